@@ -1,0 +1,3 @@
+//! A terminal console to watch and control live rollouts across clouds.
+
+mod sim;
