@@ -1,0 +1,59 @@
+//! What is really so, for tests: the API itself never says which image a node runs.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, Group, Image, Node, Registration};
+use super::render::{merge, status};
+use super::roll::{Roll, Targets};
+
+/// `{"clusters": {NAME: {…, "rolls": […], "groups": {NAME: {…}}}}}`.
+pub fn of(clusters: &[Cluster]) -> Value {
+    json!({ "clusters": Value::from_iter(clusters.iter().map(|each| (each.name.as_str(), cluster(each)))) })
+}
+
+fn cluster(cluster: &Cluster) -> Value {
+    let groups = cluster.groups.iter().map(|each| (each.name.as_str(), group(cluster, each)));
+    let rolls = cluster.rolls.iter().map(|each| roll(cluster, each));
+    let own = json!({ "image": cluster.image, "groups": Value::from_iter(groups), "rolls": Value::from_iter(rolls) });
+    merge(nodes(cluster, None), own)
+}
+
+fn group(cluster: &Cluster, group: &Group) -> Value {
+    let image = match &group.image {
+        Image::Inherited => Value::Null,
+        Image::One(image) => json!(image),
+        Image::PerArchitecture(images) => json!(images),
+    };
+    merge(nodes(cluster, Some(group.number)), json!({ "image": image, "settings": group.settings }))
+}
+
+/// The nodes by image, and how often each one's place has changed hands, in rising order.
+fn nodes(cluster: &Cluster, group: Option<u32>) -> Value {
+    let nodes: Vec<&Node> = cluster.nodes.iter().filter(|node| node.group == group).collect();
+    let mut by_image = BTreeMap::<&str, u32>::new();
+    nodes.iter().for_each(|node| *by_image.entry(&node.image).or_default() += 1);
+    let mut replaced: Vec<_> =
+        nodes.iter().filter(|node| !node.surplus).map(|node| node.generation).collect();
+    replaced.sort_unstable();
+    let unhealthy = nodes.iter().filter(|node| node.registration == Registration::Failed).count();
+    json!({ "nodes": by_image, "replaced": replaced, "unhealthy": unhealthy })
+}
+
+fn roll(cluster: &Cluster, roll: &Roll) -> Value {
+    let targets = match &roll.order.targets {
+        Targets::Cluster => json!("cluster"),
+        Targets::Nodes(_) => json!("nodes"),
+        Targets::Groups(groups) => {
+            let mut names: Vec<_> =
+                groups.iter().filter_map(|&number| Some(&cluster.group(number)?.name)).collect();
+            names.sort();
+            json!(names)
+        }
+    };
+    json!({
+        "status": status(roll.status, cluster.flavour), "targets": targets, "nodes": roll.nodes.len(),
+        "batch": roll.order.batch_percent, "respect_pdb": roll.order.respect_pdb,
+    })
+}
