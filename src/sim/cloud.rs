@@ -33,6 +33,11 @@ pub trait Cloud: Send {
 
     /// The sources that a config needs in order to see this cloud.
     fn sources(&self) -> Vec<Source>;
+
+    /// The key and value by which those sources sign in with nothing set up. `program` is this executable.
+    fn credentials(&self, program: &str) -> (&'static str, toml::Value) {
+        ("token_command", vec![program, "sim", "--print-token"].into())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]

@@ -1,1 +1,6 @@
+//! Drives the built binary, by commands and in a terminal, against the simulator.
+#![cfg(test)]
+#![cfg(unix)]
 
+mod simulator;
+mod support;

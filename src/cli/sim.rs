@@ -1,0 +1,77 @@
+//! `rolltop sim`: serves the simulated clouds for other commands and other tools.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::sim::{DEFAULT_SCENARIO, Error, Scenario, Simulator, Speed, TOKEN};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A built-in scenario's name, or a scenario file
+    #[arg(long, value_name = "S", default_value = DEFAULT_SCENARIO)]
+    scenario: String,
+    /// The loopback port to listen on [default: any that is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Write a config whose sources are the simulated clouds
+    #[arg(long, value_name = "FILE")]
+    write_config: Option<PathBuf>,
+    /// Run time this many times faster than the wall clock [default: the scenario's own speed]
+    #[arg(long, value_name = "N")]
+    speed: Option<Speed>,
+    /// List the built-in scenarios
+    #[arg(long)]
+    list: bool,
+    /// Stop when standard input closes, so as not to outlive the program that started it
+    #[arg(long)]
+    until_eof: bool,
+    /// The `token_command` of the configs that the simulator writes.
+    #[arg(long, hide = true)]
+    print_token: bool,
+}
+
+pub async fn run(args: Args) -> Result<(), Error> {
+    if args.print_token {
+        print(TOKEN);
+        return Ok(());
+    }
+    if args.list {
+        for scenario in Scenario::built_in()? {
+            print(&format!("{:22}{}", scenario.name, scenario.title));
+        }
+        return Ok(());
+    }
+
+    let mut scenario = Scenario::load(&args.scenario)?;
+    scenario.speed = args.speed.unwrap_or(scenario.speed);
+    let simulator = Simulator::start(scenario, args.port.unwrap_or(0)).await?;
+    let next = match &args.write_config {
+        Some(path) => {
+            simulator.write_config(path)?;
+            format!("In another terminal, run: rolltop --config {}", path.display())
+        }
+        None => "Add --write-config FILE for a config that points at it.".to_owned(),
+    };
+    // Last, so that whoever waits for this line finds the config written.
+    print(simulator.address());
+    writeln!(io::stderr(), "Serving {} until Ctrl-C. {next}", args.scenario).ok();
+
+    tokio::select! {
+        () = simulator.served() => {}
+        () = end_of_input(), if args.until_eof => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    Ok(())
+}
+
+/// A closed pipe is no reason to stop serving.
+fn print(line: &str) {
+    writeln!(io::stdout(), "{line}").ok();
+}
+
+/// On a plain thread, since the runtime would wait for a blocking task of its own before it shut down.
+async fn end_of_input() {
+    let (ended, has_ended) = tokio::sync::oneshot::channel();
+    std::thread::spawn(|| ended.send(io::copy(&mut io::stdin(), &mut io::sink())));
+    has_ended.await.ok();
+}

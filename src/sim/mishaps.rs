@@ -1,0 +1,113 @@
+//! Replies as they go on the wire: intact, or in the ways that networks and proxies spoil them.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::{Map, Value};
+
+use super::exchange::{Reply, Request};
+
+/// Marks the page tokens that a paging fault makes up, which the cloud itself would refuse.
+const FALSE_PAGE: &str = "false-page-";
+
+/// Carried by a response that must not be sent. The connection acts on it.
+#[derive(Clone, Copy, Debug)]
+pub enum Silence {
+    Reset,
+    Hang,
+}
+
+pub fn is_sent(response: &Response) -> bool {
+    response.extensions().get::<Silence>().is_none()
+}
+
+pub fn intact(reply: Reply) -> Response {
+    let status = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = (status, Body::from(reply.body)).into_response();
+    for (name, value) in &reply.headers {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(*name), HeaderValue::try_from(value)) {
+            response.headers_mut().append(name, value);
+        }
+    }
+    response
+}
+
+pub fn reset() -> Response {
+    (axum::Extension(Silence::Reset), ()).into_response()
+}
+
+pub fn hang() -> Response {
+    (axum::Extension(Silence::Hang), ()).into_response()
+}
+
+pub fn proxy_page(status: u16) -> Response {
+    let page = "<!DOCTYPE html>\n<html><head><title>Proxy error</title></head>\n\
+                <body><h1>The proxy could not complete your request</h1></body></html>\n";
+    intact(Reply::text(status, "text/html", page))
+}
+
+pub fn canned(status: u16, body: &str, headers: &BTreeMap<String, String>) -> Response {
+    let mut response = intact(Reply::text(status, "application/json", body.to_owned()));
+    for (name, value) in headers {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            response.headers_mut().insert(name, value);
+        }
+    }
+    response
+}
+
+/// Half the body, in a reply that is otherwise well formed.
+pub fn truncated(mut reply: Reply) -> Response {
+    reply.body.truncate(reply.body.len() / 2);
+    intact(reply)
+}
+
+/// The whole body, and then white space for ever, often enough that the connection never looks idle.
+pub fn trickle(reply: Reply) -> Response {
+    let body = stream::iter([reply.body.clone()]).chain(stream::repeat(()).then(|()| async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Bytes::from_static(b" ")
+    }));
+    intact(reply).map(|_| Body::from_stream(body.map(Ok::<_, Infallible>)))
+}
+
+/// White space without end, as fast as it is read.
+pub fn flood() -> Response {
+    let body = stream::repeat(Bytes::from(vec![b' '; 1 << 20])).map(Ok::<_, Infallible>);
+    intact(Reply::text(200, "application/json", "")).map(|_| Body::from_stream(body))
+}
+
+pub fn replaced(mut reply: Reply, from: &str, to: &str) -> Response {
+    reply.body = String::from_utf8_lossy(&reply.body).replace(from, to).into();
+    for (_, value) in &mut reply.headers {
+        *value = value.replace(from, to);
+    }
+    intact(reply)
+}
+
+pub fn forget_page(request: &mut Request) {
+    request.query.retain(|(_, value)| !value.starts_with(FALSE_PAGE));
+}
+
+/// Says that there is a further page, in the manner of the reply's own API.
+pub fn with_next_page(mut reply: Reply, request: &Request, page: u64) -> Response {
+    let Ok(mut body) = serde_json::from_slice::<Map<String, Value>>(&reply.body) else {
+        return intact(reply);
+    };
+    let token = format!("{FALSE_PAGE}{page}");
+    if request.param("api-version").is_some() {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        let query = query.extend_pairs(&request.query).append_pair("$skiptoken", &token).finish();
+        body.insert("nextLink".into(), format!("{}{}?{query}", request.origin, request.path).into());
+    } else {
+        body.insert("nextPageToken".into(), token.into());
+    }
+    reply.body = Value::Object(body).to_string().into();
+    intact(reply)
+}
