@@ -44,11 +44,11 @@ impl Group {
     }
 
     pub fn render(&mut self, clock: &Clock) -> Box<RawValue> {
-        let rendered = self.rendered.take().unwrap_or_else(|| raw(&self.record(clock)));
+        let rendered = self.rendered.take().unwrap_or_else(|| raw(&self.to_json(clock)));
         self.rendered.insert(rendered).clone()
     }
 
-    fn record(&self, clock: &Clock) -> Value {
+    fn to_json(&self, clock: &Clock) -> Value {
         let scope = names::scope_in(&self.key);
         let versions = self.targets.iter().zip(self.shares()).map(|(target, share)| {
             without_nulls(json!({
