@@ -2,5 +2,6 @@
 #![cfg(test)]
 #![cfg(unix)]
 
+mod azure;
 mod simulator;
 mod support;
