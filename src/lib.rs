@@ -1,6 +1,11 @@
 //! A terminal console to watch and control live rollouts across clouds.
 
 mod cli;
+mod clouds;
+mod config;
+mod fleet;
+mod http;
+mod plan;
 mod sim;
 
 pub use cli::main;

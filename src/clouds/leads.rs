@@ -1,0 +1,75 @@
+//! Pasted errors: what a cloud is given, what it makes of the text, and what a live read then says.
+
+use jiff::Timestamp;
+
+use crate::fleet::{Finding, FindingKind, Resource, ResourceId, Text};
+
+/// One error out of a log, with frames, colours, timestamps and escapes removed and quotes made plain.
+///
+/// A terminal may have wrapped it anywhere, even in mid-word, so whether a line break was a space cannot be
+/// known. It is therefore matched with all white space taken out; no resource name contains any.
+#[derive(Clone, Debug)]
+pub struct Pasted {
+    squeezed: String,
+    folded: String,
+}
+
+impl Pasted {
+    pub fn new(cleaned: &str) -> Self {
+        let squeezed: String = cleaned.split_whitespace().collect();
+        Self { folded: squeezed.to_ascii_lowercase(), squeezed }
+    }
+
+    /// Whether it holds `phrase`, whatever the case and the spacing.
+    pub fn says(&self, phrase: &str) -> bool {
+        self.folded.contains(&phrase.split_whitespace().collect::<String>().to_ascii_lowercase())
+    }
+
+    /// The text with no white space, for patterns such as `ScaleSet"([^"]+)"`.
+    pub fn squeezed(&self) -> &str {
+        &self.squeezed
+    }
+}
+
+/// Only a lead: it makes a plan only if a fresh read confirms the trouble.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lead {
+    pub kind: &'static FindingKind,
+    /// What this error says, in one sentence of rolltop's own. Alike for every form of the same error.
+    pub summary: Text,
+    pub mentions: Vec<Mention>,
+    /// The same sentence for what lies beneath the outer code, such as an upgrade's most impactful error.
+    pub cause: Option<Text>,
+    pub request_id: Option<Text>,
+}
+
+impl Lead {
+    pub fn mentioned(&self, what: &str) -> impl Iterator<Item = &Text> {
+        self.mentions.iter().filter(move |m| m.what == what && !m.is_masked()).map(|m| &m.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mention {
+    /// In words, from a constant of the cloud's: `scale set`, `resource group`.
+    pub what: &'static str,
+    /// A name or an id, exactly as the text has it.
+    pub name: Text,
+}
+
+impl Mention {
+    pub fn is_masked(&self) -> bool {
+        self.name.contains('*')
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inspection {
+    pub resource: Resource,
+    /// How it stands now, in a sentence.
+    pub state: Text,
+    /// Empty when the trouble has passed.
+    pub findings: Vec<Finding>,
+    /// Groups that the error proves to have been given a new target, and when. This is remembered.
+    pub retargeted: Vec<(ResourceId, crate::fleet::Target, Timestamp)>,
+}

@@ -1,0 +1,27 @@
+//! Reading replies as APIs really send them: a field that is absent, `null` or of an odd type is unknown,
+//! and one odd item does not take its list down.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// For `#[serde(default, deserialize_with = "lenient::or_default")]`.
+pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
+    let raw = Box::<RawValue>::deserialize(field)?;
+    Ok(serde_json::from_str(raw.get()).unwrap_or_default())
+}
+
+/// A list item, read as `T` or, failing that, as the little of it that names it.
+#[derive(Clone, Debug)]
+pub enum Item<T, Name> {
+    Whole(T),
+    Odd(Option<Name>),
+}
+
+impl<'de, T: DeserializeOwned, Name: DeserializeOwned> Deserialize<'de> for Item<T, Name> {
+    fn deserialize<D: Deserializer<'de>>(item: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(item)?;
+        Ok(serde_json::from_str(raw.get())
+            .map_or_else(|_| Self::Odd(serde_json::from_str(raw.get()).ok()), Self::Whole))
+    }
+}

@@ -1,0 +1,30 @@
+//! The contract that a cloud fulfils, and a folder for each cloud that does.
+
+mod acting;
+mod contract;
+pub mod credentials;
+mod leads;
+mod lenient;
+mod pacing;
+mod provider;
+
+pub use acting::{Observation, PlanError, Prepared, Progress, Receipt, Sent, preview};
+pub use contract::{Cloud, Listing, Probe, Reading};
+pub use leads::{Inspection, Lead, Mention, Pasted};
+pub use provider::{Connection, Login, Provider};
+
+use crate::fleet::CloudName;
+
+pub static PROVIDERS: &[&dyn Provider] = &[
+    // azure
+
+    // gcp
+
+    // spot
+
+    // aws
+];
+
+pub fn provider(cloud: CloudName) -> Option<&'static dyn Provider> {
+    PROVIDERS.iter().copied().find(|provider| provider.name() == cloud)
+}

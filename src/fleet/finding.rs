@@ -1,0 +1,125 @@
+//! A diagnosis: what is wrong, the evidence, and the way out.
+
+use super::{ResourceId, Text};
+
+/// What holds for every finding of one id. Each cloud keeps its own as `static`s.
+#[derive(Debug, PartialEq, Eq)]
+pub struct FindingKind {
+    pub id: &'static str,
+    pub meaning: &'static str,
+    pub way_out: &'static str,
+    /// What not to do.
+    pub avoid: &'static str,
+}
+
+impl FindingKind {
+    /// For trouble that no rule fits. Its evidence is the cloud's own words.
+    pub const UNRECOGNISED: &'static Self = &Self {
+        id: "unrecognised",
+        meaning: "No rule of rolltop's fits this, so it offers no diagnosis.",
+        way_out: "Read the cloud's own words in the evidence, and quote the request id to its support.",
+        avoid: "Do not retry a write until you know why it failed.",
+    };
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: &'static FindingKind,
+    /// One sentence about this case, with its numbers.
+    pub summary: Text,
+    pub evidence: Vec<Text>,
+    /// The way out, where that is a write which rolltop can make.
+    pub fix: Option<Fix>,
+    pub shown: Shown,
+}
+
+impl Finding {
+    pub fn new(kind: &'static FindingKind, summary: impl Into<Text>) -> Self {
+        Self { kind, summary: summary.into(), evidence: Vec::new(), fix: None, shown: Shown::Always }
+    }
+
+    pub fn with_evidence<T: Into<Text>>(mut self, evidence: impl IntoIterator<Item = T>) -> Self {
+        self.evidence.extend(evidence.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn with_fix(mut self, remedy: Remedy, on: Vec<ResourceId>, summary: impl Into<Text>) -> Self {
+        self.fix = Some(Fix { remedy, on, summary: summary.into() });
+        self
+    }
+
+    pub fn shown(mut self, shown: Shown) -> Self {
+        self.shown = shown;
+        self
+    }
+
+    /// The next step in words: this case's own if there is one, else the general way out.
+    pub fn remedy(&self) -> &str {
+        self.fix.as_ref().map_or(self.kind.way_out, |fix| &fix.summary)
+    }
+}
+
+/// One read cannot tell slow from stuck, nor old trouble from new, so a finding can depend on the phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Always,
+    WhenStalled,
+    /// While the group is failed, stalled, degraded or halted.
+    InTrouble,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub remedy: Remedy,
+    /// What the plan is aimed at; not always the group that shows the finding.
+    pub on: Vec<ResourceId>,
+    /// Imperative and short: `roll back to 1.41.0`.
+    pub summary: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Cancel,
+    /// Rolls, after waiting for a running rollout if there is one.
+    Roll,
+    PacedRoll,
+    Rollback,
+    /// Needs the operator to name the target.
+    RepointAndRoll,
+    /// Steps of the finding's own, which its cloud plans.
+    Special,
+}
+
+/// Evidence lines from `(member, reason)` pairs: each reason once, commonest first, with who has it.
+pub fn tally<M: Into<Text>, R: Into<Text>>(failures: impl IntoIterator<Item = (M, R)>) -> Vec<Text> {
+    let mut reasons: Vec<(Text, Vec<Text>)> = Vec::new();
+    for (member, reason) in failures {
+        let member: Text = member.into();
+        let mut reason: Text = reason.into();
+        // A message that names its member is still the same reason. Short names would match anything.
+        if member.len() > 3 {
+            reason = reason.replace(member.as_str(), "…").into();
+        }
+        match reasons.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, members)) if members.contains(&member) => {}
+            Some((_, members)) => members.push(member),
+            None => reasons.push((reason, vec![member])),
+        }
+    }
+    reasons.sort_by_key(|(_, members)| std::cmp::Reverse(members.len()));
+    let line = |(reason, members): (Text, Vec<Text>)| {
+        format!("{} × {reason} ({})", members.len(), Text::list(&members, 3)).into()
+    };
+    reasons.into_iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn members_that_failed_alike_are_shown_once() {
+        let failures = [("web-1", "no disk"), ("web-2", "web-2 timed out"), ("web-3", "web-3 timed out")];
+        assert_eq!(tally(failures), ["2 × … timed out (web-2, web-3)", "1 × no disk (web-1)"]);
+    }
+}

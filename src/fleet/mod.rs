@@ -1,0 +1,29 @@
+//! The vocabulary that every cloud is translated into. Plain data and pure rules; no I/O.
+
+mod finding;
+mod group;
+mod ids;
+mod member;
+mod percent;
+mod phase;
+mod recollection;
+mod rollout;
+mod row;
+#[cfg(test)]
+pub mod sample;
+mod target;
+mod text;
+mod time;
+
+pub use finding::{Finding, FindingKind, Fix, Remedy, Shown, tally};
+pub use group::{Depth, Event, Group, HealthSignal, Owner, Severity};
+pub use ids::{CloudName, GuardLevel, Kind, Resource, ResourceId, RowKey, SourceName};
+pub use member::{Counts, Health, Member, Standing};
+pub use percent::Percent;
+pub use phase::{Judgement, Phase, judge};
+pub use recollection::{GoodTarget, History, NoHistory, OwnRollout, OwnState, Recollection, StallClock};
+pub use rollout::{Batch, Rollout, RolloutState};
+pub use row::{Freshness, Row};
+pub use target::{Target, TargetChoice, TargetDiff};
+pub use text::{Text, counted};
+pub use time::{TimeScale, Timing, brief, elapsed};

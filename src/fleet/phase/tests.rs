@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use super::*;
+use crate::fleet::sample::{at, group};
+use crate::fleet::{OwnRollout, Rollout, TimeScale};
+
+const TIMING: Timing = Timing { stall_after: Duration::from_secs(600), scale: TimeScale::REAL };
+
+fn phase(group: &Group, memory: &Recollection, seconds: i64) -> Phase {
+    judge(group, memory, TIMING, at(seconds)).phase
+}
+
+fn after(state: RolloutState, members: &str) -> Group {
+    let rollout = Rollout { started_at: Some(at(0)), ..Rollout::new("run-1", state) };
+    Group { rollout: Some(rollout), ..group(members) }
+}
+
+fn own(state: OwnState, seconds: i64) -> Recollection {
+    let own = OwnRollout {
+        plan: "p".into(),
+        state,
+        at: at(seconds),
+        batch: None,
+        operator: "o".into(),
+        message: None,
+    };
+    Recollection { own: Some(own), ..Recollection::default() }
+}
+
+#[test]
+fn at_rest_the_first_fitting_phase_wins() {
+    let none = Recollection::default();
+    let cases =
+        [("", Phase::Settled), ("TTw", Phase::Settled), ("To", Phase::Pending), ("Xo", Phase::Degraded)];
+    for (members, expected) in cases {
+        assert_eq!(phase(&group(members), &none, 0), expected, "{members}");
+    }
+    assert_eq!(phase(&Group { depth: Depth::Named, ..group("TT") }, &none, 0), Phase::Unknown);
+    assert_eq!(phase(&after(RolloutState::Unrecognised, "TT"), &none, 0), Phase::Unknown);
+}
+
+#[test]
+fn a_rollout_stalls_only_past_its_own_pauses_and_flapping_is_no_progress() {
+    let mut group = after(RolloutState::Running, "To");
+    let mut memory = Recollection::default();
+    for (advance, seconds) in [(1, 0), (2, 100), (1, 200), (2, 300)] {
+        let rollout = group.rollout.as_mut().unwrap();
+        (rollout.advance, rollout.allowance) = (advance, Duration::from_secs(60));
+        memory.notice(&group, at(seconds));
+    }
+    assert_eq!(phase(&group, &memory, 760), Phase::Rolling);
+    assert_eq!(phase(&group, &memory, 761), Phase::Stalled);
+}
+
+#[test]
+fn red_clears_when_all_are_on_target_and_well_or_on_ack() {
+    let mut memory = Recollection::default();
+    let cases = [("To", Phase::Failed), ("TX", Phase::Failed), ("Tw", Phase::Failed), ("TT", Phase::Settled)];
+    for (members, expected) in cases {
+        assert_eq!(phase(&after(RolloutState::Failed, members), &memory, 9), expected, "{members}");
+    }
+    memory.dismiss(&"run-1".into());
+    assert_eq!(phase(&after(RolloutState::Failed, "Xo"), &memory, 9), Phase::Degraded);
+}
+
+#[test]
+fn where_members_report_no_version_red_clears_when_every_earlier_one_is_gone() {
+    let mut group = after(RolloutState::Stopped, "??");
+    group.oldest_member = Some(at(-5));
+    assert_eq!(phase(&group, &Recollection::default(), 9), Phase::Halted);
+    group.oldest_member = Some(at(5));
+    assert_eq!(phase(&group, &Recollection::default(), 9), Phase::Settled);
+}
+
+#[test]
+fn the_later_of_the_clouds_rollout_and_rolltops_own_counts() {
+    let completed = after(RolloutState::Completed, "To");
+    assert_eq!(phase(&completed, &own(OwnState::Failed, 5), 9), Phase::Failed);
+    assert_eq!(phase(&completed, &own(OwnState::Failed, -5), 9), Phase::Pending);
+    assert_eq!(phase(&completed, &own(OwnState::Pacing, 5), 9), Phase::Rolling);
+    assert_eq!(phase(&completed, &own(OwnState::Cancelled, 5), 9), Phase::Pending);
+    assert_eq!(phase(&group("To"), &own(OwnState::Cancelled, 5), 9), Phase::Halted);
+}

@@ -1,0 +1,153 @@
+//! What rolltop remembers of a group that no single read can tell.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Batch, Group, ResourceId, Target, Text, Timing, elapsed};
+
+const GOOD_TARGETS_KEPT: usize = 5;
+const DISMISSALS_KEPT: usize = 4;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recollection {
+    /// The reference of the target last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Text>,
+    /// When the group is known to have been given that target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_at: Option<Timestamp>,
+    /// Newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub good: Vec<GoodTarget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall: Option<StallClock>,
+    /// Failed or stopped rollouts that were acknowledged or put right, and must not turn red again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dismissed: Vec<Text>,
+    /// From the journal: the last rollout that rolltop drove or stopped.
+    #[serde(skip)]
+    pub own: Option<OwnRollout>,
+    /// From the journal, oldest first: targets that a rollback left.
+    #[serde(skip)]
+    pub rolled_back_from: Vec<Target>,
+    /// From the journal: where a rollback went, unless a later plan went elsewhere.
+    #[serde(skip)]
+    pub rolled_back_to: Option<Target>,
+}
+
+/// Gives a cloud what is remembered of a group, while it reads it.
+pub trait History: Send + Sync {
+    fn recall(&self, id: &ResourceId) -> Recollection;
+}
+
+pub struct NoHistory;
+
+impl History for NoHistory {
+    fn recall(&self, _: &ResourceId) -> Recollection {
+        Recollection::default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GoodTarget {
+    #[serde(flatten)]
+    pub target: Target,
+    /// When it was first seen settled and healthy.
+    pub seen_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StallClock {
+    pub rollout: Text,
+    /// The highest yet, so that a member which flaps is no progress.
+    pub advance: u32,
+    /// When rolltop first saw that value.
+    pub seen_at: Timestamp,
+    /// When it was reached. Unknown for a rollout that was first seen part way.
+    pub moved_at: Option<Timestamp>,
+}
+
+impl StallClock {
+    /// How long the rollout has stood still. The cloud's own timestamps are not scaled.
+    pub fn quiet(&self, timing: Timing, now: Timestamp) -> Duration {
+        let unseen = self.moved_at.map(|moved_at| elapsed(moved_at, self.seen_at)).unwrap_or_default();
+        unseen.saturating_add(timing.scale.nominal(elapsed(self.seen_at, now)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnRollout {
+    pub plan: Text,
+    pub state: OwnState,
+    /// When it last moved, or ended.
+    pub at: Timestamp,
+    pub batch: Option<Batch>,
+    pub operator: Text,
+    pub message: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OwnState {
+    Pacing,
+    Completed,
+    Failed,
+    Halted,
+    /// Rolltop stopped the platform's rollout. This counts only where the cloud keeps no record of that.
+    Cancelled,
+}
+
+impl Recollection {
+    /// When the group got the target that it has now, if rolltop saw or made that change.
+    pub fn known_change(&self, current: &Target, saved_at: Option<Timestamp>) -> Option<Timestamp> {
+        match &self.target {
+            Some(seen) if !seen.eq_ignore_ascii_case(&current.reference) => {
+                saved_at.or(Some(Timestamp::now()))
+            }
+            _ => self.changed_at,
+        }
+    }
+
+    /// Takes in a fresh read: a changed target, and how far the rollout has got.
+    pub fn notice(&mut self, group: &Group, now: Timestamp) {
+        if let Some(target) = &group.target {
+            self.changed_at = self.known_change(target, group.saved_at.or(Some(now)));
+            if !self.target.as_ref().is_some_and(|seen| seen.eq_ignore_ascii_case(&target.reference)) {
+                self.target = Some(target.reference.clone());
+            }
+        }
+        let Some(rollout) = group.running() else {
+            self.stall = None;
+            return;
+        };
+        let moved_at = match self.stall.as_ref().filter(|clock| clock.rollout == rollout.id) {
+            Some(clock) if rollout.advance <= clock.advance => return,
+            Some(_) => Some(now),
+            None => rollout.moved_at,
+        };
+        self.stall = Some(StallClock {
+            rollout: rollout.id.clone(),
+            advance: rollout.advance,
+            seen_at: now,
+            moved_at,
+        });
+    }
+
+    pub fn note_good(&mut self, target: &Target, now: Timestamp) {
+        if self.good.first().is_none_or(|newest| newest.target != *target) {
+            self.good.retain(|good| !good.target.is_same(target));
+            self.good.insert(0, GoodTarget { target: target.clone(), seen_at: now });
+            self.good.truncate(GOOD_TARGETS_KEPT);
+        }
+    }
+
+    pub fn dismiss(&mut self, rollout: &Text) {
+        if !self.dismissed.contains(rollout) {
+            self.dismissed.insert(0, rollout.clone());
+            self.dismissed.truncate(DISMISSALS_KEPT);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A group as the operator sees it: a read, judged, with its age.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{
+    Batch, Depth, Finding, FindingKind, Group, OwnRollout, OwnState, Phase, Recollection, RowKey, Shown,
+    SourceName, Text, Timing, judge, tally,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub source: SourceName,
+    pub group: Arc<Group>,
+    /// The phase as of `observed_at`. Show [`Row::phase`], which allows for staleness.
+    pub last_known: Phase,
+    /// `None` until a read has said enough to judge it.
+    pub observed_at: Option<Timestamp>,
+    pub last_progress_at: Option<Timestamp>,
+    pub freshness: Freshness,
+    /// Why the last read failed, if it did.
+    pub error: Option<Text>,
+    /// The failed or stopped rollout that `ack` would dismiss.
+    pub setback: Option<Text>,
+    /// The last rollout that rolltop drove or stopped here.
+    pub own: Option<Box<OwnRollout>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    Fresh,
+    /// Three polls were missed.
+    Stale,
+}
+
+impl Row {
+    /// Judges a read made at `now`, and lets `memory` learn from it.
+    pub fn observe(
+        source: SourceName,
+        group: Arc<Group>,
+        memory: &mut Recollection,
+        timing: Timing,
+        now: Timestamp,
+    ) -> Self {
+        let is_read = matches!(group.depth, Depth::Summary | Depth::Full);
+        if is_read {
+            memory.notice(&group, now);
+        }
+        let judgement = judge(&group, memory, timing, now);
+        if let Some(setback) = judgement.setback.as_ref().filter(|_| judgement.mended) {
+            memory.dismiss(setback);
+        }
+        let proven = group.counts.total.is_some_and(|total| total > group.counts.apart.unwrap_or(0));
+        if let Some(target) = &group.target
+            && judgement.phase == Phase::Settled
+            && proven
+            && group.label.is_none()
+        {
+            memory.note_good(target, now);
+        }
+        let last_progress_at = match group.running() {
+            Some(_) => memory.stall.as_ref().and_then(|clock| clock.moved_at),
+            None => {
+                memory.own.as_ref().map(|own| own.at).max(group.rollout.as_ref().and_then(|r| r.moved_at))
+            }
+        };
+        Self {
+            source,
+            group,
+            last_known: judgement.phase,
+            observed_at: is_read.then_some(now),
+            last_progress_at,
+            freshness: Freshness::Fresh,
+            error: None,
+            setback: judgement.setback.filter(|_| !judgement.mended),
+            own: memory.own.clone().map(Box::new),
+        }
+    }
+
+    pub fn key(&self) -> RowKey {
+        RowKey { source: self.source.clone(), id: self.group.id.clone() }
+    }
+
+    pub fn phase(&self) -> Phase {
+        match self.freshness {
+            Freshness::Fresh => self.last_known,
+            Freshness::Stale => Phase::Unknown,
+        }
+    }
+
+    /// The roll that a rolltop is pacing here now.
+    pub fn pacing(&self) -> Option<&OwnRollout> {
+        self.own.as_deref().filter(|own| own.state == OwnState::Pacing)
+    }
+
+    pub fn batch(&self) -> Option<Batch> {
+        let own = self.own.as_deref().filter(|own| self.setback.as_ref() == Some(&own.plan));
+        match self.pacing().or(own) {
+            Some(own) => own.batch,
+            None => self.group.rollout.as_ref()?.batch,
+        }
+    }
+
+    /// The findings that apply in this phase. Trouble always has one, if only in the cloud's own words.
+    pub fn findings(&self) -> Vec<Finding> {
+        let applies = |finding: &&Finding| match finding.shown {
+            Shown::Always => true,
+            Shown::WhenStalled => self.last_known == Phase::Stalled,
+            Shown::InTrouble => self.last_known.is_trouble(),
+        };
+        let mut findings: Vec<_> = self.group.findings.iter().filter(applies).cloned().collect();
+        if findings.is_empty() && self.last_known.is_trouble() {
+            findings.push(self.unexplained());
+        }
+        findings
+    }
+
+    fn unexplained(&self) -> Finding {
+        let group = &self.group;
+        let summary = match self.last_known {
+            Phase::Failed => "The last rollout failed.",
+            Phase::Stalled => "The rollout has stopped making progress.",
+            Phase::Halted => "The last rollout was stopped part way, and nothing was undone.",
+            _ => "Members are unhealthy.",
+        };
+        let own = self.own.as_ref().filter(|own| self.setback.as_ref() == Some(&own.plan));
+        let message =
+            own.map_or(group.rollout.as_ref().and_then(|r| r.message.clone()), |own| own.message.clone());
+        let failures = group.members().iter().filter_map(|member| {
+            let unhealthy = (member.health == super::Health::Unhealthy).then(|| "unhealthy".into());
+            Some((&member.name, member.error.clone().or(unhealthy)?))
+        });
+        Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence(message).with_evidence(tally(failures))
+    }
+}

@@ -1,0 +1,49 @@
+//! What a group's members are meant to run: an image, a template or a template version.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// Spelled so that `--to` accepts it, and always alike for one target.
+    pub reference: Text,
+    /// A few characters for a table: `1.42.0`, `search-4`.
+    pub label: Text,
+    /// The reference that an alias such as `latest` stood for, when all members agree on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<Text>,
+    /// What else its cloud needs in order to go back to it: a version's name, or that it was inherited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Text>,
+}
+
+impl Target {
+    pub fn new(reference: impl Into<Text>, label: impl Into<Text>) -> Self {
+        Self { reference: reference.into(), label: label.into(), pinned: None, variant: None }
+    }
+
+    pub fn exact(&self) -> &Text {
+        self.pinned.as_ref().unwrap_or(&self.reference)
+    }
+
+    /// Whether members made from the two would be alike.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.exact().eq_ignore_ascii_case(other.exact())
+    }
+}
+
+/// A target that exists and could be chosen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetChoice {
+    pub target: Target,
+    pub created_at: Option<Timestamp>,
+}
+
+/// The old target and the new one as lines of `field: value`, secrets already hidden, ready to compare.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TargetDiff {
+    pub old: Vec<Text>,
+    pub new: Vec<Text>,
+}

@@ -1,0 +1,227 @@
+//! One source's connection: where a call may go, what it costs, and when it is tried again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderValue, Method};
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use url::Url;
+
+use super::budget::Budget;
+use super::transport::{exchange, plain_client};
+use super::{Dialect, Error, ErrorKind, Lane, REDACTED, Reply, Request, Result, Settings, Signer, Usage};
+
+const READ_RETRIES: usize = 2;
+/// A read that has taken this long is not tried again, so that a dead API costs one time-out.
+const RETRY_WINDOW: Duration = Duration::from_secs(12);
+/// For a cloud that throttles without saying for how long.
+const DEFAULT_BLOCK: Duration = Duration::from_secs(5);
+
+struct Connection {
+    settings: Settings,
+    dialect: Box<dyn Dialect>,
+    signer: Arc<dyn Signer>,
+    budget: Budget,
+    /// Built on first use, which keeps loading certificates off the way to the first frame.
+    client: OnceCell<reqwest::Client>,
+}
+
+#[derive(Clone)]
+pub struct Reader(Arc<Connection>);
+
+pub struct Writer(Arc<Connection>);
+
+pub fn connect(settings: Settings, dialect: Box<dyn Dialect>, signer: Arc<dyn Signer>) -> (Reader, Writer) {
+    let budget = Budget::new(settings.time_scale);
+    let connection = Arc::new(Connection { settings, dialect, signer, budget, client: OnceCell::new() });
+    (Reader(Arc::clone(&connection)), Writer(connection))
+}
+
+impl Reader {
+    /// Sends a request that changes nothing, and tries again after a passing fault. Any status but 2xx is
+    /// an error.
+    pub async fn fetch(&self, request: &Request) -> Result<Reply> {
+        self.fetch_as(request, Ok).await
+    }
+
+    /// A reply that is cut short is a passing fault too.
+    pub async fn json<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.fetch_as(request, |reply| reply.json()).await
+    }
+
+    pub async fn fetch_as<T>(&self, request: &Request, parse: impl Fn(Reply) -> Result<T>) -> Result<T> {
+        if !matches!(request.method, Method::GET | Method::POST) {
+            return Err(Error::new(ErrorKind::Rejected, format!("{} is not a read", request.method)));
+        }
+        let first_pause = Duration::from_millis(300).div_f64(self.0.settings.time_scale);
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(first_pause)
+            .with_jitter()
+            .with_max_times(READ_RETRIES)
+            .build();
+        let began = Instant::now();
+        loop {
+            let error = match self.0.call(request).await.and_then(&parse) {
+                Ok(parsed) => return Ok(parsed),
+                Err(error) => error,
+            };
+            match pauses.next().filter(|_| error.is_passing() && began.elapsed() < RETRY_WINDOW) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(error),
+            }
+        }
+    }
+
+    /// A request for a paging or operation link that a reply gave. Fails if it leads elsewhere.
+    pub fn follow(&self, link: &str) -> Result<Request> {
+        let url = Url::parse(link).map_err(|_| Error::garbled("the reply holds a link that is not a URL"))?;
+        self.0.destination(&url)?;
+        Ok(Request::get(url))
+    }
+
+    /// Where `request` would really go.
+    pub fn destination(&self, request: &Request) -> Result<Url> {
+        self.0.destination(&request.url)
+    }
+
+    pub fn identity(&self) -> Option<String> {
+        self.0.signer.identity()
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.0.budget.usage()
+    }
+}
+
+impl Writer {
+    /// Sends once. It is repeated only after a 401, which proves that it had no effect.
+    pub async fn send(&self, request: &Request) -> Result<Reply> {
+        self.0.call(request).await
+    }
+}
+
+impl Connection {
+    fn destination(&self, url: &Url) -> Result<Url> {
+        let is_api = url.scheme() == "https" && url.port().is_none() && self.dialect.is_api(url);
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        match &self.settings.endpoint {
+            Some(endpoint) if !has_login && (is_api || url.origin() == endpoint.origin()) => {
+                let mut moved = endpoint.clone();
+                moved.set_path(url.path());
+                moved.set_query(url.query());
+                Ok(moved)
+            }
+            None if !has_login && is_api => Ok(url.clone()),
+            _ => {
+                let origin = url.origin().ascii_serialization();
+                Err(Error::new(ErrorKind::ForeignLink, format!("{origin} is not this source's API host")))
+            }
+        }
+    }
+
+    async fn call(&self, request: &Request) -> Result<Reply> {
+        match self.attempt(request).await {
+            // Only the cloud's own refusal has a status; failing to get a token has none.
+            Err(error) if error.kind == ErrorKind::SignedOut && error.status.is_some() => {
+                self.attempt(request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Reply> {
+        let mut outgoing = self.outgoing(request)?;
+        let settings = &self.settings;
+        let build = || async { plain_client(settings.endpoint.as_ref(), settings.ca_file.as_deref()) };
+        let client = self.client.get_or_try_init(build).await?;
+        let charges = self.dialect.charges(request);
+        self.budget.spend(&charges, Lane::current()).await?;
+        self.signer.sign(&mut outgoing, &request.url).await.map_err(|mut error| {
+            // Whatever went wrong with the token, the request itself never left.
+            error.status = None;
+            if error.may_have_arrived() {
+                error.kind = ErrorKind::Unreachable;
+            }
+            error
+        })?;
+        let signed = outgoing.try_clone();
+
+        let outcome = exchange(client, outgoing).await;
+        // The query stays out of the log: operation links are signed.
+        let (method, path) = (&request.method, request.url.path());
+        let mut reply = outcome.inspect_err(|error| tracing::warn!(%method, path, %error, "no reply"))?;
+        reply.request_id = self.dialect.request_id(&reply);
+        tracing::debug!(%method, path, status = reply.status, request_id = reply.request_id, "call");
+        self.budget.learn(self.dialect.quotas(request, &reply));
+        if (200..300).contains(&reply.status) {
+            return Ok(reply);
+        }
+
+        let mut error = self.refusal(request, &reply);
+        if let Some(signed) = &signed {
+            hide_credential(&mut error, signed);
+            if error.kind == ErrorKind::SignedOut {
+                self.signer.refused(signed).await;
+                error.fix = Some(self.signer.fix());
+            }
+        }
+        if error.kind == ErrorKind::Throttled {
+            self.budget.block(&charges, error.retry_after.unwrap_or(DEFAULT_BLOCK));
+        }
+        Err(error)
+    }
+
+    fn outgoing(&self, request: &Request) -> Result<reqwest::Request> {
+        let mut outgoing = reqwest::Request::new(request.method.clone(), self.destination(&request.url)?);
+        outgoing.headers_mut().clone_from(&request.headers);
+        if let Some((content_type, body)) = request.body.encode() {
+            outgoing.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+            *outgoing.body_mut() = Some(body.into());
+        } else if matches!(request.method, Method::POST | Method::PUT) {
+            // Without it a bodiless POST gets 411 from some front ends.
+            outgoing.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        Ok(outgoing)
+    }
+
+    fn refusal(&self, request: &Request, reply: &Reply) -> Error {
+        let mut error = self.dialect.error(request, reply).unwrap_or_else(|| {
+            let kind = ErrorKind::of_status(reply.status);
+            match kind {
+                ErrorKind::ForeignLink => {
+                    Error::new(kind, "the reply is a redirect, and those are never followed")
+                }
+                // A proxy's 403 or 404 says nothing about the resource.
+                ErrorKind::Forbidden | ErrorKind::NotFound | ErrorKind::Rejected if reply.is_html() => {
+                    Error::new(
+                        ErrorKind::Proxy,
+                        "an HTML page, perhaps a proxy's, came in place of the API's reply",
+                    )
+                }
+                _ if reply.is_html() => {
+                    Error::new(kind, "an HTML page, perhaps a proxy's, came in place of the API's reply")
+                }
+                _ => Error::new(kind, "the reply gives no reason"),
+            }
+        });
+        let retry_after = reply.header("retry-after").and_then(|seconds| seconds.trim().parse().ok());
+        error.status = Some(reply.status);
+        error.retry_after = error.retry_after.or(retry_after.map(Duration::from_secs));
+        error.request_id = error.request_id.take().or_else(|| reply.request_id.clone());
+        error
+    }
+}
+
+/// Some gateways quote the token that they refuse.
+fn hide_credential(error: &mut Error, signed: &reqwest::Request) {
+    let credential = signed.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    if let Some(token) =
+        credential.and_then(|value| value.strip_prefix("Bearer ")).filter(|token| token.len() > 5)
+    {
+        error.message = error.message.replace(token, REDACTED);
+    }
+}

@@ -1,0 +1,25 @@
+//! What differs between clouds at the level of HTTP.
+
+use url::Url;
+
+use super::{Charge, Error, Quota, Reply, Request};
+
+pub trait Dialect: Send + Sync {
+    /// Whether `url` is on one of the vendor's own API hosts. Credentials go nowhere else.
+    fn is_api(&self, url: &Url) -> bool;
+
+    /// The documented buckets that the request draws on.
+    fn charges(&self, request: &Request) -> Vec<Charge>;
+
+    /// What a reply says is left in those buckets.
+    fn quotas(&self, _request: &Request, _reply: &Reply) -> Vec<Quota> {
+        Vec::new()
+    }
+
+    /// Reads the vendor's error envelope; `None` if the reply is not one. The client fills in the status,
+    /// the request id and `Retry-After`. Throttling must be `Throttled` whatever its status. A missing
+    /// permission or a disabled API should come with its `fix`.
+    fn error(&self, request: &Request, reply: &Reply) -> Option<Error>;
+
+    fn request_id(&self, reply: &Reply) -> Option<String>;
+}

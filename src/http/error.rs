@@ -1,0 +1,175 @@
+//! Why a call failed, in the terms that callers react to.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ErrorKind {
+    /// No credential, or one that the cloud no longer takes.
+    SignedOut,
+    Forbidden,
+    /// The service is not turned on for the account.
+    ApiDisabled,
+    NotFound,
+    Conflict,
+    Throttled,
+    /// Any other refusal by the cloud.
+    Rejected,
+    Server,
+    /// No connection could be made, so nothing was sent.
+    Unreachable,
+    Proxy,
+    Certificate,
+    /// The connection broke or the time ran out after the request may have left.
+    Interrupted,
+    /// A reply that is not the API's, or is cut short.
+    Garbled,
+    /// Past the limit on size or pages.
+    TooLarge,
+    /// A link or a redirect to where the token must not go.
+    ForeignLink,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub status: Option<u16>,
+    /// The cloud's own code.
+    pub code: Option<String>,
+    pub request_id: Option<String>,
+    /// As the cloud stated it, before any time scale.
+    pub retry_after: Option<Duration>,
+    /// What the operator can do about it, such as the command that signs in.
+    pub fix: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details {
+            kind,
+            message,
+            status: None,
+            code: None,
+            request_id: None,
+            retry_after: None,
+            fix: None,
+        }))
+    }
+
+    pub fn signed_out(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(ErrorKind::SignedOut, message).with_fix(fix)
+    }
+
+    pub fn garbled(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Garbled, message)
+    }
+
+    pub fn with_code(mut self, code: impl Into<String>) -> Self {
+        self.code = Some(code.into());
+        self
+    }
+
+    pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+
+    pub fn has_code(&self, code: &str) -> bool {
+        self.code.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(code))
+    }
+
+    /// Whether a write that ended so may have taken effect all the same.
+    pub fn may_have_arrived(&self) -> bool {
+        use ErrorKind::{ForeignLink, Garbled, Interrupted, Server, TooLarge};
+        matches!(self.kind, Server | Interrupted | Garbled | TooLarge | ForeignLink)
+    }
+
+    /// Whether the same call may well work in a moment.
+    pub fn is_passing(&self) -> bool {
+        use ErrorKind::{Garbled, Interrupted, Proxy, Server, Throttled, Unreachable};
+        matches!(self.kind, Server | Interrupted | Garbled | Throttled | Unreachable | Proxy)
+    }
+}
+
+impl ErrorKind {
+    /// What a status usually means. A cloud's dialect knows better where it differs.
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            300..400 => Self::ForeignLink,
+            401 => Self::SignedOut,
+            403 => Self::Forbidden,
+            404 => Self::NotFound,
+            407 => Self::Proxy,
+            408 | 500.. => Self::Server,
+            409 | 412 => Self::Conflict,
+            429 => Self::Throttled,
+            _ => Self::Rejected,
+        }
+    }
+
+    /// Two or three words for a header or a table.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::SignedOut => "signed out",
+            Self::Forbidden => "permission denied",
+            Self::ApiDisabled => "API disabled",
+            Self::NotFound => "not found",
+            Self::Conflict => "conflict",
+            Self::Throttled => "throttled",
+            Self::Rejected => "refused",
+            Self::Server => "server error",
+            Self::Unreachable => "unreachable",
+            Self::Proxy => "proxy error",
+            Self::Certificate => "untrusted certificate",
+            Self::Interrupted => "no reply",
+            Self::Garbled => "unreadable reply",
+            Self::TooLarge => "reply too large",
+            Self::ForeignLink => "link not followed",
+        }
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind.label())?;
+        match (self.status, &self.code) {
+            (Some(status), Some(code)) => write!(f, " ({status} {code})")?,
+            (Some(status), None) => write!(f, " ({status})")?,
+            (None, Some(code)) => write!(f, " ({code})")?,
+            (None, None) => {}
+        }
+        // The message is the cloud's, and this may be printed to a terminal.
+        let message = strip_ansi_escapes::strip_str(self.message.replace(['\r', '\n', '\t'], " "));
+        write!(f, ": {}", message.trim())?;
+        if let Some(id) = &self.request_id {
+            write!(f, " [request {}]", id.escape_debug())?;
+        }
+        self.fix.as_ref().map_or(Ok(()), |fix| write!(f, "; {fix}"))
+    }
+}
+
+impl std::error::Error for Error {}

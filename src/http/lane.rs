@@ -1,0 +1,28 @@
+//! How much a request matters, which decides how much of a budget it may use.
+
+tokio::task_local! {
+    static LANE: Lane;
+}
+
+/// Set for a whole piece of work with [`Lane::run`], so that no call inside it can forget to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    /// Sweeps, and polls of groups at rest.
+    Idle,
+    /// Polls of groups that are rolling or being looked at.
+    Active,
+    /// Someone is waiting: a plan being made or run, a named target being read.
+    Operator,
+    /// A cancel. It never waits for rolltop's own budget.
+    Urgent,
+}
+
+impl Lane {
+    pub async fn run<F: Future>(self, work: F) -> F::Output {
+        LANE.scope(self, work).await
+    }
+
+    pub fn current() -> Self {
+        LANE.try_with(|lane| *lane).unwrap_or(Self::Operator)
+    }
+}

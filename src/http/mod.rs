@@ -1,0 +1,25 @@
+//! The one HTTP client: time-outs, retries, request budgets, size limits and redaction.
+//!
+//! A connection has two ends. A cloud holds the [`Reader`]; only the executor is given the [`Writer`].
+
+mod auth;
+mod budget;
+mod client;
+mod dialect;
+mod error;
+mod lane;
+mod paging;
+mod redact;
+mod request;
+mod transport;
+
+pub use auth::{Bearer, Signer, Token, TokenCache, TokenSource};
+pub use budget::{Charge, Limit, Quota, Usage};
+pub use client::{Reader, Writer, connect};
+pub use dialect::Dialect;
+pub use error::{Error, ErrorKind, Result};
+pub use lane::Lane;
+pub use paging::Pages;
+pub use redact::{REDACTED, redact};
+pub use request::{Reply, Request};
+pub use transport::{Settings, is_loopback, plain_client};

@@ -1,0 +1,158 @@
+//! A call to a cloud, and its answer.
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use super::{Error, ErrorKind, Result, redact};
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    /// On the vendor's host, unless it is a link from a reply. The client applies any endpoint.
+    pub url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Body,
+}
+
+#[derive(Clone)]
+pub(super) enum Body {
+    None,
+    Json(Value),
+    Form(Vec<(String, String)>),
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: Body::None }
+    }
+
+    pub fn get(url: Url) -> Self {
+        Self::new(Method::GET, url)
+    }
+
+    /// `origin` followed by `path`, each of whose segments is encoded. A name cannot add a query or climb
+    /// out of the path.
+    pub fn to(method: Method, origin: &str, path: &str) -> Result<Self> {
+        let invalid = || Error::new(ErrorKind::Rejected, format!("{path:?} is not a valid resource path"));
+        let segments = path.strip_prefix('/').unwrap_or(path).split('/');
+        if !path.trim_matches('/').is_empty() && segments.clone().any(|s| matches!(s, "" | "." | "..")) {
+            return Err(invalid());
+        }
+        let mut url = Url::parse(origin).map_err(|_| invalid())?;
+        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(segments);
+        Ok(Self::new(method, url))
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.url.query_pairs_mut().append_pair(name, value);
+        self
+    }
+
+    pub fn header(mut self, name: &'static str, value: &str) -> Result<Self> {
+        let invalid = || Error::garbled(format!("{value:?} cannot be sent as the header {name}"));
+        let name = HeaderName::from_bytes(name.as_bytes()).map_err(|_| invalid())?;
+        self.headers.insert(name, HeaderValue::from_str(value).map_err(|_| invalid())?);
+        Ok(self)
+    }
+
+    pub fn json(mut self, body: &impl Serialize) -> Result<Self> {
+        let body = serde_json::to_value(body).map_err(|error| Error::garbled(error.to_string()))?;
+        self.body = Body::Json(body);
+        Ok(self)
+    }
+
+    pub fn form(mut self, fields: Vec<(String, String)>) -> Self {
+        self.body = Body::Form(fields);
+        self
+    }
+
+    /// A form field, for a dialect whose budget goes by action and not by path.
+    pub fn field(&self, name: &str) -> Option<&str> {
+        match &self.body {
+            Body::Form(fields) => fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str()),
+            Body::None | Body::Json(_) => None,
+        }
+    }
+
+    /// The body as it may be shown: a form as an object, and secrets hidden.
+    pub fn shown_body(&self) -> Option<Value> {
+        let mut body = match &self.body {
+            Body::None => return None,
+            Body::Json(body) => body.clone(),
+            Body::Form(fields) => fields.iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
+        };
+        redact(&mut body);
+        Some(body)
+    }
+}
+
+impl Body {
+    pub(super) fn encode(&self) -> Option<(&'static str, String)> {
+        match self {
+            Self::None => None,
+            Self::Json(body) => Some(("application/json", body.to_string())),
+            Self::Form(fields) => Some((
+                "application/x-www-form-urlencoded; charset=utf-8",
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish(),
+            )),
+        }
+    }
+}
+
+/// Not `Debug`: bodies hold secrets, and headers hold signed links.
+#[derive(Clone)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub request_id: Option<String>,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            // Serde's own message quotes the value that it met, which may be a secret.
+            let what = match error.classify() {
+                _ if self.is_html() => {
+                    "an HTML page, perhaps a proxy's, came in place of the API's reply".into()
+                }
+                serde_json::error::Category::Eof => "the reply's JSON is cut short".into(),
+                serde_json::error::Category::Data => {
+                    format!("the reply is not in the documented shape at {}:{}", error.line(), error.column())
+                }
+                _ => "the reply is not JSON".into(),
+            };
+            let mut error = Error::garbled(what);
+            error.request_id.clone_from(&self.request_id);
+            error
+        })
+    }
+
+    pub fn is_html(&self) -> bool {
+        let start = self.body.trim_ascii_start().get(..5).unwrap_or_default();
+        self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"))
+            || start.eq_ignore_ascii_case(b"<html")
+            || start.eq_ignore_ascii_case(b"<!doc")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_change_where_a_request_goes() {
+        let url = |path| Request::to(Method::GET, "https://api.example/v1", path).map(|r| r.url.to_string());
+        assert_eq!(url("/sets/a?b#c").unwrap(), "https://api.example/v1/sets/a%3Fb%23c");
+        assert!(url("/sets/../admin").is_err());
+        assert!(url("/sets//delete").is_err());
+    }
+}

@@ -1,0 +1,113 @@
+//! The wire: building reqwest's client, reading a body within bounds, and naming what went wrong.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytes::BytesMut;
+use reqwest::{Certificate, Client};
+use url::{Host, Url};
+
+use super::{Error, ErrorKind, Reply, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a whole call, so that a reply which trickles for ever still ends.
+const CALL_TIMEOUT: Duration = Duration::from_secs(25);
+/// After decompression.
+const LARGEST_REPLY: usize = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub endpoint: Option<Url>,
+    pub ca_file: Option<PathBuf>,
+    pub time_scale: f64,
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name.eq_ignore_ascii_case("localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// A client that follows no redirect, for calls to `destination` or, without one, to the vendors.
+pub fn plain_client(destination: Option<&Url>, ca_file: Option<&Path>) -> Result<Client> {
+    // Google compresses only for agents that name gzip.
+    let mut builder = Client::builder()
+        .user_agent(concat!("rolltop/", env!("CARGO_PKG_VERSION"), " (gzip)"))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(CALL_TIMEOUT);
+    if destination.is_some_and(is_loopback) {
+        builder = builder.no_proxy();
+    }
+    if destination.is_some_and(|url| url.scheme() == "http") {
+        // Loading the system's roots is slow, and fails on a host that has none.
+        builder = builder.tls_certs_only([]);
+    } else if let Some(path) = ca_file {
+        builder = builder.tls_certs_merge(certificates(path)?);
+    }
+    builder.build().map_err(|error| Error::new(ErrorKind::Certificate, causes(&error)))
+}
+
+fn certificates(path: &Path) -> Result<Vec<Certificate>> {
+    let unusable =
+        |why: String| Error::new(ErrorKind::Certificate, format!("ca_file {}: {why}", path.display()));
+    let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    let found = Certificate::from_pem_bundle(&pem).map_err(|error| unusable(causes(&error)))?;
+    if found.is_empty() { Err(unusable("it holds no PEM certificate".into())) } else { Ok(found) }
+}
+
+pub(super) async fn exchange(client: &Client, request: reqwest::Request) -> Result<Reply> {
+    let host = request.url().authority().to_owned();
+    let mut response = client.execute(request).await.map_err(|error| failure(error, &host))?;
+    let too_large = || {
+        Error::new(ErrorKind::TooLarge, format!("a reply from {host} is over {} MiB", LARGEST_REPLY >> 20))
+    };
+    if response.content_length().is_some_and(|length| length > LARGEST_REPLY as u64) {
+        return Err(too_large());
+    }
+    let mut body = BytesMut::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| failure(error, &host))? {
+        if body.len() + chunk.len() > LARGEST_REPLY {
+            return Err(too_large());
+        }
+        body.extend_from_slice(&chunk);
+    }
+    let headers = std::mem::take(response.headers_mut());
+    Ok(Reply { status: response.status().as_u16(), headers, body: body.freeze(), request_id: None })
+}
+
+fn failure(error: reqwest::Error, host: &str) -> Error {
+    // The URL may be a signed link.
+    let error = error.without_url();
+    let cause = causes(&error);
+    let mentions = |word| cause.to_ascii_lowercase().contains(word);
+    let (kind, fix) = if !error.is_connect() {
+        (ErrorKind::Interrupted, None)
+    } else if mentions("certificate") {
+        (
+            ErrorKind::Certificate,
+            Some("if a company CA signed it, name its PEM file in `ca_file` or SSL_CERT_FILE"),
+        )
+    } else if mentions("tunnel") || mentions("proxy") {
+        (ErrorKind::Proxy, Some("check HTTPS_PROXY and NO_PROXY"))
+    } else {
+        (ErrorKind::Unreachable, Some("check the network, and HTTPS_PROXY if you need one"))
+    };
+    let cause = if error.is_timeout() { "timed out".into() } else { cause };
+    let mut error = Error::new(kind, format!("{host}: {cause}"));
+    error.fix = fix.map(Into::into);
+    error
+}
+
+/// The outermost error only says "error sending request"; the reason is further down.
+fn causes(error: &reqwest::Error) -> String {
+    let chain = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    let mut causes: Vec<_> =
+        chain.map(ToString::to_string).filter(|cause| !cause.starts_with("client error")).collect();
+    causes.dedup();
+    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
+}

@@ -1,0 +1,77 @@
+//! A cloud's answer to an order: the steps, and all that the operator and the guards need to judge them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{GuardId, Refusal, Step};
+use crate::fleet::{Group, Resource, Text};
+
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    /// What the order aims at, in its order.
+    pub subjects: Vec<Resource>,
+    /// A fresh read of every group that the steps change. The guards judge these, and their units are locked.
+    pub groups: Vec<Group>,
+    /// Empty when there is nothing to do; a note then says why.
+    pub steps: Vec<Step>,
+    /// What the steps rely on, by name: `("target", "1.41.0")`. If a value differs when the order is drafted
+    /// again, the `changed` guard refuses. Leave out whatever moves with progress or autoscaling.
+    pub basis: BTreeMap<Text, Text>,
+    pub pace: Pace,
+    /// A running rollout is no obstacle, because the steps stop it or do not disturb it.
+    pub handles_running: bool,
+    /// The cloud's own refusals, such as `unsupported` and `starts-rollout`.
+    pub refusals: Vec<Refusal>,
+    /// Guards that do not apply, such as `owned` when cancelling an Azure platform upgrade.
+    pub waived: Vec<GuardId>,
+    /// Plain facts: why there is nothing to do, who is skipped.
+    pub notes: Vec<Text>,
+    pub warnings: Vec<Text>,
+    /// The state of things afterwards.
+    pub leaves: Vec<Text>,
+    pub undo: Undo,
+    /// The attributes that the next Terraform or Pulumi run will set back, by their names there.
+    pub drift: Vec<Text>,
+}
+
+impl Draft {
+    /// A draft about these groups, with no steps yet.
+    pub fn about(groups: Vec<Group>) -> Self {
+        Self { subjects: groups.iter().map(Group::resource).collect(), groups, ..Self::default() }
+    }
+
+    pub fn rely_on(&mut self, name: impl Into<Text>, value: impl Into<Text>) {
+        self.basis.insert(name.into(), value.into());
+    }
+
+    pub fn refused(mut self, guard: GuardId, message: impl Into<Text>) -> Self {
+        self.refusals.push(Refusal::new(guard, message));
+        self
+    }
+
+    pub fn nothing_to_do(mut self, why: impl Into<Text>) -> Self {
+        self.notes.push(why.into());
+        self
+    }
+}
+
+/// Who drives the replacing of members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pace {
+    #[default]
+    Platform,
+    /// Batch by batch, and only as long as rolltop runs.
+    Rolltop,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Undo {
+    #[default]
+    NotNeeded,
+    /// How, in a few words or a command.
+    By(Text),
+    /// Why not.
+    Impossible(Text),
+}

@@ -1,0 +1,231 @@
+//! The guards: each refuses with its numbers and the way forward.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use super::{Disruption, Draft, Effect, Intent, Step};
+use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Percent, Text, counted};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum GuardId {
+    ReadOnly,
+    Changed,
+    Unreadable,
+    Busy,
+    Unsupported,
+    StartsRollout,
+    Owned,
+    Capacity,
+    NoHealthSignal,
+    /// Overriding it forces a node pool's update past pods that will not leave.
+    DisruptionBudget,
+    /// The operator did not give the answer that the plan asks for.
+    Confirmation,
+}
+
+impl GuardId {
+    /// Whether `--override` takes it. `unreadable` gives way for a cancel alone.
+    pub fn can_be_overridden(self) -> bool {
+        matches!(
+            self,
+            Self::Unreadable | Self::Owned | Self::Capacity | Self::NoHealthSignal | Self::DisruptionBudget
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub guard: GuardId,
+    pub message: Text,
+    force: Force,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Force {
+    Absolute,
+    Overridable,
+    Advice,
+}
+
+impl Refusal {
+    pub fn new(guard: GuardId, message: impl Into<Text>) -> Self {
+        let gives_way = guard.can_be_overridden() && guard != GuardId::Unreadable;
+        Self {
+            guard,
+            message: message.into(),
+            force: if gives_way { Force::Overridable } else { Force::Absolute },
+        }
+    }
+
+    fn with_force(mut self, force: Force) -> Self {
+        self.force = force;
+        self
+    }
+
+    pub fn is_overridable(&self) -> bool {
+        self.force == Force::Overridable
+    }
+
+    pub fn is_advice(&self) -> bool {
+        self.force == Force::Advice
+    }
+
+    pub fn stands(&self, overrides: &[GuardId]) -> bool {
+        match self.force {
+            Force::Absolute => true,
+            Force::Overridable => !overrides.contains(&self.guard),
+            Force::Advice => false,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.guard, self.message)
+    }
+}
+
+/// What a source allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub level: GuardLevel,
+    pub min_healthy: Percent,
+}
+
+/// Every objection to running `steps`, which are `draft`'s or the tail of them.
+pub fn check(intent: &Intent, draft: &Draft, steps: &[Step], policy: Policy) -> Vec<Refusal> {
+    let mut found = Vec::new();
+    let waits = intent.queues() && draft.groups.iter().any(|group| group.busy_with().is_some());
+    let acts = waits || steps.iter().any(Step::is_write);
+    if policy.level == GuardLevel::ReadOnly && (acts || !draft.refusals.is_empty()) {
+        let message = "the source or this run is read-only; drop --read-only, or change the source's `guard`";
+        found.push(Refusal::new(GuardId::ReadOnly, message));
+    }
+    found.extend(draft.refusals.iter().cloned().map(|refusal| match (refusal.guard, intent) {
+        (GuardId::Unreadable, Intent::Cancel) if acts => refusal.with_force(Force::Overridable),
+        _ => refusal,
+    }));
+    for group in &draft.groups {
+        // A roll with nothing left to start must still not pass for done while another runs.
+        let minds = acts || matches!(intent, Intent::Roll(_) | Intent::Repoint { roll: Some(_) });
+        if let Some(rollout) = group.busy_with().filter(|_| minds && !waits && !draft.handles_running) {
+            let way =
+                if intent.roll_options().is_some() { "add --queue to wait for it" } else { "wait for it" };
+            let message = format!("{} is busy with {rollout}; {way}, or cancel it first", group.name);
+            found.push(Refusal::new(GuardId::Busy, message));
+        }
+        if let Some(owner) = group.owner.as_ref().filter(|_| acts && group.kind != Kind::NodePool) {
+            let message = format!(
+                "{} belongs to {owner}, which may undo the change and is not asked to drain its members; make the change there",
+                group.name
+            );
+            found.push(Refusal::new(GuardId::Owned, message));
+        }
+        let shortfall = capacity(intent, group, steps, policy);
+        // Members are down now for the rollout ahead. The question is asked again when that has ended.
+        found
+            .extend(shortfall.map(|refusal| if waits { refusal.with_force(Force::Advice) } else { refusal }));
+        found.extend(health_signal(intent, group, steps));
+    }
+    found.retain(|refusal| !draft.waived.contains(&refusal.guard));
+    found
+}
+
+/// The objections to sending one step now, given a read made just before.
+pub fn check_batch(intent: &Intent, groups: &[Group], step: &Step, policy: Policy) -> Vec<Refusal> {
+    let steps = std::slice::from_ref(step);
+    let unread = step.disrupts.iter().filter(|d| !groups.iter().any(|group| group.id == *d.group()));
+    let unread =
+        unread.map(|d| Refusal::new(GuardId::Unreadable, format!("{} could not be read afresh", d.group())));
+    let each = |group| [capacity(intent, group, steps, policy), health_signal(intent, group, steps)];
+    groups.iter().flat_map(each).flatten().chain(unread).collect()
+}
+
+/// Whether the order, drafted again, is still what the operator agreed to.
+pub fn check_unchanged(shown: &Draft, fresh: &Draft, agreed: Effect) -> Option<Refusal> {
+    let changed =
+        |what: String| Some(Refusal::new(GuardId::Changed, format!("{what} since the plan was shown")));
+    let name = Text::list(shown.subjects.iter().map(|subject| &subject.name), 4);
+    for (what, was) in &shown.basis {
+        match fresh.basis.get(what) {
+            Some(now) if now == was => {}
+            Some(now) => return changed(format!("{name}: {what} went from {was} to {now}")),
+            None => return changed(format!("{name}: {what} is no longer {was}")),
+        }
+    }
+    if let Some((what, now)) = fresh.basis.iter().find(|(what, _)| !shown.basis.contains_key(*what)) {
+        return changed(format!("{name}: {what} became {now}"));
+    }
+    (fresh.effect() > agreed).then(|| changed(format!("{name} has come to need more than was agreed")))?
+}
+
+pub(super) fn serving_down_at_once(group: &Group, disruption: &Disruption) -> u32 {
+    match disruption {
+        Disruption::Named { members, .. } if group.members.is_some() => {
+            let named: HashSet<_> = members.iter().collect();
+            count(group.members().iter().filter(|member| member.is_serving() && named.contains(&member.id)))
+        }
+        Disruption::Named { .. } => disruption.total(),
+        Disruption::Platform { serving, at_once, surge, .. } => at_once.saturating_sub(*surge).min(*serving),
+    }
+}
+
+fn count(items: impl Iterator) -> u32 {
+    u32::try_from(items.count()).unwrap_or(u32::MAX)
+}
+
+fn capacity(intent: &Intent, group: &Group, steps: &[Step], policy: Policy) -> Option<Refusal> {
+    let desired = group.desired.or(group.counts.total)?;
+    let floor = policy.min_healthy.of_rounded_up(desired);
+    let mut serving = match &group.members {
+        Some(members) => count(members.iter().filter(|member| member.is_serving())),
+        None => group.counts.healthy.unwrap_or(desired),
+    };
+    for disruption in steps.iter().flat_map(|step| &step.disrupts).filter(|d| *d.group() == group.id) {
+        let down = serving_down_at_once(group, disruption);
+        let left = serving.saturating_sub(down);
+        if down > 0 && left < floor {
+            let way = match serving.saturating_sub(floor) {
+                0 => "no serving member can be spared".to_owned(),
+                spare => format!("at most {spare} can be spared, so try a smaller --batch or --paced"),
+            };
+            let message = format!(
+                "{}: a batch takes {down} of {desired} down and leaves {left} serving, below min_healthy {} ({floor}); {way}",
+                group.name, policy.min_healthy
+            );
+            let only_warns = desired <= 1 || matches!(intent, Intent::Rollback(_));
+            let refusal = Refusal::new(GuardId::Capacity, message);
+            return Some(if only_warns { refusal.with_force(Force::Advice) } else { refusal });
+        }
+        // The next batch starts only once all of this one are healthy, the formerly unhealthy too.
+        if matches!(disruption, Disruption::Named { .. }) {
+            serving = left + disruption.total();
+        }
+    }
+    None
+}
+
+fn health_signal(intent: &Intent, group: &Group, steps: &[Step]) -> Option<Refusal> {
+    let disruptions = steps.iter().flat_map(|step| &step.disrupts).filter(|d| *d.group() == group.id);
+    let replaced: u32 = disruptions.map(Disruption::total).sum();
+    if group.health_signal != HealthSignal::Absent || replaced <= 1 || intent.roll_options().is_none() {
+        return None;
+    }
+    let message = format!(
+        "{} has no health check, so a broken build would reach all {} unnoticed; add one first",
+        group.name,
+        counted(replaced, "member")
+    );
+    let refusal = Refusal::new(GuardId::NoHealthSignal, message);
+    Some(if matches!(intent, Intent::Rollback(_)) { refusal.with_force(Force::Advice) } else { refusal })
+}
+
+#[cfg(test)]
+mod tests;

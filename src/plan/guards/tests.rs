@@ -1,0 +1,102 @@
+use super::*;
+use crate::fleet::sample::group;
+use crate::fleet::{Owner, Rollout, RolloutState};
+use crate::plan::{RollOptions, StepKind};
+
+const POLICY: Policy = Policy { level: GuardLevel::Production, min_healthy: Percent::new(50) };
+
+fn roll() -> Intent {
+    Intent::Roll(RollOptions::default())
+}
+
+fn disrupting(group: Group, disruptions: Vec<Disruption>) -> Draft {
+    let step = |d| Step { disrupts: vec![d], ..Step::new(StepKind::Write, &group.id, "replace", &()) };
+    Draft { steps: disruptions.into_iter().map(step).collect(), ..Draft::about(vec![group.clone()]) }
+}
+
+/// Each batch is a string of member indices.
+fn paced(group: Group, batches: &[&str]) -> Draft {
+    let named = |batch: &&str| Disruption::Named {
+        group: group.id.clone(),
+        members: batch.chars().map(Text::of).collect(),
+    };
+    disrupting(group.clone(), batches.iter().map(named).collect())
+}
+
+fn standing(intent: &Intent, draft: &Draft) -> Vec<GuardId> {
+    check(intent, draft, &draft.steps, POLICY).iter().filter(|r| r.stands(&[])).map(|r| r.guard).collect()
+}
+
+#[test]
+fn capacity_allows_exactly_the_floor() {
+    assert_eq!(standing(&roll(), &paced(group("oooo"), &["01", "23"])), []);
+    assert_eq!(standing(&roll(), &paced(group("oooo"), &["012", "3"])), [GuardId::Capacity]);
+    assert_eq!(standing(&roll(), &paced(group("ooo"), &["01", "2"])), [GuardId::Capacity]);
+    assert_eq!(standing(&roll(), &paced(group("????"), &["01", "23"])), []);
+}
+
+#[test]
+fn replacing_the_unhealthy_is_free_and_makes_room() {
+    assert_eq!(standing(&roll(), &paced(group("xxxo"), &["012", "3"])), []);
+    assert_eq!(standing(&roll(), &paced(group("xxxo"), &["3", "012"])), [GuardId::Capacity]);
+}
+
+#[test]
+fn surge_counts_as_capacity() {
+    let platform = |surge| {
+        let group = group("oooo");
+        disrupting(
+            group.clone(),
+            vec![Disruption::Platform { group: group.id, total: 4, serving: 4, at_once: 4, surge }],
+        )
+    };
+    assert_eq!(standing(&roll(), &platform(1)), [GuardId::Capacity]);
+    assert_eq!(standing(&roll(), &platform(2)), []);
+}
+
+#[test]
+fn a_group_of_one_and_a_rollback_are_only_warned() {
+    let blind = Group { health_signal: HealthSignal::Absent, ..group("??") };
+    assert_eq!(
+        standing(&roll(), &paced(blind.clone(), &["01"])),
+        [GuardId::Capacity, GuardId::NoHealthSignal]
+    );
+    let rollback = paced(blind, &["01"]);
+    assert_eq!(check(&Intent::Rollback(RollOptions::default()), &rollback, &rollback.steps, POLICY).len(), 2);
+    assert_eq!(standing(&Intent::Rollback(RollOptions::default()), &rollback), []);
+    assert_eq!(standing(&roll(), &paced(group("o"), &["0"])), []);
+}
+
+#[test]
+fn a_running_rollout_is_busy_unless_queued_behind() {
+    let rolling = Group { rollout: Some(Rollout::new("r", RolloutState::Running)), ..group("oooo") };
+    let draft = paced(rolling, &["0"]);
+    assert_eq!(standing(&roll(), &draft), [GuardId::Busy]);
+    assert_eq!(standing(&Intent::Roll(RollOptions { queue: true, ..RollOptions::default() }), &draft), []);
+}
+
+#[test]
+fn a_pool_is_changed_through_its_owner_and_its_scale_set_is_not() {
+    let owned = Group { owner: Some(Owner::Aks), ..group("oooo") };
+    assert_eq!(standing(&roll(), &paced(owned.clone(), &["0"])), [GuardId::Owned]);
+    assert_eq!(standing(&roll(), &paced(Group { kind: Kind::NodePool, ..owned }, &["0"])), []);
+}
+
+#[test]
+fn unreadable_gives_way_for_a_cancel_alone() {
+    let draft = paced(group("oooo"), &["0"]).refused(GuardId::Unreadable, "no reply");
+    let stands = |intent| check(&intent, &draft, &draft.steps, POLICY)[0].stands(&[GuardId::Unreadable]);
+    assert_eq!((stands(Intent::Cancel), stands(roll())), (false, true));
+}
+
+#[test]
+fn a_changed_basis_or_a_graver_effect_is_refused() {
+    let mut shown = paced(group("oo"), &["0"]);
+    shown.rely_on("target", "1");
+    assert_eq!(check_unchanged(&shown, &shown, Effect::Replaces), None);
+    assert!(check_unchanged(&shown, &shown, Effect::Changes).is_some());
+    let mut fresh = shown.clone();
+    fresh.rely_on("target", "2");
+    let refusal = check_unchanged(&shown, &fresh, Effect::Replaces).unwrap();
+    assert_eq!(refusal.to_string(), "changed: web: target went from 1 to 2 since the plan was shown");
+}

@@ -1,0 +1,68 @@
+//! Where a rollback should go.
+
+use super::Destination;
+use crate::fleet::{Group, Health, Recollection, Standing, Target};
+
+/// The candidates, best first. The first that still exists is the last good target.
+pub fn last_good(group: &Group, memory: &Recollection) -> Vec<Destination> {
+    let remembered = |target: &Target, learned: String| Destination::Remembered {
+        target: target.clone(),
+        learned: learned.into(),
+    };
+    let is_current = |target: &Target| group.target.as_ref().is_some_and(|current| current.is_same(target));
+    // Going further back than an earlier rollback would turn a repeated command into a second incident.
+    if let Some(target) = memory.rolled_back_to.as_ref().filter(|target| is_current(target)) {
+        return vec![remembered(target, "an earlier rollback went there".into())];
+    }
+    let eligible = |target: &Target| {
+        !is_current(target) && !memory.rolled_back_from.iter().any(|bad| bad.is_same(target))
+    };
+    let seen = memory.good.iter().filter(|good| eligible(&good.target)).map(|good| {
+        remembered(&good.target, format!("seen settled at {}", good.seen_at.strftime("%Y-%m-%d %H:%M UTC")))
+    });
+    let has_sound_member = |target: &&Target| {
+        let outdated = group.members().iter().filter(|member| member.standing == Standing::Outdated);
+        let mut on_it =
+            outdated.filter(|member| member.version.as_ref().is_none_or(|version| *version == target.label));
+        on_it.any(|member| matches!(member.health, Health::Healthy | Health::Unknown))
+    };
+    let unmoved = group.previous.as_ref().filter(|target| eligible(target)).filter(has_sound_member);
+    seen.chain(unmoved.map(|target| remembered(target, "members not yet moved run it".into()))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fleet::sample::{at, group};
+
+    fn target(version: &str) -> Target {
+        Target::new(format!("images/{version}"), version)
+    }
+
+    fn references(group: &Group, memory: &Recollection) -> Vec<String> {
+        last_good(group, memory).iter().map(|destination| destination.reference().to_string()).collect()
+    }
+
+    #[test]
+    fn the_newest_good_target_comes_before_that_of_unmoved_members() {
+        let mut memory = Recollection::default();
+        ["0", "1", "2"].iter().for_each(|version| memory.note_good(&target(version), at(0)));
+        let group = Group { previous: Some(target("old")), ..group("Xo") };
+        assert_eq!(references(&group, &memory), ["images/1", "images/0", "images/old"]);
+        memory.rolled_back_from.push(target("1"));
+        assert_eq!(references(&group, &memory), ["images/0", "images/old"]);
+    }
+
+    #[test]
+    fn unhealthy_members_vouch_for_nothing() {
+        let group = Group { previous: Some(target("old")), ..group("Xx") };
+        assert!(references(&group, &Recollection::default()).is_empty());
+    }
+
+    #[test]
+    fn repeating_a_rollback_finishes_it() {
+        let mut memory = Recollection { rolled_back_to: Some(target("2")), ..Recollection::default() };
+        memory.note_good(&target("1"), at(0));
+        assert_eq!(references(&group("Tx"), &memory), ["images/2"]);
+    }
+}

@@ -1,0 +1,18 @@
+//! Every change is a plan: what was asked, the steps that do it, the guards, and the confirmation.
+//! Plain data and pure functions.
+
+mod confirm;
+mod draft;
+mod guards;
+mod last_good;
+mod order;
+mod step;
+mod turn;
+
+pub use confirm::{Answer, Confirmed, Question};
+pub use draft::{Draft, Pace, Undo};
+pub use guards::{GuardId, Policy, Refusal, check, check_batch, check_unchanged};
+pub use last_good::last_good;
+pub use order::{Aim, BatchSize, Destination, Intent, Marks, Order, RollOptions, Upgrade};
+pub use step::{Disruption, Payload, Preview, Retarget, Span, Step, StepKind, Temporary};
+pub use turn::{BlastRadius, Effect, Plan, PlanId, RunOptions, Selection, Turn};

@@ -1,0 +1,232 @@
+//! A whole plan: a turn for each group or cluster, under one confirmation.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::guards::serving_down_at_once;
+use super::{Disruption, Draft, GuardId, Intent, Order, Pace, Policy, Refusal, Step};
+use crate::fleet::{Resource, ResourceId, SourceName, Text, counted};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PlanId(Text);
+
+impl PlanId {
+    pub fn random() -> Self {
+        Self(format!("p-{:08x}", Uuid::new_v4().as_fields().0).into())
+    }
+
+    pub fn text(&self) -> &Text {
+        &self.0
+    }
+}
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub id: PlanId,
+    pub intent: Intent,
+    pub turns: Vec<Turn>,
+    pub options: RunOptions,
+    pub selection: Selection,
+}
+
+/// How the targets were chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    Named,
+    /// The operator may not know how many it matched.
+    Glob,
+    /// What is left of an interrupted plan.
+    Resumed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub parallel: NonZeroUsize,
+    /// Start the platform's rollout, and do not follow it.
+    pub no_wait: bool,
+    pub reason: Option<Text>,
+    pub overrides: Vec<GuardId>,
+    /// Send a cancel even if the journal cannot be written.
+    #[serde(skip)]
+    pub without_journal: bool,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            parallel: NonZeroUsize::MIN,
+            no_wait: false,
+            reason: None,
+            overrides: Vec::new(),
+            without_journal: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Turn {
+    /// Its place in the plan as first journalled.
+    pub index: usize,
+    pub source: SourceName,
+    pub identity: Option<Text>,
+    pub policy: Policy,
+    pub order: Order,
+    pub draft: Draft,
+    /// Every guard's objection, the cloud's own included. See [`Plan::refusals`] for those that stand.
+    pub objections: Vec<Refusal>,
+    /// Set for a turn that an earlier run began: the step to go on from. Its steps are not drafted again.
+    pub resume_at: Option<usize>,
+}
+
+/// What the worst of a plan's steps does. Ordered mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Nothing,
+    Changes,
+    Replaces,
+    Deletes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlastRadius {
+    pub group: Text,
+    pub size: Option<u32>,
+    pub replaced: u32,
+    /// Serving members that may be down at the same time.
+    pub down_at_once: u32,
+    pub batches: u32,
+}
+
+impl fmt::Display for BlastRadius {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = self.size.map_or("?".into(), |size| size.to_string());
+        let Self { replaced, down_at_once, .. } = self;
+        let batches = counted(self.batches, "batch");
+        write!(
+            f,
+            "replaces {replaced} of {size} in {batches}; {down_at_once} of {size} live members down at once"
+        )
+    }
+}
+
+impl Draft {
+    pub fn effect(&self) -> Effect {
+        effect_of(&self.steps)
+    }
+}
+
+fn effect_of(steps: &[Step]) -> Effect {
+    let effect = |step: &Step| match step {
+        _ if step.deletes.is_some() => Effect::Deletes,
+        _ if step.disrupts.iter().any(|disruption| disruption.total() > 0) => Effect::Replaces,
+        _ if step.is_write() => Effect::Changes,
+        _ => Effect::Nothing,
+    };
+    steps.iter().map(effect).max().unwrap_or(Effect::Nothing)
+}
+
+impl Turn {
+    /// The steps still to run.
+    pub fn steps(&self) -> &[Step] {
+        self.draft.steps.get(self.resume_at.unwrap_or(0)..).unwrap_or_default()
+    }
+
+    pub fn title(&self) -> Text {
+        Text::list(self.draft.subjects.iter().map(|subject| &subject.name), 4)
+    }
+
+    pub fn effect(&self) -> Effect {
+        // What a queued roll will replace is not known until the rollout ahead of it has ended.
+        let least = if self.is_queued() { Effect::Replaces } else { Effect::Nothing };
+        effect_of(self.steps()).max(least)
+    }
+
+    /// Whether it will wait for a running rollout before it starts.
+    pub fn is_queued(&self) -> bool {
+        self.resume_at.is_none()
+            && self.order.intent.queues()
+            && self.draft.groups.iter().any(|group| group.busy_with().is_some())
+    }
+
+    /// Whether it goes on only as long as rolltop runs.
+    pub fn needs_rolltop(&self) -> bool {
+        self.is_queued() || self.draft.pace == Pace::Rolltop && !self.steps().is_empty()
+    }
+
+    /// What it holds against other rolltops while it runs.
+    pub fn locks(&self) -> Vec<ResourceId> {
+        let units = self.draft.groups.iter().map(|group| &group.unit);
+        let mut locks: Vec<_> = units.chain(self.order.aims.iter().map(|aim| &aim.id)).cloned().collect();
+        locks.sort();
+        locks.dedup();
+        locks
+    }
+
+    pub fn blast_radius(&self) -> Vec<BlastRadius> {
+        let of_group = |group: &crate::fleet::Group| {
+            let disruptions =
+                || self.steps().iter().flat_map(|s| &s.disrupts).filter(|d| *d.group() == group.id);
+            let batches = |disruption: &Disruption| match disruption {
+                Disruption::Named { .. } => 1,
+                Disruption::Platform { total, at_once, .. } => total.div_ceil((*at_once).max(1)),
+            };
+            let radius = BlastRadius {
+                group: group.name.clone(),
+                size: group.desired.or(group.counts.total),
+                replaced: disruptions().map(Disruption::total).sum(),
+                down_at_once: disruptions().map(|d| serving_down_at_once(group, d)).max()?,
+                batches: disruptions().map(batches).sum(),
+            };
+            (radius.replaced > 0).then_some(radius)
+        };
+        self.draft.groups.iter().filter_map(of_group).collect()
+    }
+}
+
+impl Plan {
+    pub fn effect(&self) -> Effect {
+        self.turns.iter().map(Turn::effect).max().unwrap_or(Effect::Nothing)
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &Resource> {
+        self.turns.iter().flat_map(|turn| &turn.draft.subjects)
+    }
+
+    /// `roll web, api and 3 more`.
+    pub fn title(&self) -> Text {
+        format!("{} {}", self.intent.verb(), Text::list(self.subjects().map(|subject| &subject.name), 3))
+            .into()
+    }
+
+    /// The objections that stand in the way: neither mere warnings, nor overridden.
+    pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.turns
+            .iter()
+            .flat_map(|turn| &turn.objections)
+            .filter(|refusal| refusal.stands(&self.options.overrides))
+    }
+
+    /// All that one turn should warn of: the cloud's warnings, and the objections that do not stand.
+    pub fn warnings(&self, turn: &Turn) -> Vec<Text> {
+        let lesser = turn.objections.iter().filter(|refusal| !refusal.stands(&self.options.overrides));
+        let lesser = lesser.map(|refusal| match refusal.is_advice() {
+            true => Text::of(refusal),
+            false => format!("overridden: {refusal}").into(),
+        });
+        let mortal = turn.needs_rolltop().then(|| {
+            "This goes on only as long as rolltop runs. If rolltop stops, `rolltop resume` finishes it."
+                .into()
+        });
+        turn.draft.warnings.iter().cloned().chain(lesser).chain(mortal).collect()
+    }
+}
