@@ -21,7 +21,9 @@ pub use ids::{CloudName, GuardLevel, Kind, Resource, ResourceId, RowKey, SourceN
 pub use member::{Counts, Health, Member, Standing};
 pub use percent::Percent;
 pub use phase::{Judgement, Phase, judge};
-pub use recollection::{GoodTarget, History, NoHistory, OwnRollout, OwnState, Recollection, StallClock};
+pub use recollection::{
+    GoodTarget, History, NoHistory, OwnRollout, OwnState, PastTarget, Recollection, StallClock,
+};
 pub use rollout::{Batch, Rollout, RolloutState};
 pub use row::{Freshness, Row};
 pub use target::{Target, TargetChoice, TargetDiff};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Group, ResourceId, Target, Text, Timing, elapsed};
 
 const GOOD_TARGETS_KEPT: usize = 5;
+const PAST_TARGETS_KEPT: usize = 4;
 const DISMISSALS_KEPT: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Recollection {
     /// When the group is known to have been given that target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_at: Option<Timestamp>,
+    /// The targets before it, oldest first. Where members report no target, their age is held against these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub past: Vec<PastTarget>,
     /// Newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub good: Vec<GoodTarget>,
@@ -57,6 +61,13 @@ pub struct GoodTarget {
     pub target: Target,
     /// When it was first seen settled and healthy.
     pub seen_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PastTarget {
+    /// `None` if only the time of the change is known.
+    pub target: Option<Target>,
+    pub until: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,23 +112,38 @@ pub enum OwnState {
 }
 
 impl Recollection {
-    /// When the group got the target that it has now, if rolltop saw or made that change.
-    pub fn known_change(&self, current: &Target, saved_at: Option<Timestamp>) -> Option<Timestamp> {
-        match &self.target {
-            Some(seen) if !seen.eq_ignore_ascii_case(&current.reference) => {
-                saved_at.or(Some(Timestamp::now()))
+    /// The group was given `to` at `at`: seen in a read, journalled, or proved by a pasted error.
+    /// Learning of one change twice counts once.
+    pub fn retarget(&mut self, from: Option<&Target>, to: &Target, at: Timestamp) {
+        let is_new = !self.target.as_ref().is_some_and(|seen| seen.eq_ignore_ascii_case(&to.reference));
+        let seen = self.target.replace(to.reference.clone()).filter(|_| is_new).map(|seen| {
+            let good = self.good.iter().find(|good| good.target.reference == seen);
+            good.map_or_else(|| Target::new(&seen, &seen), |good| good.target.clone())
+        });
+        let target = from.cloned().or(seen);
+        match self.past.last_mut() {
+            Some(last) if !is_new => last.target = target.or(last.target.take()),
+            _ => {
+                self.past.push(PastTarget { target, until: at });
+                self.past.drain(..self.past.len().saturating_sub(PAST_TARGETS_KEPT));
+                self.changed_at = Some(at);
             }
-            _ => self.changed_at,
+        }
+    }
+
+    /// Takes in the target that a read shows, which was saved no later than `saved_at`.
+    pub fn notice_target(&mut self, target: &Target, saved_at: Timestamp) {
+        match &self.target {
+            Some(seen) if seen.eq_ignore_ascii_case(&target.reference) => {}
+            Some(_) => self.retarget(None, target, saved_at),
+            None => self.target = Some(target.reference.clone()),
         }
     }
 
     /// Takes in a fresh read: a changed target, and how far the rollout has got.
     pub fn notice(&mut self, group: &Group, now: Timestamp) {
         if let Some(target) = &group.target {
-            self.changed_at = self.known_change(target, group.saved_at.or(Some(now)));
-            if !self.target.as_ref().is_some_and(|seen| seen.eq_ignore_ascii_case(&target.reference)) {
-                self.target = Some(target.reference.clone());
-            }
+            self.notice_target(target, group.saved_at.unwrap_or(now));
         }
         let Some(rollout) = group.running() else {
             self.stall = None;
