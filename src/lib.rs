@@ -5,6 +5,7 @@ mod clouds;
 mod config;
 mod fleet;
 mod http;
+mod journal;
 mod plan;
 mod sim;
 

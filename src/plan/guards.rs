@@ -26,6 +26,8 @@ pub enum GuardId {
     NoHealthSignal,
     /// Overriding it forces a node pool's update past pods that will not leave.
     DisruptionBudget,
+    /// On resuming, no read can tell whether a write was made. Overriding it sends the write again.
+    InDoubt,
     /// The operator did not give the answer that the plan asks for.
     Confirmation,
 }
@@ -35,7 +37,12 @@ impl GuardId {
     pub fn can_be_overridden(self) -> bool {
         matches!(
             self,
-            Self::Unreadable | Self::Owned | Self::Capacity | Self::NoHealthSignal | Self::DisruptionBudget
+            Self::Unreadable
+                | Self::Owned
+                | Self::Capacity
+                | Self::NoHealthSignal
+                | Self::DisruptionBudget
+                | Self::InDoubt
         )
     }
 }

@@ -15,4 +15,4 @@ pub use guards::{GuardId, Policy, Refusal, check, check_batch, check_unchanged};
 pub use last_good::last_good;
 pub use order::{Aim, BatchSize, Destination, Intent, Marks, Order, RollOptions, Upgrade};
 pub use step::{Disruption, Payload, Preview, Retarget, Span, Step, StepKind, Temporary};
-pub use turn::{BlastRadius, Effect, Plan, PlanId, RunOptions, Selection, Turn};
+pub use turn::{BlastRadius, Effect, Plan, PlanId, Resumption, RunOptions, Selection, Turn};

@@ -84,12 +84,23 @@ pub struct Turn {
     pub draft: Draft,
     /// Every guard's objection, the cloud's own included. See [`Plan::refusals`] for those that stand.
     pub objections: Vec<Refusal>,
-    /// Set for a turn that an earlier run began: the step to go on from. Its steps are not drafted again.
-    pub resume_at: Option<usize>,
+    /// Running plans, here or in another rolltop, that hold its groups. It stops them or queues behind them.
+    pub held_by: Vec<PlanId>,
+    /// Set for a turn that an earlier run began. Its steps are not drafted again.
+    pub resumption: Option<Resumption>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resumption {
+    /// The step to go on from.
+    pub step: usize,
+    /// Its write may have been made, so it is observed before anything is sent.
+    pub in_doubt: bool,
 }
 
 /// What the worst of a plan's steps does. Ordered mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Effect {
     Nothing,
     Changes,
@@ -138,7 +149,7 @@ fn effect_of(steps: &[Step]) -> Effect {
 impl Turn {
     /// The steps still to run.
     pub fn steps(&self) -> &[Step] {
-        self.draft.steps.get(self.resume_at.unwrap_or(0)..).unwrap_or_default()
+        self.draft.steps.get(self.resumption.map_or(0, |resumption| resumption.step)..).unwrap_or_default()
     }
 
     pub fn title(&self) -> Text {
@@ -147,15 +158,19 @@ impl Turn {
 
     pub fn effect(&self) -> Effect {
         // What a queued roll will replace is not known until the rollout ahead of it has ended.
-        let least = if self.is_queued() { Effect::Replaces } else { Effect::Nothing };
+        let least = match self.held_by.as_slice() {
+            _ if self.is_queued() => Effect::Replaces,
+            [] => Effect::Nothing,
+            _ => Effect::Changes,
+        };
         effect_of(self.steps()).max(least)
     }
 
     /// Whether it will wait for a running rollout before it starts.
     pub fn is_queued(&self) -> bool {
-        self.resume_at.is_none()
+        self.resumption.is_none()
             && self.order.intent.queues()
-            && self.draft.groups.iter().any(|group| group.busy_with().is_some())
+            && (!self.held_by.is_empty() || self.draft.groups.iter().any(|group| group.busy_with().is_some()))
     }
 
     /// Whether it goes on only as long as rolltop runs.

@@ -1,0 +1,57 @@
+//! What the journal says is still outstanding, for a header, a handover or a reminder.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Loosened, OpenPlan, View};
+use crate::fleet::Text;
+use crate::plan::PlanId;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Agenda {
+    /// In this rolltop or another.
+    pub running: Vec<PlanSummary>,
+    /// Waiting for `resume`.
+    pub unfinished: Vec<PlanSummary>,
+    /// Waiting for `restore`, or for their plan to end.
+    pub loosened: Vec<Loosened>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PlanSummary {
+    pub id: PlanId,
+    pub title: Text,
+    pub operator: Text,
+    pub began_at: Timestamp,
+    pub reason: Option<Text>,
+    /// The names of what it has yet to finish.
+    pub remaining: Vec<Text>,
+}
+
+impl PlanSummary {
+    pub fn of(plan: &OpenPlan) -> Self {
+        Self {
+            id: plan.id.clone(),
+            title: plan.title.clone(),
+            operator: plan.operator.clone(),
+            began_at: plan.began_at,
+            reason: plan.options.reason.clone(),
+            remaining: plan
+                .remaining()
+                .flat_map(|(_, turn, _)| &turn.subjects)
+                .map(|s| s.name.clone())
+                .collect(),
+        }
+    }
+}
+
+impl Agenda {
+    pub(super) fn of(view: &View) -> Self {
+        let plans = || view.ledger.plans.iter();
+        Self {
+            running: plans().filter(|plan| view.alive.contains(&plan.id)).map(PlanSummary::of).collect(),
+            unfinished: plans().filter(|plan| view.is_unfinished(plan)).map(PlanSummary::of).collect(),
+            loosened: view.ledger.loosened.clone(),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! A line of the journal. This is a stored format: fields and events are only ever added.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+use crate::fleet::{Resource, ResourceId, SourceName, Text};
+use crate::plan::{Effect, Order, Pace, PlanId, RunOptions, Step};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub version: u32,
+    pub at: Timestamp,
+    pub plan: PlanId,
+    /// The user on this machine.
+    pub operator: Text,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, IntoStaticStr)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Event {
+    /// The plan was confirmed.
+    Planned {
+        title: Text,
+        #[serde(flatten)]
+        options: RunOptions,
+        turns: Vec<PlannedTurn>,
+    },
+    Resumed {
+        #[serde(flatten)]
+        options: RunOptions,
+    },
+    /// With the steps as drafted at that moment.
+    TurnBegan {
+        turn: usize,
+        title: Text,
+        pace: Pace,
+        steps: Vec<Step>,
+    },
+    /// On disk before the write leaves.
+    Sending {
+        turn: usize,
+        step: usize,
+        summary: Text,
+        resource: ResourceId,
+        /// Who the cloud takes the operator for.
+        identity: Option<Text>,
+        method: Text,
+        path: Text,
+        before: Option<Text>,
+    },
+    Answered {
+        turn: usize,
+        step: usize,
+        status: Option<u16>,
+        request_id: Option<Text>,
+    },
+    StepEnded {
+        turn: usize,
+        step: usize,
+        summary: Text,
+        outcome: StepOutcome,
+        message: Option<Text>,
+    },
+    TurnEnded {
+        turn: usize,
+        title: Text,
+        outcome: Outcome,
+        message: Option<Text>,
+    },
+    /// Its rolltop left, knowingly, with work still to do.
+    Paused {
+        why: Text,
+    },
+    Ended {
+        outcome: Outcome,
+    },
+    /// By the entry's operator, from another plan.
+    StopRequested {
+        by_plan: PlanId,
+        cause: StopCause,
+    },
+    /// An unfinished plan will not be resumed.
+    Discarded {
+        why: Text,
+    },
+    Acknowledged {
+        group: Resource,
+        rollout: Text,
+        reason: Option<Text>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedTurn {
+    pub source: SourceName,
+    pub identity: Option<Text>,
+    pub subjects: Vec<Resource>,
+    pub locks: Vec<ResourceId>,
+    pub order: Order,
+    /// What was there before.
+    pub basis: BTreeMap<Text, Text>,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum StepOutcome {
+    Done,
+    /// There was no need for it.
+    Skipped,
+    /// The write had no effect.
+    Rejected,
+    /// The turn goes no further, except to put back what it loosened.
+    Failed,
+}
+
+/// How a turn, or a whole plan, ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    Done,
+    NotStarted,
+    /// By a guard.
+    Refused,
+    /// A call or a step failed.
+    Failed,
+    /// The calls worked and the rollout did not.
+    Trouble,
+    TimedOut,
+    /// By a cancel or a rollback from elsewhere.
+    Stopped,
+    /// Rolltop lost sight of the cloud part way. It can be resumed.
+    Paused,
+    /// By a signal, or by quitting. It can be resumed.
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn can_be_resumed(self) -> bool {
+        matches!(self, Self::Paused | Self::Interrupted)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum StopCause {
+    Cancel,
+    /// It takes the group over, temporary changes and all.
+    Rollback,
+}
+
+impl Entry {
+    pub(super) fn now(plan: PlanId, operator: Text, event: Event) -> Self {
+        Self { version: FORMAT, at: Timestamp::now(), plan, operator, event }
+    }
+
+    pub(super) fn parse(line: &[u8]) -> Option<Self> {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        serde_json::from_slice(line).ok().filter(|entry: &Self| entry.version == FORMAT)
+    }
+}
+
+impl Event {
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
+
+    /// What happened, in one line.
+    pub fn describe(&self) -> Text {
+        let with = |label: &str, text: &Option<Text>| {
+            text.as_ref().map(|text| format!("{label}{text}")).unwrap_or_default()
+        };
+        let terms = |options: &RunOptions| {
+            let overrides =
+                (!options.overrides.is_empty()).then(|| Text::list(&options.overrides, usize::MAX));
+            format!("{}{}", with("; overriding ", &overrides), with("; reason: ", &options.reason))
+        };
+        match self {
+            Self::Planned { title, options, .. } => format!("{title}{}", terms(options)),
+            Self::Resumed { options } => format!("resumed{}", terms(options)),
+            Self::TurnBegan { title, steps, .. } => {
+                format!("{title}: {}", crate::fleet::counted(steps.len(), "step"))
+            }
+            Self::Sending { summary, identity, before, .. } => {
+                format!("{summary}{}{}", with("; was ", before), with("; as ", identity))
+            }
+            Self::Answered { status, request_id, .. } => {
+                let status = status.map_or("no reply".into(), |status| format!("HTTP {status}"));
+                format!("{status}{}", with("; request ", request_id))
+            }
+            Self::StepEnded { summary, outcome, message, .. } => {
+                format!("{outcome}: {summary}{}", with("; ", message))
+            }
+            Self::TurnEnded { title, outcome, message, .. } => {
+                format!("{title}: {outcome}{}", with("; ", message))
+            }
+            Self::Paused { why } | Self::Discarded { why } => why.to_string(),
+            Self::Ended { outcome } => outcome.to_string(),
+            Self::StopRequested { by_plan, cause } => format!("told to stop by a {cause} (plan {by_plan})"),
+            Self::Acknowledged { group, reason, .. } => {
+                format!("{}{}", group.name, with("; reason: ", reason))
+            }
+        }
+        .into()
+    }
+}

@@ -1,0 +1,175 @@
+//! A file of JSON lines that several processes append to and follow.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LANDMARK_LENGTH: usize = 128;
+
+pub struct Lines {
+    path: PathBuf,
+    pub place: Place,
+}
+
+/// How far the file has been read, with the bytes just before, by which to notice that it was replaced.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Place {
+    offset: u64,
+    landmark: Vec<u8>,
+}
+
+/// The right to append. Readers need no lock, since they take whole lines only.
+pub struct Writing {
+    file: File,
+    _lock: File,
+}
+
+/// Opens a file that only its owner can read, in a folder of the same kind.
+pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    }
+    path.parent().map_or(Ok(()), |parent| folder.recursive(true).create(parent))?;
+    options.create(true).open(path)
+}
+
+/// Replaces a file in one step, so that a reader sees the old one or the new.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(content)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Whether the lock was had in time.
+pub fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(2))
+            }
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+pub fn encode<T: Serialize>(records: impl IntoIterator<Item = T>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for record in records {
+        serde_json::to_writer(&mut bytes, &record)?;
+        bytes.push(b'\n');
+    }
+    Ok(bytes)
+}
+
+impl Lines {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, place: Place::default() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn rewind(&mut self) {
+        self.place = Place::default();
+    }
+
+    fn open(&self) -> io::Result<Option<File>> {
+        match File::open(&self.path) {
+            Ok(file) if file.metadata()?.is_file() => Ok(Some(file)),
+            Ok(_) => Err(io::Error::other("it is not a regular file")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the file is still the one that was read up to here.
+    pub fn still_leads_here(&self) -> io::Result<bool> {
+        let Place { offset, landmark } = &self.place;
+        let Some(mut file) = self.open()? else { return Ok(*offset == 0) };
+        file.seek(SeekFrom::Start(offset.saturating_sub(landmark.len() as u64)))?;
+        let mut found = Vec::new();
+        file.take(landmark.len() as u64).read_to_end(&mut found)?;
+        Ok(found == *landmark)
+    }
+
+    /// Hands over each whole line not yet read, and counts them.
+    pub fn read_on(&mut self, mut take: impl FnMut(&[u8])) -> io::Result<usize> {
+        let Some(mut file) = self.open()? else { return Ok(0) };
+        file.seek(SeekFrom::Start(self.place.offset))?;
+        let (mut reader, mut line, mut count) = (BufReader::new(file), Vec::new(), 0);
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            take(&line);
+            count += 1;
+            self.place.offset += line.len() as u64;
+            self.place.landmark = line.split_off(line.len().saturating_sub(LANDMARK_LENGTH));
+            line.clear();
+        }
+        Ok(count)
+    }
+
+    /// The last lines, read from the end so that the file's size does not matter.
+    pub fn last(&self, most: usize) -> io::Result<Vec<Vec<u8>>> {
+        let Some(mut file) = self.open()? else { return Ok(Vec::new()) };
+        let length = file.metadata()?.len();
+        let mut window = 1 << 16;
+        loop {
+            let start = length.saturating_sub(window);
+            file.seek(SeekFrom::Start(start))?;
+            let mut lines = BufReader::new(&file)
+                .split(b'\n')
+                .skip(usize::from(start > 0))
+                .collect::<io::Result<Vec<_>>>()?;
+            lines.retain(|line| !line.trim_ascii().is_empty());
+            if start == 0 || lines.len() >= most {
+                return Ok(lines.split_off(lines.len().saturating_sub(most)));
+            }
+            window = window.saturating_mul(8);
+        }
+    }
+
+    /// The lock is a file of its own, because the data file may be replaced, and Windows would bar its readers.
+    pub fn lock(&self) -> io::Result<Writing> {
+        let lock = open_private(&self.path.with_extension("lock"), OpenOptions::new().write(true))?;
+        if !lock_within(&lock, LOCK_PATIENCE)? {
+            return Err(io::Error::other(
+                "another rolltop has held its lock for too long; is one suspended?",
+            ));
+        }
+        let is_new = !self.path.exists();
+        let mut file = open_private(&self.path, OpenOptions::new().read(true).append(true))?;
+        if let Some(folder) = self.path.parent().filter(|_| is_new && cfg!(unix)) {
+            File::open(folder)?.sync_all()?;
+        }
+        // A crash can tear the last line. Ending it keeps the damage to that line.
+        if file.metadata()?.len() > 0 {
+            let mut last = [0];
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+            if last != *b"\n" {
+                file.write_all(b"\n")?;
+            }
+        }
+        Ok(Writing { file, _lock: lock })
+    }
+}
+
+impl Writing {
+    pub fn append<T: Serialize>(&mut self, records: impl IntoIterator<Item = T>) -> io::Result<()> {
+        self.file.write_all(&encode(records)?)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}

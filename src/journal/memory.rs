@@ -1,0 +1,118 @@
+//! Stall clocks, past targets and acknowledgements: a line for each change, of which a group's last counts.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+
+use super::lines::{Lines, encode, replace};
+use super::locked;
+use crate::fleet::{Recollection, ResourceId};
+
+const FORMAT: u32 = 1;
+
+pub struct Memory {
+    /// With the number of lines in it.
+    file: Mutex<(Lines, usize)>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    groups: HashMap<ResourceId, Box<Recollection>>,
+    unsaved: HashSet<ResourceId>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line<Id, Memory> {
+    version: u32,
+    group: Id,
+    memory: Memory,
+}
+
+impl Memory {
+    pub fn at(path: PathBuf) -> Self {
+        Self { file: Mutex::new((Lines::at(path), 0)), known: Mutex::default() }
+    }
+
+    pub fn get(&self, id: &ResourceId) -> Recollection {
+        locked(&self.known).groups.get(id).map(|memory| (**memory).clone()).unwrap_or_default()
+    }
+
+    pub fn update<T>(&self, id: &ResourceId, change: impl FnOnce(&mut Recollection) -> T) -> T {
+        let mut known = locked(&self.known);
+        let before = known.groups.get(id).map(|memory| (**memory).clone()).unwrap_or_default();
+        let mut memory = before.clone();
+        let result = change(&mut memory);
+        // These are the journal's to keep.
+        let memory = Recollection { own: None, rolled_back_from: Vec::new(), rolled_back_to: None, ..memory };
+        if memory != before {
+            known.groups.insert(id.clone(), Box::new(memory));
+            known.unsaved.insert(id.clone());
+        }
+        result
+    }
+
+    /// Whether another rolltop has saved something new.
+    pub fn refresh(&self) -> bool {
+        self.catch_up(&mut locked(&self.file)).unwrap_or_else(|error| {
+            tracing::warn!(%error, "what was remembered could not be read");
+            false
+        })
+    }
+
+    fn catch_up(&self, (lines, count): &mut (Lines, usize)) -> io::Result<bool> {
+        if !lines.still_leads_here()? {
+            lines.rewind();
+            *count = 0;
+        }
+        let mut changed = false;
+        *count += lines.read_on(|line| {
+            let Ok(Line::<ResourceId, Box<Recollection>> { version: FORMAT, group, memory }) =
+                serde_json::from_slice(line)
+            else {
+                return;
+            };
+            let Known { groups, unsaved } = &mut *locked(&self.known);
+            match groups.get_mut(&group) {
+                Some(ours) if *ours == memory => return,
+                // Ours is newer, but an acknowledgement made elsewhere must not be lost to it.
+                Some(ours) if unsaved.contains(&group) => {
+                    memory.dismissed.iter().for_each(|id| ours.dismiss(id))
+                }
+                _ => drop(groups.insert(group, memory)),
+            }
+            changed = true;
+        })?;
+        Ok(changed)
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        if locked(&self.known).unsaved.is_empty() {
+            return Ok(());
+        }
+        let mut file = locked(&self.file);
+        let mut writing = file.0.lock()?;
+        self.catch_up(&mut file)?;
+        let mut known = locked(&self.known);
+        let unsaved = std::mem::take(&mut known.unsaved);
+        let compacts = file.1 > known.groups.len() * 2 + 1000;
+        let due = known.groups.iter().filter(|(id, _)| compacts || unsaved.contains(id));
+        let due: Vec<_> = due
+            .map(|(id, memory)| Line { version: FORMAT, group: id.clone(), memory: memory.clone() })
+            .collect();
+        drop(known);
+        if compacts {
+            replace(file.0.path(), &encode(due)?)?;
+            file.0.rewind();
+            file.1 = 0;
+        } else {
+            writing.append(due)?;
+        }
+        // Only our own lines are ahead, and reading them back could undo a change made meanwhile.
+        file.1 += file.0.read_on(|_| {})?;
+        Ok(())
+    }
+}
