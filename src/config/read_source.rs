@@ -1,0 +1,208 @@
+//! Reading and checking one `[[source]]`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use strum::IntoEnumIterator;
+use url::Url;
+
+use super::table::{Entry, Problem, Table, looks_secret};
+use super::{Auth, AuthMethod, AzureEnvironment, Narrowing, SourceConfig};
+use crate::fleet::CloudName::{self, Aws, Azure, Gcp, Spot};
+use crate::fleet::{Percent, TimeScale};
+use crate::http::is_loopback;
+
+const EVERY_CLOUD: &[CloudName] = &[Azure, Gcp, Spot, Aws];
+
+/// Each key, and the clouds that take it.
+pub(super) const KEYS: [(&str, &[CloudName]); 22] = [
+    ("name", EVERY_CLOUD),
+    ("cloud", EVERY_CLOUD),
+    ("subscriptions", &[Azure]),
+    ("projects", &[Gcp]),
+    ("accounts", &[Spot]),
+    ("regions", EVERY_CLOUD),
+    ("profile", &[Spot, Aws]),
+    ("guard", EVERY_CLOUD),
+    ("min_healthy", EVERY_CLOUD),
+    ("stall_after", EVERY_CLOUD),
+    ("auth", EVERY_CLOUD),
+    ("token_env", EVERY_CLOUD),
+    ("token_command", EVERY_CLOUD),
+    ("endpoint", EVERY_CLOUD),
+    ("ca_file", EVERY_CLOUD),
+    ("time_scale", EVERY_CLOUD),
+    ("resource_groups", &[Azure]),
+    ("locations", &[Azure, Gcp, Spot]),
+    ("clusters", EVERY_CLOUD),
+    ("names", EVERY_CLOUD),
+    ("environment", &[Azure]),
+    ("quota_project", &[Gcp]),
+];
+
+pub(super) fn is_key(word: &str) -> bool {
+    KEYS.iter().any(|(key, _)| *key == word)
+}
+
+/// The key that lists what a source of this cloud covers.
+pub fn accounts_key(cloud: CloudName) -> &'static str {
+    match cloud {
+        Azure => "subscriptions",
+        Gcp => "projects",
+        Spot => "accounts",
+        Aws => "regions",
+    }
+}
+
+pub(super) fn read(table: &Table, stall_after: Option<Duration>) -> Result<SourceConfig, Problem> {
+    if let Some(secret) = ["token", "password", "client_secret"].iter().find_map(|key| table.get(key)) {
+        return Err(
+            secret.problem("is unknown: no secret goes in this file; use `token_env` or `token_command`")
+        );
+    }
+    table.allow_only(&KEYS.map(|(key, _)| key))?;
+    let cloud = one_of(table.require("cloud")?)?;
+    check_keys_fit(table, cloud)?;
+
+    let defaults = SourceConfig::new(table.require("name")?.string()?, cloud);
+    let auth = auth(table)?;
+    let endpoint = table.read("endpoint", |entry| endpoint(entry, &auth))?;
+    let mut timing = defaults.timing;
+    timing.stall_after =
+        table.read("stall_after", Entry::duration)?.or(stall_after).unwrap_or(timing.stall_after);
+    timing.scale =
+        table.read("time_scale", |entry| time_scale(entry, endpoint.as_ref()))?.unwrap_or(timing.scale);
+    let text = |key| table.read(key, |entry| entry.string().map(str::to_owned));
+    Ok(SourceConfig {
+        accounts: table.read(accounts_key(cloud), accounts)?.unwrap_or_default(),
+        profile: text("profile")?,
+        guard: table.read("guard", one_of)?.unwrap_or(defaults.guard),
+        min_healthy: table.read("min_healthy", percent)?.unwrap_or(defaults.min_healthy),
+        auth,
+        endpoint,
+        ca_file: text("ca_file")?.map(PathBuf::from),
+        timing,
+        narrowing: narrowing(table, cloud)?,
+        environment: table.read("environment", environment)?,
+        quota_project: text("quota_project")?,
+        ..defaults
+    })
+}
+
+fn check_keys_fit(table: &Table, cloud: CloudName) -> Result<(), Problem> {
+    for (key, _) in KEYS.iter().filter(|(_, clouds)| !clouds.contains(&cloud)) {
+        if let Some(entry) = table.get(key) {
+            let instead = match *key {
+                "subscriptions" | "projects" | "accounts" | "locations" => {
+                    format!("; did you mean `{}`?", accounts_key(cloud))
+                }
+                _ => String::new(),
+            };
+            return Err(entry.problem(&format!("does not apply where the cloud is {cloud}{instead}")));
+        }
+    }
+    Ok(())
+}
+
+fn one_of<T: IntoEnumIterator + Into<&'static str> + Copy>(entry: Entry) -> Result<T, Problem> {
+    entry.choice(&T::iter().map(|choice| (choice.into(), choice)).collect::<Vec<_>>())
+}
+
+/// These go into URLs, where a slash or a question mark would name something else.
+fn accounts(entry: Entry) -> Result<Vec<String>, Problem> {
+    let accounts = entry.names()?;
+    let is_plain = |id: &String| {
+        id.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+    };
+    if accounts.iter().all(is_plain) {
+        Ok(accounts)
+    } else {
+        Err(entry.problem("takes bare ids, not display names or paths"))
+    }
+}
+
+fn percent(entry: Entry) -> Result<Percent, Problem> {
+    let text = entry.string()?;
+    // `1.0` may well mean all of them.
+    let whole = text.strip_suffix(".0").filter(|whole| *whole != "1").unwrap_or(text);
+    whole.parse().map_err(|_| entry.problem("must be a whole percentage from 0 to 100, such as \"50%\""))
+}
+
+fn environment(entry: Entry) -> Result<AzureEnvironment, Problem> {
+    use AzureEnvironment::{China, Public, UsGovernment};
+    // The last three are the names that `az cloud list` gives.
+    entry.choice(&[
+        ("public", Public),
+        ("us-government", UsGovernment),
+        ("china", China),
+        ("AzureCloud", Public),
+        ("AzureUSGovernment", UsGovernment),
+        ("AzureChinaCloud", China),
+    ])
+}
+
+fn narrowing(table: &Table, cloud: CloudName) -> Result<Narrowing, Problem> {
+    let names = |key| table.read(key, Entry::names).map(Option::unwrap_or_default);
+    let regions = if accounts_key(cloud) == "regions" { Vec::new() } else { names("regions")? };
+    Ok(Narrowing {
+        resource_groups: names("resource_groups")?,
+        locations: [regions, names("locations")?].concat(),
+        clusters: names("clusters")?,
+        names: names("names")?,
+    })
+}
+
+fn auth(table: &Table) -> Result<Auth, Problem> {
+    use AuthMethod::{Cli, Environment, File, Metadata};
+    let mut ways =
+        table.entries().filter(|entry| matches!(entry.key(), "auth" | "token_env" | "token_command"));
+    let Some(entry) = ways.next() else { return Ok(Auth::Ambient) };
+    if let Some(second) = ways.next() {
+        return Err(second.problem(&format!("and `{}` both say how to sign in; keep one", entry.key())));
+    }
+    match entry.key() {
+        "token_env" => variable_name(entry).map(Auth::TokenEnv),
+        "token_command" => entry.command().map(Auth::TokenCommand),
+        _ => entry
+            .choice(&[("cli", Cli), ("environment", Environment), ("file", File), ("metadata", Metadata)])
+            .map(Auth::Method),
+    }
+}
+
+fn variable_name(entry: Entry) -> Result<String, Problem> {
+    let name = entry.string()?;
+    let name = name.strip_prefix('$').map_or(name, |name| name.trim_matches(['{', '}']));
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_name && !looks_secret(name) {
+        Ok(name.to_owned())
+    } else {
+        Err(entry.problem("takes the name of a variable, such as \"MY_TOKEN\", and not the token itself"))
+    }
+}
+
+fn endpoint(entry: Entry, auth: &Auth) -> Result<Url, Problem> {
+    let url = Url::parse(entry.string()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| entry.problem("must be a URL, such as \"https://gateway.example.com\""))?;
+    let complaint = if !url.username().is_empty() || url.password().is_some() {
+        "must hold no user name or password"
+    } else if url.path() != "/" || url.query().is_some() || url.fragment().is_some() {
+        "takes a scheme, a host and a port, with no path: paths stay the vendor's"
+    } else if url.scheme() == "http" && !is_loopback(&url) {
+        "may use plain http on loopback only; use https"
+    } else if *auth == Auth::Ambient {
+        "needs `token_env`, `token_command` or `auth` beside it, so that no login goes to it unasked"
+    } else {
+        return Ok(url);
+    };
+    Err(entry.problem(complaint))
+}
+
+fn time_scale(entry: Entry, endpoint: Option<&Url>) -> Result<TimeScale, Problem> {
+    if !endpoint.is_some_and(is_loopback) {
+        return Err(entry.problem("needs an `endpoint` on loopback: a real cloud would be flooded"));
+    }
+    let scale = entry.string()?.parse().ok().and_then(TimeScale::new);
+    scale.ok_or_else(|| entry.problem("must be a number from 0.001 to 1000000"))
+}
