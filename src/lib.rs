@@ -3,6 +3,7 @@
 mod cli;
 mod clouds;
 mod config;
+mod diagnose;
 mod fleet;
 mod http;
 mod journal;

@@ -20,6 +20,6 @@ pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
 pub use lane::Lane;
 pub use paging::Pages;
-pub use redact::{REDACTED, redact};
+pub use redact::{REDACTED, redact, redact_text};
 pub use request::{Reply, Request};
 pub use transport::{Settings, is_loopback, plain_client};

@@ -1,0 +1,267 @@
+//! Takes off what terminals, CI systems, log shippers and chat put around each line.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// Terraform's frame, as it is and as it looks after being read as Windows-1252 or code page 437.
+const BARS: [&str; 3] = ["│", "â”‚", "Γöé"];
+const CORNERS: [&str; 6] = ["╷", "╵", "â•·", "â•µ", "Γò╖", "Γò╡"];
+/// The escape character, and how it is written by those who cannot print it.
+const ESCAPES: [&str; 9] = ["\x1b", "\\u001b", "\\u001B", "\\x1b", "\\033", "^[", "␛", "←", "\u{fffd}"];
+const LOOKALIKES: [(&str, &str); 11] = [
+    ("“", "\""),
+    ("”", "\""),
+    ("„", "\""),
+    ("‘", "'"),
+    ("’", "'"),
+    ("\u{a0}", " "),
+    ("\u{2011}", "-"),
+    ("\u{200b}", ""),
+    ("\u{2060}", ""),
+    ("\u{ad}", ""),
+    ("\u{feff}", ""),
+];
+const ENTITIES: [(&str, &str); 8] = [
+    ("&quot;", "\""),
+    ("&#34;", "\""),
+    ("&#39;", "'"),
+    ("&#x27;", "'"),
+    ("&apos;", "'"),
+    ("&lt;", "<"),
+    ("&gt;", ">"),
+    ("&amp;", "&"),
+];
+/// Where tools that log in JSON put the text.
+const WRAPPED_AT: [&str; 9] = [
+    "/@message",
+    "/diagnosticEvent/message",
+    "/log",
+    "/msg",
+    "/message",
+    "/textPayload",
+    "/stderr",
+    "/output",
+    "/error",
+];
+/// JSON inside JSON inside JSON is as deep as logs go.
+const DEEPEST: u8 = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// A corner of Terraform's frame.
+    Edge,
+    Blank,
+    Words(Words),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Words {
+    pub text: String,
+    /// A terminal broke the line before this one in mid-word.
+    pub glued: bool,
+}
+
+pub fn clean(text: &str) -> Vec<Line> {
+    let mut lines = Vec::new();
+    clean_into(&mut lines, text, 0);
+    // Some chat and ticket tools put an empty line after every line.
+    let is_words = |line: &Line| matches!(line, Line::Words(_));
+    let mut gaps = text.trim().lines().skip(1).step_by(2);
+    if lines.iter().filter(|line| is_words(line)).count() > 2 && gaps.all(|line| line.trim().is_empty()) {
+        let single: Vec<_> = text.trim().lines().step_by(2).collect();
+        lines.clear();
+        clean_into(&mut lines, &single.join("\n"), 0);
+    }
+    lines
+}
+
+fn clean_into(lines: &mut Vec<Line>, text: &str, depth: u8) {
+    let width = wrap_width(text);
+    let mut raws = text.lines().peekable();
+    let mut glued = false;
+    while let Some(raw) = raws.next() {
+        let mut raw_line = Cow::Borrowed(raw);
+        let mut last = raw;
+        while ends_inside_an_escape(&raw_line)
+            && let Some(next) = raws.next()
+        {
+            raw_line.to_mut().push_str(without_prefixes(next));
+            last = next;
+        }
+        let plain = without_colours(&raw_line);
+        let line = without_prefixes(&plain);
+        match unwrapped(line).filter(|_| depth < DEEPEST) {
+            Some(inner) => clean_into(lines, &inner, depth + 1),
+            None => push(lines, line, glued && !raw.starts_with(' ')),
+        }
+        glued = width.is_some_and(|width| last.chars().count() == width) && !last.ends_with(' ');
+    }
+}
+
+/// The width at which a terminal cut the lines, if it did: several are that long, and next to none nearly so.
+fn wrap_width(text: &str) -> Option<usize> {
+    let lengths: Vec<_> = text.lines().take(2000).map(|line| line.chars().count()).collect();
+    let widest = *lengths.iter().max()?;
+    let full = lengths.iter().filter(|&&length| length == widest).count();
+    let nearly = lengths.iter().filter(|&&length| (2..10).contains(&(widest - length))).count();
+    (full > 2 * nearly && (full > 1 || matches!(widest, 80 | 100 | 120))).then_some(widest)
+}
+
+fn ends_inside_an_escape(line: &str) -> bool {
+    const LONGEST_JOINED: usize = 1 << 16;
+    let stem = line.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';');
+    let in_colour = line.ends_with('\x1b') || stem.ends_with("\x1b[");
+    // After a space, a backslash continues a shell command.
+    let in_json = line.ends_with('\\') && !line.ends_with(" \\") || stem.ends_with("\\u");
+    (in_colour || in_json) && line.len() < LONGEST_JOINED
+}
+
+fn without_colours(line: &str) -> Cow<'_, str> {
+    let mut pieces = line.split('[');
+    let first = pieces.next().unwrap_or_default();
+    if first.len() == line.len() {
+        return line.into();
+    }
+    let mut plain = first.to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?');
+        let escape = ESCAPES.iter().find(|escape| plain.ends_with(*escape));
+        // A copy from a browser drops the escape character and leaves `[31m`.
+        let is_bare = rest.len() < piece.len() && rest.starts_with('m') && !rest.starts_with("m]");
+        match rest.strip_prefix(|c: char| c.is_ascii_alphabetic()).filter(|_| escape.is_some() || is_bare) {
+            Some(rest) => {
+                plain.truncate(plain.len() - escape.map_or(0, |escape| escape.len()));
+                plain.push_str(rest);
+            }
+            None => {
+                plain.push('[');
+                plain.push_str(piece);
+            }
+        }
+    }
+    if plain.contains('\x1b') { strip_ansi_escapes::strip_str(plain.replace('\t', " ")) } else { plain }
+        .into()
+}
+
+fn without_prefixes(line: &str) -> &str {
+    // `gh run view --log` puts the job and the step first.
+    let mut rest = match line.splitn(3, '\t').nth(2) {
+        Some(stamped) if after_timestamp(stamped).is_some() => stamped,
+        _ => line,
+    };
+    loop {
+        rest = rest.trim_start().trim_start_matches('\u{feff}');
+        let after_marker = || match rest.as_bytes() {
+            [b'>' | b'|', b' ', ..] | [b'>' | b'|'] => rest.get(1..),
+            [b'#', ..] => rest.strip_prefix("##[error]"),
+            [b':', ..] => rest.strip_prefix("::error::"),
+            [b'`', ..] => rest.strip_prefix("```").map(|rest| if rest.contains(' ') { rest } else { "" }),
+            _ => None,
+        };
+        match after_timestamp(rest).or_else(after_marker) {
+            Some(shorter) => rest = shorter,
+            None => return rest,
+        }
+    }
+}
+
+/// `2026-01-01T03:05:00.123Z`, `[03:05:00]`, `2026/01/01 03:05:00`, `Jan  1 03:05:00` and their like.
+fn after_timestamp(line: &str) -> Option<&str> {
+    const MONTHS: &str = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
+    let is_stamp = |c: char| c.is_ascii_digit() || matches!(c, '-' | '/' | ':' | '.' | ',' | '+' | 'T' | 'Z');
+    let start = line.strip_prefix('[').unwrap_or(line);
+    let has_month = start.get(..4).is_some_and(|word| word.ends_with(' ') && MONTHS.contains(word));
+    let start = if has_month { start.get(4..)?.trim_start() } else { start };
+    if !start.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let mut rest = start.trim_start_matches(is_stamp);
+    let colons = |rest: &str| start.bytes().take(start.len() - rest.len()).filter(|&b| b == b':').count();
+    if colons(rest) == 0 {
+        rest = rest.strip_prefix(' ')?.trim_start_matches(is_stamp);
+    }
+    if colons(rest) < 2 {
+        return None;
+    }
+    let rest = [" UTC", " AM", " PM"].iter().fold(rest, |rest, word| rest.strip_prefix(word).unwrap_or(rest));
+    let rest = rest.strip_prefix(']').unwrap_or(rest);
+    // GitLab numbers the stream: `01O`, `01E`.
+    match rest.as_bytes() {
+        [b' ', b'0', b'0'..=b'9', b'O' | b'E'] | [b' ', b'0', b'0'..=b'9', b'O' | b'E', b' ' | b'+', ..] => {
+            Some(rest.get(5..).unwrap_or_default())
+        }
+        _ => Some(rest),
+    }
+}
+
+/// The text inside a line of JSON that only carries it. A cloud's own error, which has a code, stays whole.
+fn unwrapped(line: &str) -> Option<String> {
+    let line = line.trim_end();
+    if !matches!(line.as_bytes(), [b'{', .., b'}'] | [b'"', .., b'"']) {
+        return None;
+    }
+    let json: Value = serde_json::from_str(line).ok()?;
+    let at = |pointer: &str| json.pointer(pointer)?.as_str().filter(|text| !text.is_empty());
+    let text = at("").or_else(|| WRAPPED_AT.iter().find_map(|pointer| at(pointer)))?;
+    let text = text.trim_end().replace('\r', "");
+    match at("/diagnostic/detail") {
+        _ if json.get("code").is_some() => None,
+        Some(detail) => Some(format!("{text}\n\n{detail}")),
+        None => Some(text),
+    }
+}
+
+fn push(lines: &mut Vec<Line>, line: &str, glued: bool) {
+    if line.is_ascii() && !line.contains('\\') && !line.contains('&') && !line.contains(" Error: ") {
+        lines.push(words(line, glued));
+        return;
+    }
+    let mut line = if line.contains('\\') { unescaped(line) } else { line.to_owned() };
+    let frames = BARS.map(|bar| (bar, "\n")).into_iter().chain(CORNERS.map(|corner| (corner, "\n╷\n")));
+    for (from, to) in frames.chain(LOOKALIKES).chain(ENTITIES) {
+        if line.contains(from) {
+            line = line.replace(from, to);
+        }
+    }
+    // A paste into a one-line field joins the errors up.
+    for end in ['"', '\'', ']', '}'] {
+        line = line.replace(&format!("{end} Error: "), &format!("{end}\nError: "));
+    }
+    let line = line.replace("\n\n", "\n");
+    for (index, piece) in line.strip_prefix('\n').unwrap_or(&line).split('\n').enumerate() {
+        let piece = without_colours(piece);
+        let piece = without_prefixes(&piece);
+        lines.push(if piece == "╷" { Line::Edge } else { words(piece, glued && index == 0) });
+    }
+}
+
+fn words(line: &str, glued: bool) -> Line {
+    match line.trim().trim_end_matches("```") {
+        "" => Line::Blank,
+        text => Line::Words(Words { text: text.to_owned(), glued }),
+    }
+}
+
+/// Undoes JSON's escapes, however many times they were applied.
+fn unescaped(line: &str) -> String {
+    // A break inside a cloud's own message, such as a script's output, starts no new error.
+    let is_message = line.contains("Message=\"")
+        || line.starts_with("\"message\"")
+        || line.contains("\"code\":") && line.contains("\"message\":");
+    let mut pieces = line.split('\\');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let code = || char::from_u32(u32::from_str_radix(piece.get(1..5)?, 16).ok()?);
+        let (meant, length) = match piece.bytes().next() {
+            Some(b'n') if !is_message => (Some('\n'), 1),
+            Some(b'n' | b'r' | b't') => (Some(' '), 1),
+            Some(b'u') if code().is_some() => (code(), 5),
+            Some(b'"' | b'\'' | b'/') | None => (None, 0),
+            Some(_) => (Some('\\'), 0),
+        };
+        plain.extend(meant);
+        plain.push_str(piece.get(length..).unwrap_or_default());
+    }
+    plain
+}

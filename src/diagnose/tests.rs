@@ -1,0 +1,59 @@
+use proptest::prelude::*;
+
+use super::*;
+
+const UNKNOWN: &str = r#"Error: updating Scale Set "web" (Resource Group "web-rg"): Code="Outer" Message="See the details." Details=[{"code":"DiskOnFire","message":"The disk of VM 'web_3' is on fire."}] RequestId="11111111-2222-4333-8444-555555555555""#;
+
+fn summaries(text: &str) -> Vec<String> {
+    read(text.as_bytes()).unwrap().iter().map(|clue| clue.lead.summary.to_string()).collect()
+}
+
+#[test]
+fn an_unknown_error_gives_its_innermost_code_its_request_and_its_names() {
+    let [clue] = read(UNKNOWN.as_bytes()).unwrap().try_into().unwrap();
+    assert_eq!((clue.cloud, clue.lead.kind), (None, FindingKind::UNRECOGNISED));
+    assert_eq!(clue.lead.mentioned("resource").collect::<Vec<_>>(), [&"web", &"web-rg", &"web_3"]);
+    let evidence = [
+        "code: DiskOnFire",
+        "message: The disk of VM 'web_3' is on fire.",
+        "outer code: Outer",
+        "request id: 11111111-2222-4333-8444-555555555555",
+    ];
+    assert_eq!(clue.evidence, evidence);
+}
+
+#[test]
+fn each_tool_s_way_of_giving_a_code_is_read() {
+    let forms = [
+        "ERROR: (OnFire) It burns.\nCode: OnFire\nMessage: It burns.",
+        "{\n \"error\": {\n  \"code\": \"OnFire\",\n  \"message\": \"It burns.\"\n }\n}",
+        r#""{\"error\":{\"code\":\"OnFire\",\"message\":\"It burns.\"}}""#,
+        "Error: polling failed: the following error:\n\nStatus: \"Failed\"\nCode: \"OnFire\"\nMessage: \"It burns.\"",
+    ];
+    for form in forms {
+        assert_eq!(summaries(form), ["OnFire: It burns."], "{form}");
+    }
+}
+
+#[test]
+fn errors_stay_apart_repeats_collapse_and_the_runner_s_remarks_are_left_out() {
+    let log = "a.b: Still destroying... [10s elapsed]\n╷\n│ Error: one\n│\n│   with a.b,\n│   on main.tf line 1\n╵\n\
+               Error: two, Original\nError: went on\nError: one\n  pulumi:pulumi:Stack (prod):\n    error: update failed\n\
+               ##[error]Process completed with exit code 1.\nError: Process completed with exit code 1.";
+    assert_eq!(summaries(log), ["one", "two, Original Error: went on"]);
+}
+
+#[test]
+fn blank_text_has_no_clue_and_too_much_is_refused() {
+    assert_eq!(read(b" \r\n"), Ok(Vec::new()));
+    assert_eq!(read(&vec![b'a'; LARGEST_INPUT + 1]), Err(TooLarge));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_text_that_is_not_blank_gets_an_answer(text in r#"(Error: |[a-z0-9:\[\]"\\{}│é\x1b\n ]){0,80}x"#) {
+        prop_assert!(!read(text.as_bytes()).unwrap().is_empty());
+    }
+}
