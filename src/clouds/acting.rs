@@ -91,7 +91,7 @@ pub enum Observation {
 
 impl Observation {
     pub fn running(note: impl Into<Text>) -> Self {
-        Self::Running(Progress { note: note.into(), advance: 0, allowance: Duration::ZERO })
+        Self::Running(Progress::waiting(note))
     }
 }
 
@@ -103,6 +103,12 @@ pub struct Progress {
     pub advance: u32,
     /// Pauses and warm-ups, added to that limit.
     pub allowance: Duration,
+}
+
+impl Progress {
+    pub fn waiting(note: impl Into<Text>) -> Self {
+        Self { note: note.into(), advance: 0, allowance: Duration::ZERO }
+    }
 }
 
 /// A request as a plan shows it.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 use crate::fleet::{Resource, ResourceId, SourceName, Text};
-use crate::plan::{Effect, Order, Pace, PlanId, RunOptions, Step};
+use crate::plan::{Effect, Order, Pace, PlanId, RunOptions, Step, Temporary};
 
 const FORMAT: u32 = 1;
 
@@ -90,6 +90,11 @@ pub enum Event {
     /// An unfinished plan will not be resumed.
     Discarded {
         why: Text,
+    },
+    /// A loosened setting is to stay as it is.
+    Kept {
+        temporary: Temporary,
+        reason: Option<Text>,
     },
     Acknowledged {
         group: Resource,
@@ -208,6 +213,9 @@ impl Event {
             Self::Paused { why } | Self::Discarded { why } => why.to_string(),
             Self::Ended { outcome } => outcome.to_string(),
             Self::StopRequested { by_plan, cause } => format!("told to stop by a {cause} (plan {by_plan})"),
+            Self::Kept { temporary: Temporary { group_name, setting, now, .. }, reason } => {
+                format!("{group_name}: {setting} stays {now}{}", with("; reason: ", reason))
+            }
             Self::Acknowledged { group, reason, .. } => {
                 format!("{}{}", group.name, with("; reason: ", reason))
             }

@@ -150,6 +150,9 @@ impl Ledger {
             self.plans.push(OpenPlan { id, title, operator, began_at: at, options, turns, stop: None });
             return;
         }
+        if let Event::Kept { temporary, .. } = &event {
+            self.loosened.retain(|known| !known.temporary.is_same_setting(temporary));
+        }
         let Some(position) = self.plans.iter().position(|plan| plan.id == id) else { return };
         let mut plan = self.plans.remove(position);
         match event {
@@ -188,7 +191,7 @@ impl Ledger {
             Event::TurnEnded { turn, outcome, message, .. } => {
                 drop(self.turn_ended(&mut plan, turn, outcome, message, at))
             }
-            Event::Planned { .. } | Event::Paused { .. } | Event::Acknowledged { .. } => {}
+            Event::Planned { .. } | Event::Paused { .. } | Event::Kept { .. } | Event::Acknowledged { .. } => {}
         }
         self.plans.insert(position, plan);
     }

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 pub use agenda::{Agenda, PlanSummary};
 use checkpoint::Checkpoint;
 pub use entry::{Entry, Event, Outcome, PlannedTurn, StepOutcome, StopCause};
-pub use ledger::{Loosened, OpenPlan, Stage};
+pub use ledger::{Begun, Loosened, OpenPlan, Stage};
 use lines::Lines;
 pub use liveness::Alive;
 use memory::Memory;
@@ -97,12 +97,24 @@ impl Journal {
         if let Err(error) = self.catch_up(&mut locked(&self.file)) {
             tracing::warn!(%error, "the journal could not be read");
         }
-        let remembered = self.memory.refresh();
-        std::mem::take(&mut locked(&self.view).changed) || remembered
+        self.catch_up_memory();
+        std::mem::take(&mut locked(&self.view).changed)
+    }
+
+    /// Makes the next [`Journal::refresh`] report a change.
+    pub fn announce(&self) {
+        locked(&self.view).changed = true;
+    }
+
+    fn catch_up_memory(&self) {
+        if self.memory.refresh() {
+            self.announce();
+        }
     }
 
     /// As [`Journal::refresh`], but leaves the news for whoever is watching.
     pub fn catch_up_quietly(&self) -> Result<(), Error> {
+        self.catch_up_memory();
         self.catch_up(&mut locked(&self.file)).map_err(|cause| self.failed(cause))
     }
 

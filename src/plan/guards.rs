@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-use super::{Disruption, Draft, Effect, Intent, Step};
+use super::{Disruption, Effect, Intent, Step, Turn};
 use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Percent, Text, counted};
 
 #[derive(
@@ -106,11 +106,12 @@ pub struct Policy {
     pub min_healthy: Percent,
 }
 
-/// Every objection to running `steps`, which are `draft`'s or the tail of them.
-pub fn check(intent: &Intent, draft: &Draft, steps: &[Step], policy: Policy) -> Vec<Refusal> {
+/// Every objection to running what is left of a turn.
+pub fn check(turn: &Turn) -> Vec<Refusal> {
+    let (intent, draft, steps, policy) = (&turn.order.intent, &turn.draft, turn.steps(), turn.policy);
+    let (waits, acts) = (turn.is_queued(), turn.effect() > Effect::Nothing);
+    let writes = waits || steps.iter().any(Step::is_write);
     let mut found = Vec::new();
-    let waits = intent.queues() && draft.groups.iter().any(|group| group.busy_with().is_some());
-    let acts = waits || steps.iter().any(Step::is_write);
     if policy.level == GuardLevel::ReadOnly && (acts || !draft.refusals.is_empty()) {
         let message = "the source or this run is read-only; drop --read-only, or change the source's `guard`";
         found.push(Refusal::new(GuardId::ReadOnly, message));
@@ -128,7 +129,7 @@ pub fn check(intent: &Intent, draft: &Draft, steps: &[Step], policy: Policy) -> 
             let message = format!("{} is busy with {rollout}; {way}, or cancel it first", group.name);
             found.push(Refusal::new(GuardId::Busy, message));
         }
-        if let Some(owner) = group.owner.as_ref().filter(|_| acts && group.kind != Kind::NodePool) {
+        if let Some(owner) = group.owner.as_ref().filter(|_| writes && group.kind != Kind::NodePool) {
             let message = format!(
                 "{} belongs to {owner}, which may undo the change and is not asked to drain its members; make the change there",
                 group.name
@@ -156,7 +157,12 @@ pub fn check_batch(intent: &Intent, groups: &[Group], step: &Step, policy: Polic
 }
 
 /// Whether the order, drafted again, is still what the operator agreed to.
-pub fn check_unchanged(shown: &Draft, fresh: &Draft, agreed: Effect) -> Option<Refusal> {
+pub fn check_unchanged(shown: &Turn, fresh: &Turn) -> Option<Refusal> {
+    // A rollout that ended by itself leaves a cancel nothing to do, and nothing to get wrong.
+    if fresh.order.intent.roll_options().is_none() && fresh.draft.steps.is_empty() {
+        return None;
+    }
+    let (agreed, shown, fresh) = (shown.effect(), &shown.draft, &fresh.draft);
     let changed =
         |what: String| Some(Refusal::new(GuardId::Changed, format!("{what} since the plan was shown")));
     let name = Text::list(shown.subjects.iter().map(|subject| &subject.name), 4);
@@ -171,6 +177,19 @@ pub fn check_unchanged(shown: &Draft, fresh: &Draft, agreed: Effect) -> Option<R
         return changed(format!("{name}: {what} became {now}"));
     }
     (fresh.effect() > agreed).then(|| changed(format!("{name} has come to need more than was agreed")))?
+}
+
+/// Before the first write, the numbers on the screen must still hold too. Later turns of a long plan are
+/// not held to this, or any autoscaler would stop a deploy; the guards judge those afresh.
+pub fn check_same_size(shown: &Turn, fresh: &Turn) -> Option<Refusal> {
+    if shown.effect() < Effect::Replaces || shown.is_queued() {
+        return None;
+    }
+    shown.draft.groups.iter().find_map(|group| {
+        let (was, now) = (group.desired?, fresh.draft.groups.iter().find(|now| now.id == group.id)?.desired?);
+        let message = format!("{}: its size went from {was} to {now} since the plan was shown", group.name);
+        (was != now).then(|| Refusal::new(GuardId::Changed, message))
+    })
 }
 
 pub(super) fn serving_down_at_once(group: &Group, disruption: &Disruption) -> u32 {

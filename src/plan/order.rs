@@ -55,6 +55,11 @@ impl Intent {
         }
     }
 
+    /// Whether it stops a running rollout, and so also a plan that is running one.
+    pub fn stops_rollouts(&self) -> bool {
+        matches!(self, Self::Cancel | Self::Rollback(_))
+    }
+
     /// Whether it waits for a running rollout. Draft the steps as if that had ended: they are drafted again then.
     pub fn queues(&self) -> bool {
         !matches!(self, Self::Rollback(_)) && self.roll_options().is_some_and(|options| options.queue)

@@ -64,6 +64,11 @@ impl Step {
         self.kind == StepKind::Write
     }
 
+    /// Whether it does more than restore settings.
+    pub fn has_other_effects(&self) -> bool {
+        !self.disrupts.is_empty() || !self.retargets.is_empty() || self.deletes.is_some()
+    }
+
     /// One batch of a paced roll.
     pub fn is_batch(&self) -> bool {
         self.is_write() && self.disrupts.iter().any(|d| matches!(d, Disruption::Named { .. }))

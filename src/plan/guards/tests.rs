@@ -1,7 +1,7 @@
 use super::*;
 use crate::fleet::sample::group;
-use crate::fleet::{Owner, Rollout, RolloutState};
-use crate::plan::{RollOptions, StepKind};
+use crate::fleet::{Owner, Rollout, RolloutState, SourceName};
+use crate::plan::{Draft, Order, RollOptions, StepKind};
 
 const POLICY: Policy = Policy { level: GuardLevel::Production, min_healthy: Percent::new(50) };
 
@@ -23,8 +23,22 @@ fn paced(group: Group, batches: &[&str]) -> Draft {
     disrupting(group.clone(), batches.iter().map(named).collect())
 }
 
+fn turn(intent: &Intent, draft: &Draft) -> Turn {
+    Turn {
+        index: 0,
+        source: SourceName::new("prod"),
+        identity: None,
+        policy: POLICY,
+        order: Order { intent: intent.clone(), aims: Vec::new(), seed: uuid::Uuid::nil() },
+        draft: draft.clone(),
+        objections: Vec::new(),
+        held_by: Vec::new(),
+        resumption: None,
+    }
+}
+
 fn standing(intent: &Intent, draft: &Draft) -> Vec<GuardId> {
-    check(intent, draft, &draft.steps, POLICY).iter().filter(|r| r.stands(&[])).map(|r| r.guard).collect()
+    check(&turn(intent, draft)).iter().filter(|r| r.stands(&[])).map(|r| r.guard).collect()
 }
 
 #[test]
@@ -62,7 +76,7 @@ fn a_group_of_one_and_a_rollback_are_only_warned() {
         [GuardId::Capacity, GuardId::NoHealthSignal]
     );
     let rollback = paced(blind, &["01"]);
-    assert_eq!(check(&Intent::Rollback(RollOptions::default()), &rollback, &rollback.steps, POLICY).len(), 2);
+    assert_eq!(check(&turn(&Intent::Rollback(RollOptions::default()), &rollback)).len(), 2);
     assert_eq!(standing(&Intent::Rollback(RollOptions::default()), &rollback), []);
     assert_eq!(standing(&roll(), &paced(group("o"), &["0"])), []);
 }
@@ -85,7 +99,7 @@ fn a_pool_is_changed_through_its_owner_and_its_scale_set_is_not() {
 #[test]
 fn unreadable_gives_way_for_a_cancel_alone() {
     let draft = paced(group("oooo"), &["0"]).refused(GuardId::Unreadable, "no reply");
-    let stands = |intent| check(&intent, &draft, &draft.steps, POLICY)[0].stands(&[GuardId::Unreadable]);
+    let stands = |intent| check(&turn(&intent, &draft))[0].stands(&[GuardId::Unreadable]);
     assert_eq!((stands(Intent::Cancel), stands(roll())), (false, true));
 }
 
@@ -93,10 +107,13 @@ fn unreadable_gives_way_for_a_cancel_alone() {
 fn a_changed_basis_or_a_graver_effect_is_refused() {
     let mut shown = paced(group("oo"), &["0"]);
     shown.rely_on("target", "1");
-    assert_eq!(check_unchanged(&shown, &shown, Effect::Replaces), None);
-    assert!(check_unchanged(&shown, &shown, Effect::Changes).is_some());
+    let shown = turn(&roll(), &shown);
+    assert_eq!(check_unchanged(&shown, &shown), None);
+    let mut milder = shown.clone();
+    milder.draft.steps[0].disrupts.clear();
+    assert!(check_unchanged(&milder, &shown).is_some());
     let mut fresh = shown.clone();
-    fresh.rely_on("target", "2");
-    let refusal = check_unchanged(&shown, &fresh, Effect::Replaces).unwrap();
+    fresh.draft.rely_on("target", "2");
+    let refusal = check_unchanged(&shown, &fresh).unwrap();
     assert_eq!(refusal.to_string(), "changed: web: target went from 1 to 2 since the plan was shown");
 }

@@ -1,0 +1,134 @@
+//! What all the turns of a running plan share: the journal, the way to the operator, and the ways to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::halt::Halt;
+use super::{Site, Update};
+use crate::journal::{self, Event, Journal, Outcome};
+use crate::plan::{Confirmed, GuardId, Intent, Plan, Refusal, Turn};
+
+/// How often a waiting plan looks for a cancel from elsewhere.
+const GLANCE: Duration = Duration::from_millis(200);
+
+pub struct Context {
+    confirmed: Confirmed,
+    sites: Arc<[Site]>,
+    pub journal: Arc<Journal>,
+    updates: mpsc::UnboundedSender<Update>,
+    pub interrupt: CancellationToken,
+    /// Writes that had, or may have had, an effect.
+    pub writes: AtomicU32,
+    pub journal_failed: AtomicBool,
+}
+
+impl Context {
+    pub fn new(
+        confirmed: Confirmed,
+        sites: Arc<[Site]>,
+        journal: Arc<Journal>,
+        updates: mpsc::UnboundedSender<Update>,
+        interrupt: CancellationToken,
+    ) -> Self {
+        Self {
+            confirmed,
+            sites,
+            journal,
+            updates,
+            interrupt,
+            writes: AtomicU32::new(0),
+            journal_failed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        self.confirmed.plan()
+    }
+
+    pub fn site(&self, turn: &Turn) -> Result<&Site, Halt> {
+        let site = self.sites.iter().find(|site| site.config.name == turn.source);
+        site.ok_or_else(|| {
+            Refusal::new(GuardId::Unreadable, format!("there is no source {}", turn.source)).into()
+        })
+    }
+
+    pub fn tell(&self, update: Update) {
+        // With nobody listening the plan still runs to its end.
+        let _ = self.updates.send(update);
+    }
+
+    /// Does disk work on the journal, off the threads that serve the screen.
+    pub async fn on_journal<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Journal) -> Result<T, journal::Error> + Send + 'static,
+    ) -> Result<Option<T>, Halt> {
+        let journal = Arc::clone(&self.journal);
+        let done = tokio::task::spawn_blocking(move || work(&journal)).await;
+        match done.map_err(|error| Halt::new(Outcome::Failed, error.to_string()))? {
+            Ok(value) => Ok(Some(value)),
+            Err(journal::Error::Io { .. }) if self.may_go_unrecorded() => Ok(None),
+            Err(error) => {
+                self.journal_failed.fetch_or(matches!(error, journal::Error::Io { .. }), Ordering::Relaxed);
+                Err(error.into())
+            }
+        }
+    }
+
+    fn may_go_unrecorded(&self) -> bool {
+        self.plan().options.without_journal && self.plan().intent == Intent::Cancel
+    }
+
+    pub async fn record(&self, event: Event) -> Result<(), Halt> {
+        let plan = self.plan().id.clone();
+        self.on_journal(move |journal| journal.append(&plan, event)).await.map(drop)
+    }
+
+    /// For what is already so, whether or not it can be recorded.
+    pub async fn record_if_possible(&self, event: Event) {
+        if let Err(halt) = self.record(event).await {
+            tracing::warn!(%halt.message, "an outcome went unrecorded");
+        }
+    }
+
+    /// Fails if the plan has been interrupted, or told to stop.
+    pub async fn check_not_stopped(&self) -> Result<(), Halt> {
+        if self.interrupt.is_cancelled() {
+            return Err(Halt::interrupted());
+        }
+        self.on_journal(Journal::catch_up_quietly).await?;
+        match self.journal.stop_request(&self.plan().id) {
+            Some((by, _)) => Err(journal::Error::Stopped(by).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Does work that can be abandoned at any point, such as reading or sleeping, unless `until` ends it.
+    pub async fn unless_stopped<T>(&self, until: Heed, work: impl Future<Output = T>) -> Result<T, Halt> {
+        let told_to_stop = async {
+            loop {
+                tokio::time::sleep(GLANCE).await;
+                match self.check_not_stopped().await {
+                    Err(halt) if halt.outcome == Outcome::Stopped => return halt,
+                    _ => {}
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.interrupt.cancelled() => Err(Halt::interrupted()),
+            value = work => Ok(value),
+            halt = told_to_stop, if until == Heed::EveryStop => Err(halt),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Heed {
+    EveryStop,
+    /// A plan that was cancelled still puts back what it loosened.
+    InterruptOnly,
+}

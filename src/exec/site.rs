@@ -1,0 +1,101 @@
+//! A source as the executor knows it, and the drafting of a turn with its guards.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::clouds::{Cloud, Connection, PlanError};
+use crate::config::SourceConfig;
+use crate::fleet::{Group, GuardLevel, Row, Text};
+use crate::http::{self, Reader, Reply, Request, Writer};
+use crate::journal::Journal;
+use crate::plan::{self, Draft, GuardId, Intent, Order, PlanId, Policy, Refusal, Resumption, Turn};
+
+pub struct Site {
+    pub config: Arc<SourceConfig>,
+    pub cloud: Arc<dyn Cloud>,
+    pub reader: Reader,
+    writer: Writer,
+}
+
+impl Site {
+    pub fn new(config: SourceConfig, Connection { cloud, reader, writer }: Connection) -> Self {
+        Self { config: Arc::new(config), cloud, reader, writer }
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> http::Result<Reply> {
+        // The guard has refused long before this. Should a bug get past it, the write still does not leave.
+        if self.config.guard == GuardLevel::ReadOnly {
+            return Err(http::Error::new(http::ErrorKind::Rejected, "the source is read-only"));
+        }
+        self.writer.send(request).await
+    }
+
+    pub fn identity(&self) -> Option<Text> {
+        self.reader.identity().map(Into::into)
+    }
+
+    /// Lets the memory learn from a fresh read.
+    pub fn observe(&self, journal: &Journal, group: Group) -> Row {
+        journal.observe(self.config.name.clone(), Arc::new(group), self.config.timing, Timestamp::now())
+    }
+
+    pub async fn draft(
+        &self,
+        journal: &Journal,
+        plan: &PlanId,
+        index: usize,
+        order: Order,
+    ) -> Result<Turn, PlanError> {
+        let draft = self.cloud.draft(&order, journal).await?;
+        for group in &draft.groups {
+            self.observe(journal, group.clone());
+        }
+        Ok(self.guarded(journal, plan, index, order, draft, None))
+    }
+
+    /// Makes a turn of a draft, with every objection to it.
+    pub fn guarded(
+        &self,
+        journal: &Journal,
+        plan: &PlanId,
+        index: usize,
+        order: Order,
+        draft: Draft,
+        resumption: Option<Resumption>,
+    ) -> Turn {
+        let policy = Policy { level: self.config.guard, min_healthy: self.config.min_healthy };
+        let mut turn = Turn {
+            index,
+            source: self.config.name.clone(),
+            identity: self.identity(),
+            policy,
+            order,
+            draft,
+            objections: Vec::new(),
+            held_by: Vec::new(),
+            resumption,
+        };
+        let takes_over = resumption.is_none() && turn.order.intent.stops_rollouts();
+        // Cancelling one node group must not stop a plan that only shares its cluster.
+        let wanted = match turn.order.intent {
+            Intent::Cancel => turn.order.aims.iter().map(|aim| aim.id.clone()).collect(),
+            _ => turn.locks(),
+        };
+        let mut holders = journal.holders(&wanted);
+        // Locks go in order of arrival, so a plan that has begun minds only those ahead of it.
+        holders.truncate(holders.iter().position(|holder| holder.id == *plan).unwrap_or(usize::MAX));
+        turn.held_by = holders.iter().map(|holder| holder.id.clone()).collect();
+        turn.objections = plan::check(&turn);
+        for holder in holders {
+            if takes_over {
+                let warning =
+                    format!("Stops {}'s plan {} ({}), all of it.", holder.operator, holder.id, holder.title);
+                turn.draft.warnings.push(warning.into());
+            } else if !turn.is_queued() {
+                turn.objections.push(Refusal::new(GuardId::Busy, Text::of(holder.lock_error())));
+            }
+        }
+        turn
+    }
+}
