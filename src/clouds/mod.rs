@@ -7,6 +7,7 @@ mod leads;
 mod lenient;
 mod pacing;
 mod provider;
+mod spot;
 
 pub use acting::{Observation, PlanError, Prepared, Progress, Receipt, Sent, preview};
 pub use contract::{Cloud, Listing, Probe, Reading};
@@ -19,9 +20,7 @@ pub static PROVIDERS: &[&dyn Provider] = &[
     // azure
 
     // gcp
-
-    // spot
-
+    &spot::Spot,
     // aws
 ];
 

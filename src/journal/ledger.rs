@@ -191,7 +191,10 @@ impl Ledger {
             Event::TurnEnded { turn, outcome, message, .. } => {
                 drop(self.turn_ended(&mut plan, turn, outcome, message, at))
             }
-            Event::Planned { .. } | Event::Paused { .. } | Event::Kept { .. } | Event::Acknowledged { .. } => {}
+            Event::Planned { .. }
+            | Event::Paused { .. }
+            | Event::Kept { .. }
+            | Event::Acknowledged { .. } => {}
         }
         self.plans.insert(position, plan);
     }

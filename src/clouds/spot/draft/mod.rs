@@ -1,0 +1,126 @@
+//! Orders into steps. An order's aims are all in one cluster, and become at most one roll.
+
+mod cancel;
+mod repoint;
+mod roll;
+mod rollback;
+
+use super::Ocean;
+use super::action::{Action, Deed};
+use super::snapshot::{Extras, Pool, Snapshot, optional};
+use crate::clouds::{PlanError, preview};
+use crate::fleet::{Group, History, ResourceId, Text};
+use crate::http::{Reader, Request};
+use crate::plan::{Aim, Draft, GuardId, Intent, Order, Step, StepKind};
+
+/// A draft in the making, and the read that it is made from.
+struct Drafter<'a> {
+    reader: &'a Reader,
+    order: &'a Order,
+    history: &'a dyn History,
+    snapshot: &'a Snapshot,
+    /// Every row of the cluster.
+    rows: Vec<Group>,
+    aimed: Vec<(&'a Aim, &'a Pool)>,
+    draft: Draft,
+}
+
+impl Ocean {
+    pub(super) async fn draft_order(&self, order: &Order, history: &dyn History) -> Result<Draft, PlanError> {
+        let first = order.aims.first().ok_or_else(|| PlanError::usage("no node group was chosen"))?;
+        let place = self.locate(&first.id).await?;
+        let mut snapshot = match order.intent {
+            // A stop needs only the roll's id.
+            Intent::Cancel => {
+                let nodes = async { Ok(optional(self.api.nodes(&place)).await.unwrap_or_default()) };
+                self.snapshot_with(&place, nodes).await?
+            }
+            _ => self.snapshot(&place).await?,
+        };
+        if order.intent.roll_options().is_some() {
+            self.add_extras(&mut snapshot, Extras::Heartbeat).await;
+        }
+        let mut drafter = Drafter::new(&self.api.reader, order, history, &snapshot)?;
+        let unreadable = drafter.aimed.iter().map(|&(_, pool)| pool).find(|pool| pool.image.is_none());
+        match (&order.intent, unreadable) {
+            (Intent::Cancel, _) => drafter.cancel()?,
+            (_, Some(pool)) => {
+                drafter.refuse(
+                    GuardId::Unreadable,
+                    format!("Spot describes {} in a way that rolltop cannot read", pool.name),
+                );
+            }
+            (Intent::Roll(options), _) => drafter.roll_whole(options)?,
+            (Intent::Repoint { roll }, _) => drafter.repoint(roll.as_ref())?,
+            (Intent::Rollback(options), _) => drafter.rollback(options)?,
+            (Intent::Delete { .. }, _) => {
+                let way = "rolltop deletes nothing in Ocean; use the tool that made it, or Spot's console";
+                drafter.refuse(GuardId::Unsupported, way);
+            }
+            (Intent::Recover { .. } | Intent::Restore, _) => {
+                drafter.note("Nothing here needs putting right.")
+            }
+        }
+        Ok(drafter.draft)
+    }
+}
+
+impl<'a> Drafter<'a> {
+    fn new(
+        reader: &'a Reader,
+        order: &'a Order,
+        history: &'a dyn History,
+        snapshot: &'a Snapshot,
+    ) -> Result<Self, PlanError> {
+        let cluster = &snapshot.cluster.template.name;
+        let missing =
+            |aim: &Aim| PlanError::NoSuchTarget(format!("{cluster} has no node group {}", aim.id).into());
+        let aimed =
+            order.aims.iter().map(|aim| Ok((aim, snapshot.pool(&aim.id).ok_or_else(|| missing(aim))?)));
+        let aimed = aimed.collect::<Result<_, PlanError>>()?;
+        let rows = snapshot.groups(history);
+        let row = |aim: &Aim| rows.iter().find(|row| row.id == aim.id).cloned();
+        let draft = Draft::about(order.aims.iter().filter_map(row).collect());
+        Ok(Self { reader, order, history, snapshot, rows, aimed, draft })
+    }
+
+    fn aims_at(&self, id: &ResourceId) -> bool {
+        self.order.aims.iter().any(|aim| aim.id == *id)
+    }
+
+    fn aims_at_cluster(&self) -> bool {
+        self.aims_at(&self.snapshot.cluster.place.cluster)
+    }
+
+    fn aimed_names(&self) -> Text {
+        Text::list(self.aimed.iter().map(|(_, pool)| &pool.name), 6)
+    }
+
+    /// Has the guards judge a group that the steps change, though the order does not name it.
+    fn involve(&mut self, id: &ResourceId) {
+        if !self.draft.groups.iter().any(|group| group.id == *id) {
+            self.draft.groups.extend(self.rows.iter().find(|row| row.id == *id).cloned());
+        }
+    }
+
+    fn step(&self, resource: &ResourceId, summary: String, deed: Deed, request: Option<&Request>) -> Step {
+        let kind = if matches!(deed, Deed::Follow(_)) { StepKind::Wait } else { StepKind::Write };
+        let action = Action { place: self.snapshot.cluster.place.clone(), deed };
+        Step {
+            preview: request.and_then(|request| preview(self.reader, request)),
+            ..Step::new(kind, resource, summary, &action)
+        }
+    }
+
+    fn refuse(&mut self, guard: GuardId, message: impl Into<Text>) {
+        self.draft = std::mem::take(&mut self.draft).refused(guard, message);
+    }
+
+    fn note(&mut self, note: impl Into<Text>) {
+        self.draft.notes.push(note.into());
+    }
+
+    fn warn(&mut self, warning: impl Into<Text>) {
+        self.draft.warnings.push(warning.into());
+    }
+}

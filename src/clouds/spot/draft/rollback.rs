@@ -1,0 +1,69 @@
+//! Going back: stop the roll, restore the image, and replace the nodes that may have the bad one.
+
+use super::Drafter;
+use crate::clouds::PlanError;
+use crate::clouds::spot::action::Selection;
+use crate::clouds::spot::rolls::Status;
+use crate::clouds::spot::snapshot::{Node, Pool};
+use crate::fleet::{Health, Text, counted};
+use crate::plan::{GuardId, RollOptions, Undo};
+
+impl<'a> Drafter<'a> {
+    pub(super) fn rollback(&mut self, options: &RollOptions) -> Result<(), PlanError> {
+        let snapshot = self.snapshot;
+        self.rely_on_latest_roll();
+        match (self.roll_to_stop(), snapshot.rolls.active()) {
+            (Some(roll), _) => self.stop(roll)?,
+            (None, Some(other)) => {
+                let reach = snapshot.reach_of(other);
+                let message = format!(
+                    "roll {} of {reach} holds the cluster; wait for it, or cancel it first",
+                    other.id
+                );
+                self.refuse(GuardId::Busy, message);
+            }
+            (None, None) => {}
+        }
+        if !self.change_images()? {
+            return Ok(());
+        }
+        self.draft.undo = Undo::By("`rolltop repoint --roll` to the image that this leaves".into());
+
+        let mut pools: Vec<_> = self.aimed.iter().map(|&(_, pool)| pool).collect();
+        if self.aims_at_cluster() {
+            pools.extend(self.heirs().into_iter().filter(|heir| !self.aims_at(&heir.id)));
+        }
+        let except: Vec<_> = pools.iter().flat_map(|pool| self.sound_nodes(pool)).collect();
+        let of = pools.iter().map(|pool| pool.id.clone()).collect();
+        if !except.is_empty() {
+            self.note(format!(
+                "Keeps {} made while the group had the good image.",
+                counted(except.len(), "node")
+            ));
+        } else if pools.iter().any(|pool| !snapshot.nodes_of(&pool.id).is_empty()) {
+            self.note("Replaces every node, since none is known to have been made from the good image.");
+        }
+        // The template has no id by which a roll could name it.
+        let by_node = !except.is_empty() || self.aims_at_cluster();
+        self.roll(if by_node { Selection::Nodes { of, except } } else { Selection::Groups(of) }, options)
+    }
+
+    /// The nodes that presumably run the image to which the pool goes back.
+    fn sound_nodes(&self, pool: &Pool) -> Vec<Text> {
+        let view = self.snapshot.view(pool, self.history);
+        let Some(good) = self.target_afterwards(pool) else { return Vec::new() };
+        let is_going_back = self.snapshot.cluster.target(pool).is_none_or(|current| !current.is_same(&good));
+        // A change that was only seen is dated by the group's last edit, which may be a later one.
+        let suspect_roll = view.roll.filter(|roll| is_going_back && roll.status != Status::Completed);
+        let suspect_since = suspect_roll.and_then(|roll| roll.started_at());
+        let is_sound = |node: &&Node| {
+            node.facts.created_at.is_some_and(|created_at| {
+                let is_suspect = suspect_since.is_some_and(|since| created_at >= since);
+                let is_fresh_failure =
+                    view.health(node) == Health::Unhealthy && Some(created_at) >= view.timeline.changed_at();
+                view.timeline.ran(created_at, &good) && !is_suspect && !is_fresh_failure
+            })
+        };
+        view.nodes().iter().filter(is_sound).map(|node| node.id.clone()).collect()
+    }
+}

@@ -1,0 +1,189 @@
+//! The rules that say why an Ocean node group is stuck.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::read::View;
+use super::rolls::{Fate, Roll, Status};
+use super::snapshot::{clock, failure_line};
+use crate::fleet::{Finding, FindingKind, Group, Remedy, RolloutState, Shown, counted, tally};
+
+pub static ROLL_IN_PROGRESS: FindingKind = FindingKind {
+    id: "spot-roll-in-progress",
+    meaning: "An Ocean cluster runs one roll at a time, even for different node groups. A change whose roll \
+              was refused is saved all the same, and nothing will roll it.",
+    way_out: "Let the running roll finish, then start one roll that names every node group left behind.",
+    avoid: "Do not stop a healthy roll because the message says so. Do not count on another Terraform or \
+            Pulumi run: it finds nothing to change, so it rolls nothing.",
+};
+
+pub static DEAD_ROLL: FindingKind = FindingKind {
+    id: "spot-dead-roll-holds-lock",
+    meaning: "A roll that has stopped moving still counts as running, so the cluster refuses every other roll.",
+    way_out: "Stop that roll, see that it has stopped, mend the cause, and roll again.",
+    avoid: "Do not retry in a loop: the refusal lasts as long as the dead roll does.",
+};
+
+pub static SAVED_NOT_ROLLING: FindingKind = FindingKind {
+    id: "spot-saved-not-rolling",
+    meaning: "Saving an image replaces no node; that takes a roll. Nodes report no image, so their age is \
+              all there is to go on.",
+    way_out: "If the edit changed what nodes boot, roll the node group.",
+    avoid: "Do not take the nodes for outdated, or for current, on the time of an edit alone.",
+};
+
+pub static NOTHING_TO_ROLL: FindingKind = FindingKind {
+    id: "spot-nothing-to-roll",
+    meaning: "Ocean refuses to roll where there are no nodes. That can fail a deploy whose change was saved.",
+    way_out: "Nothing needs doing: new nodes will use the saved configuration.",
+    avoid: "Do not scale up just to roll, and do not revert the change.",
+};
+
+pub static KINDS: &[&FindingKind] = &[&ROLL_IN_PROGRESS, &DEAD_ROLL, &SAVED_NOT_ROLLING, &NOTHING_TO_ROLL];
+
+/// An empty node group is worth a word only while the deploy that edited it may still be on someone's mind.
+const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+pub fn of(view: &View, group: &Group) -> Vec<Finding> {
+    [dead_roll(view), ended_badly(view, group), unrolled(view), nothing_to_roll(view)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn dead_roll(view: &View) -> Option<Finding> {
+    let snapshot = view.snapshot;
+    let roll = view.roll.filter(|roll| roll.status == Status::Running)?;
+    let cluster = &snapshot.cluster.template;
+    let summary = format!(
+        "Roll {} has stopped moving, and {} takes no other roll until it ends.",
+        roll.id, cluster.name
+    );
+    let fix = format!("stop roll {} of {}", roll.id, snapshot.reach_of(roll));
+    let finding = Finding::new(&DEAD_ROLL, summary)
+        .with_evidence([roll.describe()])
+        .with_evidence(roll.updated_at.map(|at| format!("It was last updated at {}.", clock(at))))
+        .with_evidence(snapshot.controller_trouble());
+    Some(finding.with_fix(Remedy::Cancel, vec![cluster.id.clone()], fix).shown(Shown::WhenStalled))
+}
+
+/// Spot gives a failure no code, so this offers no diagnosis: only Spot's words and the state of the nodes.
+fn ended_badly(view: &View, group: &Group) -> Option<Finding> {
+    let (snapshot, roll) = (view.snapshot, view.roll?);
+    let state = group.rollout.as_ref()?.state;
+    let count = |wanted| view.nodes().iter().filter(|node| view.fate(node) == Some(wanted)).count();
+    let is_affected = group.members().iter().any(|member| member.error.is_some()) || count(Fate::Waiting) > 0;
+    if view.nodes().is_empty() || !is_affected && !roll.nodes.is_empty() {
+        return None;
+    }
+    let summary = match (state, count(Fate::DisruptionBudget)) {
+        (RolloutState::Running | RolloutState::Completed | RolloutState::Unrecognised, _) => return None,
+        (_, kept @ 1..) if roll.status != Status::Stopped && count(Fate::CouldNot) == 0 => {
+            format!(
+                "Roll {} left {} of {} unreplaced for a disruption budget.",
+                roll.id,
+                counted(kept, "node"),
+                group.name
+            )
+        }
+        (RolloutState::Failed, _) => {
+            format!("Roll {} of {} failed, and nothing was undone.", roll.id, group.name)
+        }
+        (RolloutState::Stopped, _) => {
+            format!("Roll {} of {} ended part way, and nothing was undone.", roll.id, group.name)
+        }
+    };
+    let failures = group.members().iter().filter_map(|member| Some((&member.name, member.error.as_ref()?)));
+    let controller = snapshot.controller_trouble();
+    let suspects_image = controller.is_none() && count(Fate::CouldNot) > 0 && began_after_change(view, roll);
+    let finding = Finding::new(FindingKind::UNRECOGNISED, summary)
+        .with_evidence(failure_line(&snapshot.log, roll))
+        .with_evidence(controller)
+        .with_evidence([roll.describe()])
+        .with_evidence(tally(failures))
+        .shown(Shown::InTrouble);
+    Some(match group.previous.as_ref().filter(|_| suspects_image) {
+        Some(previous) => finding.with_fix(
+            Remedy::Rollback,
+            vec![group.id.clone()],
+            format!("roll back to {}", previous.label),
+        ),
+        None => finding,
+    })
+}
+
+fn began_after_change(view: &View, roll: &Roll) -> bool {
+    view.timeline.changed_at().is_some_and(|changed_at| roll.started_at() >= Some(changed_at))
+}
+
+/// When the pool's own configuration was last edited, if it ever was.
+fn edited_at(view: &View) -> Option<Timestamp> {
+    view.pool.updated_at.filter(|&at| view.pool.created_at.is_none_or(|created_at| created_at < at))
+}
+
+fn unrolled(view: &View) -> Option<Finding> {
+    if view.roll.is_some_and(Roll::is_active) {
+        return None;
+    }
+    let (snapshot, name) = (view.snapshot, &view.pool.name);
+    let blocker = snapshot.rolls.active();
+    let outdated = view.nodes().iter().filter(|node| view.is_outdated(node)).count();
+    let known = view.timeline.changed_at().filter(|&at| outdated > 0 && !view.was_rolled_since(at));
+    let finding = if let Some(changed_at) = known {
+        let nodes = counted(outdated, "older node");
+        let finding = match blocker {
+            Some(roll) => {
+                let summary = format!(
+                    "{name} has a new image and {nodes}, and cannot roll while {} does.",
+                    snapshot.reach_of(roll)
+                );
+                Finding::new(&ROLL_IN_PROGRESS, summary)
+            }
+            None => Finding::new(
+                &SAVED_NOT_ROLLING,
+                format!("{name} has a new image and {nodes}, and no roll has taken them."),
+            ),
+        };
+        finding.with_evidence([format!("Its image was changed at {}.", clock(changed_at))])
+    } else {
+        let edited_at =
+            edited_at(view).filter(|&at| !view.timeline.explains(at) && !view.was_rolled_since(at))?;
+        let older =
+            view.nodes().iter().filter(|node| node.facts.created_at.is_some_and(|at| at < edited_at)).count();
+        if older == 0 {
+            return None;
+        }
+        let summary = format!(
+            "{name} was edited after {older} of its {} came up, and has not rolled since.",
+            counted(view.nodes().len(), "node")
+        );
+        let evidence = format!(
+            "It was edited at {}. Only a hint: Spot does not say what the edit was.",
+            clock(edited_at)
+        );
+        Finding::new(&SAVED_NOT_ROLLING, summary).with_evidence([evidence])
+    };
+    let fix = match blocker {
+        Some(roll) => format!("roll {name} once roll {} has ended", roll.id),
+        None => format!("roll {name}"),
+    };
+    Some(finding.with_evidence(blocker.map(Roll::describe)).with_fix(
+        Remedy::Roll,
+        vec![view.pool.id.clone()],
+        fix,
+    ))
+}
+
+fn nothing_to_roll(view: &View) -> Option<Finding> {
+    let snapshot = view.snapshot;
+    let edited_at = edited_at(view).filter(|&at| snapshot.taken_at.duration_since(at) < RECENT)?;
+    let is_empty = match snapshot.cluster.is_template(view.pool) {
+        true => snapshot.all_pools().all(|pool| snapshot.nodes_of(&pool.id).is_empty()),
+        false => view.nodes().is_empty(),
+    };
+    is_empty
+        .then(|| no_nodes(&view.pool.name).with_evidence([format!("It was edited at {}.", clock(edited_at))]))
+}
+
+pub fn no_nodes(name: &str) -> Finding {
+    Finding::new(&NOTHING_TO_ROLL, format!("{name} has no nodes, so its saved configuration needs no roll."))
+}

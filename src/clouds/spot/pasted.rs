@@ -1,0 +1,185 @@
+//! Spot's refusals as deploy tools print them, and what a live read says of them.
+
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use regex::Regex;
+
+use super::Ocean;
+use super::dialect;
+use super::findings::{self, DEAD_ROLL, NOTHING_TO_ROLL, ROLL_IN_PROGRESS, SAVED_NOT_ROLLING};
+use super::ids::DEFAULT_ACCOUNT;
+use super::snapshot::Snapshot;
+use crate::clouds::{Inspection, Lead, Mention, Pasted};
+use crate::fleet::{
+    Finding, Group, History, Recollection, Remedy, ResourceId, Row, SourceName, Target, Text, counted,
+};
+use crate::http::{ErrorKind, Result};
+
+const CLUSTER: &str = "cluster";
+const NODE_GROUP: &str = "node group";
+const ACCOUNT: &str = "account";
+
+/// Only ids that the error itself is about: a log also names the node groups whose change went through.
+/// The text has no spaces, so an id with nothing to close it is taken at its usual length.
+static MENTIONS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let closed =
+        r#"(?:cluster\[|/cluster/|(?:cluster|oceanId|launchSpecId)":?"?)((?:ols|vng|o)-[0-9a-z*]+)[\]/?"]"#;
+    let open = r"(?:cluster|group)((?:ols|vng|o)-[0-9a-f*]{8})";
+    Regex::new(&format!(r"(?i){closed}|{open}|accountId=(act-[0-9a-f*]+)")).ok()
+});
+
+static REQUEST_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"(?i)request(?:_?id)?[":={']*(?:id[":']+)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"#)
+        .ok()
+});
+
+pub fn recognise(error: &Pasted) -> Option<Lead> {
+    let (kind, summary) =
+        if error.says(dialect::ROLL_IN_PROGRESS) || error.says("have 2 Rolls at the same time") {
+            (&ROLL_IN_PROGRESS, "Ocean refused a roll because the cluster was already running one.")
+        } else if error.says(dialect::NO_INSTANCES) || error.says("Cluster has no active instances") {
+            (&NOTHING_TO_ROLL, "Ocean refused a roll because there were no nodes to replace.")
+        } else {
+            return None;
+        };
+    let mut mentions = Vec::new();
+    for found in MENTIONS.iter().flat_map(|pattern| pattern.captures_iter(error.squeezed())) {
+        let Some(name) = found.iter().skip(1).flatten().next().map(|name| name.as_str()) else { continue };
+        let what = match name.split('-').next() {
+            Some("act") => ACCOUNT,
+            Some("o") => CLUSTER,
+            _ => NODE_GROUP,
+        };
+        let mention = Mention { what, name: name.into() };
+        if !mentions.contains(&mention) {
+            mentions.push(mention);
+        }
+    }
+    let request_id = REQUEST_ID.as_ref().and_then(|pattern| pattern.captures(error.squeezed())?.get(1));
+    Some(Lead {
+        kind,
+        summary: summary.into(),
+        mentions,
+        cause: None,
+        request_id: request_id.map(|id| id.as_str().into()),
+    })
+}
+
+type Retargeted = (ResourceId, Target, Timestamp);
+
+/// What is remembered, and what the pasted error adds to it.
+struct Informed<'a> {
+    history: &'a dyn History,
+    retargeted: &'a [Retargeted],
+}
+
+impl History for Informed<'_> {
+    fn recall(&self, id: &ResourceId) -> Recollection {
+        let mut memory = self.history.recall(id);
+        for (_, target, at) in self.retargeted.iter().filter(|(group, ..)| group == id) {
+            memory.retarget(None, target, *at);
+        }
+        memory
+    }
+}
+
+impl Ocean {
+    pub(super) async fn follow_lead(&self, lead: &Lead, history: &dyn History) -> Result<Vec<Inspection>> {
+        let mut ids: Vec<_> = lead.mentioned(NODE_GROUP).collect();
+        if ids.is_empty() {
+            ids.extend(lead.mentioned(CLUSTER));
+        }
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let accounts = self.accounts().await?;
+        let is_foreign =
+            |account: &Text| !accounts.iter().any(|own| own == account || *own == DEFAULT_ACCOUNT);
+        if lead.mentioned(ACCOUNT).any(is_foreign) {
+            return Ok(Vec::new());
+        }
+        let mut inspections = Vec::new();
+        for id in ids.into_iter().map(|id| ResourceId::new(id)) {
+            let place = match self.locate(&id).await {
+                Err(error) if error.kind == ErrorKind::NotFound => continue,
+                place => place?,
+            };
+            let mut snapshot = self.snapshot(&place).await?;
+            let extras = snapshot.extras_needed(history);
+            self.add_extras(&mut snapshot, extras).await;
+            inspections.extend(match *lead.kind == NOTHING_TO_ROLL {
+                true => inspect_empty(&snapshot, &id, history),
+                false => inspect_refused(&snapshot, &id, history),
+            });
+        }
+        Ok(inspections)
+    }
+}
+
+fn inspect_empty(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) -> Option<Inspection> {
+    let group = snapshot.groups(history).into_iter().find(|group| group.id == *id)?;
+    let findings = group.members().is_empty().then(|| findings::no_nodes(&group.name));
+    let state = format!("{} has {}.", group.name, counted(group.members().len(), "node"));
+    Some(Inspection {
+        resource: group.resource(),
+        state: state.into(),
+        findings: Vec::from_iter(findings),
+        retargeted: Vec::new(),
+    })
+}
+
+fn inspect_refused(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) -> Option<Inspection> {
+    let pool = snapshot.pool(id)?;
+    let is_cluster = snapshot.cluster.is_template(pool);
+    // The refusal proves that a node group's last edit was one that needs a roll. A cluster's id does not
+    // say whose edit it was.
+    let change = snapshot.cluster.target(pool).zip(pool.updated_at).filter(|_| !is_cluster);
+    let retargeted = Vec::from_iter(change.map(|(target, at)| (id.clone(), target, at)));
+    let informed = Informed { history, retargeted: &retargeted };
+    let groups = snapshot.groups(&informed);
+    let shown = |group: &Group| {
+        let (source, mut memory) = (SourceName::new(""), informed.recall(&group.id));
+        Row::observe(source, Arc::new(group.clone()), &mut memory, snapshot.timing, snapshot.taken_at)
+            .findings()
+    };
+    let is_unrolled =
+        |finding: &&Finding| *finding.kind == ROLL_IN_PROGRESS || *finding.kind == SAVED_NOT_ROLLING;
+    let concerned = groups.iter().filter(|group| is_cluster || group.id == *id);
+    let left: Vec<_> =
+        concerned.filter_map(|group| Some((group, group.findings.iter().find(is_unrolled)?))).collect();
+    let named = groups.iter().find(|group| group.id == *id)?;
+    let dead = groups.last().into_iter().flat_map(shown).find(|finding| *finding.kind == DEAD_ROLL);
+    let findings = dead.or_else(|| as_one(snapshot, &left)).map_or_else(
+        || shown(named).into_iter().filter(|finding| *finding.kind != NOTHING_TO_ROLL).collect(),
+        |finding| vec![finding],
+    );
+    let roll = snapshot.rolls.active().map_or_else(
+        || format!("{} is running no roll", snapshot.cluster.template.name),
+        |roll| format!("Roll {} of {} is running", roll.id, snapshot.reach_of(roll)),
+    );
+    let waiting = match left.as_slice() {
+        [] => "no change is waiting for one".to_owned(),
+        _ => format!("{} changed and not rolled", Text::list(left.iter().map(|(group, _)| &group.name), 5)),
+    };
+    let state = format!("{roll}; {waiting}.").into();
+    Some(Inspection { resource: named.resource(), state, findings, retargeted })
+}
+
+/// The node groups left behind take one roll between them.
+fn as_one(snapshot: &Snapshot, left: &[(&Group, &Finding)]) -> Option<Finding> {
+    let active = snapshot.rolls.active();
+    let kind = if active.is_some() { &ROLL_IN_PROGRESS } else { &SAVED_NOT_ROLLING };
+    match left {
+        [] => None,
+        [(_, only)] => Some(Finding { kind, ..(*only).clone() }),
+        several => {
+            let names = Text::list(several.iter().map(|(group, _)| &group.name), 5);
+            let after = active.map(|roll| format!(" once roll {} has ended", roll.id)).unwrap_or_default();
+            let finding = Finding::new(kind, format!("{names} were edited and have not rolled since."))
+                .with_evidence(several.iter().map(|(_, finding)| &finding.summary));
+            let ids = several.iter().map(|(group, _)| group.id.clone()).collect();
+            Some(finding.with_fix(Remedy::Roll, ids, format!("roll {names} together{after}")))
+        }
+    }
+}

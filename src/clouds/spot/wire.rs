@@ -1,0 +1,260 @@
+//! The API's replies. One type reads all four flavours, and has no field for user data, so none is kept.
+//!
+//! A field that only informs is lenient. One that a write depends on is not: an item with an odd image or
+//! an odd list of targets is unreadable, never "inherited" or "the whole cluster".
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::image::Image;
+use crate::clouds::lenient::{Item, or_default};
+use crate::fleet::Text;
+
+/// The SDKs expect `response`. The specification shows some lists bare.
+#[derive(Deserialize)]
+pub struct Envelope<T> {
+    response: Option<Response<T>>,
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Response<T> {
+    items: Option<Vec<T>>,
+    count: Option<u64>,
+}
+
+impl<T> Envelope<T> {
+    /// `None` if the reply does not say what there is.
+    pub fn into_items(self) -> Option<Vec<T>> {
+        let Some(Response { items, count }) = self.response else { return self.items };
+        items.or_else(|| (count == Some(0)).then(Vec::new))
+    }
+}
+
+pub type Listed<T> = Item<T, Identity>;
+
+/// What is salvaged of an item that cannot be read.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Identity {
+    #[serde(alias = "rollId", alias = "instanceId", alias = "instanceName", deserialize_with = "or_default")]
+    pub id: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub name: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub ocean_id: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    pub account_id: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Cluster {
+    /// The specification wraps GKE and ECS clusters in this. The SDKs do not.
+    cluster: Option<Box<Self>>,
+    pub id: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub name: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    region: Option<Text>,
+    #[serde(alias = "aks", deserialize_with = "or_default")]
+    gke: Site,
+    compute: Option<Compute>,
+    virtual_node_group_template: Option<Launch>,
+    #[serde(deserialize_with = "or_default")]
+    pub strategy: Strategy,
+    #[serde(deserialize_with = "or_default")]
+    pub scheduling: Scheduling,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+    #[serde(deserialize_with = "or_default")]
+    pub updated_at: Option<Timestamp>,
+}
+
+impl Cluster {
+    pub fn flat(mut self) -> Self {
+        self.cluster.take().map_or(self, |inner| *inner)
+    }
+
+    pub fn location(&self) -> Text {
+        self.region.as_ref().or(self.gke.region.as_ref()).cloned().unwrap_or_default()
+    }
+
+    pub fn image(&self) -> Image {
+        let launch = self.compute.as_ref().and_then(|compute| compute.launch_specification.as_ref());
+        launch.or(self.virtual_node_group_template.as_ref()).map_or(Image::Inherited, Launch::image)
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Site {
+    #[serde(alias = "masterLocation")]
+    region: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Compute {
+    launch_specification: Option<Launch>,
+}
+
+/// In seconds.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Strategy {
+    pub grace_period: Option<u32>,
+    pub draining_timeout: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Scheduling {
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub is_enabled: Option<bool>,
+    pub task_type: Option<Text>,
+    pub cron_expression: Option<Text>,
+}
+
+/// A virtual node group, or a cluster's template.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Launch {
+    pub id: Option<Text>,
+    pub ocean_id: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub name: Option<Text>,
+    image_id: Option<Text>,
+    images: Option<Vec<ImageEntry>>,
+    source_image: Option<Text>,
+    node_pool_properties: Option<PoolProperties>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+    #[serde(deserialize_with = "or_default")]
+    pub updated_at: Option<Timestamp>,
+}
+
+impl Launch {
+    pub fn image(&self) -> Image {
+        if let Some(images) = self.images.as_ref().filter(|images| !images.is_empty()) {
+            return Image::per_architecture(images.iter().map(|image| image.id.clone()));
+        }
+        let version = self.node_pool_properties.as_ref().and_then(|pool| pool.kubernetes_version.as_ref());
+        let own = self.image_id.as_ref().or(self.source_image.as_ref()).or(version);
+        own.filter(|image| !image.is_empty()).cloned().map_or(Image::Inherited, Image::One)
+    }
+}
+
+#[derive(Deserialize)]
+struct ImageEntry {
+    id: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PoolProperties {
+    kubernetes_version: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Node {
+    #[serde(alias = "instanceName")]
+    pub instance_id: Option<Text>,
+    pub node_name: Option<Text>,
+    #[serde(alias = "virtualNodeGroupId")]
+    pub launch_spec_id: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub availability_zone: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub registration_status: Option<Registration>,
+    /// AKS only: Kubernetes' `Ready` condition.
+    #[serde(deserialize_with = "or_default")]
+    pub node_status: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum Registration {
+    Registered,
+    #[serde(alias = "Unregistered")]
+    Registering,
+    Failed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Roll {
+    pub id: Option<Text>,
+    /// GKE's spelling, outside its list.
+    pub roll_id: Option<Text>,
+    pub status: Option<Text>,
+    pub scope: Option<Text>,
+    pub comment: Option<Text>,
+    #[serde(alias = "vngIds")]
+    pub launch_spec_ids: Option<Vec<Text>>,
+    #[serde(alias = "instanceNames", alias = "nodeNames")]
+    pub instance_ids: Option<Vec<Text>>,
+    pub progress: Option<Progress>,
+    #[serde(deserialize_with = "or_default")]
+    pub current_batch: Option<u32>,
+    #[serde(deserialize_with = "or_default")]
+    pub batch_number: Option<u32>,
+    #[serde(deserialize_with = "or_default")]
+    pub num_of_batches: Option<u32>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+    #[serde(deserialize_with = "or_default")]
+    pub updated_at: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    #[serde(alias = "progressPercentage", deserialize_with = "or_default")]
+    pub value: Option<f64>,
+    pub detailed_status: Option<Detail>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Detail {
+    #[serde(alias = "rollNodes")]
+    pub old_instances: Option<Vec<RollNode>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RollNode {
+    #[serde(alias = "instanceName")]
+    pub instance_id: Option<Text>,
+    pub node_name: Option<Text>,
+    pub status: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heartbeat {
+    pub status: Option<Text>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub last_heartbeat: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LogLine {
+    pub message: Option<Text>,
+    pub severity: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Option<Timestamp>,
+}
