@@ -10,5 +10,6 @@ mod http;
 mod journal;
 mod plan;
 mod sim;
+mod watch;
 
 pub use cli::main;

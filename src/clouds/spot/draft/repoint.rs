@@ -93,7 +93,10 @@ impl<'a> Drafter<'a> {
             Some(Destination::Remembered { target, .. }) => return Ok(Image::of(target)),
             Some(Destination::Named(reference)) => reference,
             None => {
-                return Err(PlanError::usage(format!("say which image {} should have, with --to", pool.name)));
+                return Err(PlanError::usage(format!(
+                    "say which image {} should have, with --to",
+                    pool.name
+                )));
             }
         };
         let current = cluster.target(pool).map(|target| target.reference).unwrap_or_default();

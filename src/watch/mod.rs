@@ -1,0 +1,15 @@
+//! Reads the fleet: once, for a command, or for as long as someone watches.
+
+mod feed;
+mod pace;
+mod poller;
+mod scope;
+mod snapshot;
+mod sweep;
+mod unit;
+mod watcher;
+
+pub use feed::Feed;
+pub use snapshot::{Problem, Snapshot, SourceStatus};
+pub use sweep::{Effort, Survey, survey, sweep};
+pub use watcher::{Selection, Watcher, start};

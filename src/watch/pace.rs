@@ -1,0 +1,115 @@
+//! How often things are read, and when what was read is too old to trust.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Feed;
+use crate::fleet::{TimeScale, elapsed};
+
+/// After so many, a row is `unknown`.
+pub const MISSES_BORNE: u32 = 3;
+/// Allowed for the call itself, which no time scale shortens.
+const CALL_ALLOWANCE: Duration = Duration::from_secs(5);
+/// However large a source is, its units at rest are read no faster than one in so long.
+const RESTING_GAP: Duration = Duration::from_millis(500);
+const FIRST_RETRY: Duration = Duration::from_secs(4);
+const REDISCOVERY: Duration = Duration::from_secs(600);
+
+/// Work is scheduled by the monotonic clock. Age goes by the wall clock, which alone runs on through sleep.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: Timestamp,
+}
+
+impl Now {
+    pub fn read() -> Self {
+        Self { instant: Instant::now(), wall: Timestamp::now() }
+    }
+}
+
+/// Each has its own queue and its own reads in flight, so that none waits behind another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// Under the cursor, named by the operator, or just refreshed.
+    Attended,
+    /// Rolling, or a list hints that it is.
+    Rolling,
+    /// In trouble, or with members in flight.
+    Stirring,
+    Resting,
+}
+
+impl Tier {
+    pub const ALL: [Self; 4] = [Self::Attended, Self::Rolling, Self::Stirring, Self::Resting];
+
+    /// Reads in flight in one scope, and in one source. A scope that hangs cannot take them all.
+    pub fn slots(self) -> (usize, usize) {
+        match self {
+            Self::Attended | Self::Rolling => (16, 48),
+            Self::Stirring | Self::Resting => (4, 12),
+        }
+    }
+}
+
+/// A place in a queue. The number tells apart those due at the same instant.
+pub type Place = (Tier, Instant, u64);
+
+/// A source's intervals, on the wall clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    rolling: Duration,
+    pub listing: Duration,
+    resting: Duration,
+    scale: TimeScale,
+}
+
+impl Pace {
+    pub fn of(feed: &Feed) -> Self {
+        Self::new(feed.cloud.cadence(), feed.config.timing.scale)
+    }
+
+    pub fn new((rolling, listing): (Duration, Duration), scale: TimeScale) -> Self {
+        Self {
+            rolling: scale.real(rolling),
+            listing: scale.real(listing),
+            resting: scale.real(listing),
+            scale,
+        }
+    }
+
+    pub fn spread_over(&mut self, resting_units: usize) {
+        let round = RESTING_GAP.saturating_mul(resting_units.try_into().unwrap_or(u32::MAX));
+        self.resting = self.listing.max(self.scale.real(round));
+    }
+
+    /// A unit in no tier is judged by its list.
+    pub fn interval(self, tier: Option<Tier>) -> Duration {
+        match tier {
+            Some(Tier::Attended | Tier::Rolling) => self.rolling,
+            Some(Tier::Stirring) => self.listing.min(self.rolling * 4),
+            Some(Tier::Resting) => self.resting,
+            None => self.listing,
+        }
+    }
+
+    pub fn slower(self, one: Option<Tier>, other: Option<Tier>) -> Option<Tier> {
+        std::cmp::max_by_key(one, other, |tier| self.interval(*tier))
+    }
+
+    pub fn rediscovery(self) -> Duration {
+        self.scale.real(REDISCOVERY)
+    }
+
+    /// Doubles with each failure, up to the interval of a list, and is jittered.
+    pub fn retry(self, failures: u32) -> Duration {
+        let pause = self.scale.real(FIRST_RETRY) * (1 << failures.saturating_sub(1).min(8));
+        pause.min(self.listing).mul_f64(0.75 + fastrand::f64() / 4.0)
+    }
+
+    pub fn is_overdue(self, tier: Option<Tier>, since: Timestamp, now: Now) -> bool {
+        elapsed(since, now.wall) > self.interval(tier) * MISSES_BORNE + CALL_ALLOWANCE
+    }
+}

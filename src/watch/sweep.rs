@@ -1,0 +1,213 @@
+//! Reading everything once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures::future::join_all;
+use futures::stream::{self, FuturesUnordered, StreamExt};
+use jiff::Timestamp;
+
+use super::{Feed, Snapshot, SourceStatus};
+use crate::clouds::Reading;
+use crate::fleet::{Depth, Freshness, Group, Phase, ResourceId, Row, SourceName, Text};
+use crate::http::{Error, ErrorKind, Lane, Result};
+use crate::journal::Journal;
+
+const LISTS_AT_ONCE: usize = 32;
+const READS_AT_ONCE: usize = 24;
+/// When so many reads in a row find an account down, its other groups are not tried, which bounds the time.
+const FAILURES_BORNE: usize = 8;
+
+/// What the lists alone say.
+pub struct Survey {
+    pub sources: Vec<SourceStatus>,
+    pub groups: Vec<(SourceName, Group)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// Reads only what the lists could not judge, on the budget of a poll. Settled groups lose their members.
+    Least,
+    /// Reads every group with its members.
+    Full,
+    /// And with its history.
+    Thorough,
+}
+
+pub async fn survey(feeds: &[Feed]) -> Survey {
+    let mut survey = Survey { sources: Vec::new(), groups: Vec::new() };
+    for (status, groups) in join_all(feeds.iter().map(list_source)).await {
+        survey.groups.extend(groups.into_iter().map(|group| (status.name.clone(), group)));
+        survey.sources.push(status);
+    }
+    survey
+}
+
+async fn list_source(feed: &Feed) -> (SourceStatus, Vec<Group>) {
+    let (mut status, mut groups) = (SourceStatus::of(feed), Vec::new());
+    let scopes = feed.cloud.scopes().await.inspect_err(|error| status.report(None, error));
+    let lists =
+        stream::iter(scopes.unwrap_or_default()).map(|scope| async { (feed.list(&scope).await, scope) });
+    let mut lists: Vec<_> = lists.buffer_unordered(LISTS_AT_ONCE).collect().await;
+    lists.sort_by(|a, b| a.1.cmp(&b.1));
+    for (listing, scope) in lists {
+        match listing {
+            Ok(listing) => {
+                listing.gaps.iter().for_each(|gap| status.report(Some(&scope), gap));
+                listing.notes.iter().for_each(|note| status.note(note));
+                status.last_read = Some(Timestamp::now());
+                groups.extend(listing.groups);
+            }
+            Err(error) => status.report(Some(&scope), &error),
+        }
+    }
+    status.identity = feed.reader.identity().map(Text::from);
+    (status, groups)
+}
+
+/// Judges the survey's groups, reading those that need it. `progress` is told how many of how many are done.
+pub async fn sweep(
+    feeds: &[Feed],
+    journal: &Arc<Journal>,
+    survey: Survey,
+    effort: Effort,
+    progress: impl Fn(usize, usize) + Send + Sync,
+) -> Snapshot {
+    let (total, done) = (survey.groups.len(), AtomicUsize::new(0));
+    let advance = |rows| progress(done.fetch_add(rows, Ordering::Relaxed) + rows, total);
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    survey.groups.into_iter().for_each(|(source, group)| groups.entry(source).or_default().push(group));
+    let sweeps = survey.sources.into_iter().filter_map(|status| {
+        let feed = feeds.iter().find(|feed| feed.config.name == status.name)?;
+        let groups = groups.remove(&status.name).unwrap_or_default();
+        Some(Sweep { feed, journal, effort, advance: &advance }.source(status, groups))
+    });
+    let lane = if effort == Effort::Least { Lane::Idle } else { Lane::Operator };
+    let mut snapshot = Snapshot { agenda: journal.agenda(), ..Snapshot::default() };
+    for (status, rows) in lane.run(join_all(sweeps.collect::<Vec<_>>())).await {
+        snapshot.sources.push(status);
+        snapshot.rows.extend(rows.into_iter().map(Arc::new));
+    }
+    snapshot.rows.sort_by(|a, b| rank(a).cmp(&rank(b)));
+    snapshot
+}
+
+fn rank(row: &Row) -> impl Ord {
+    (row.phase(), &row.group.name, &row.source, &row.group.id)
+}
+
+#[derive(Clone, Copy)]
+struct Sweep<'a> {
+    feed: &'a Feed,
+    journal: &'a Journal,
+    effort: Effort,
+    advance: &'a (dyn Fn(usize) + Send + Sync),
+}
+
+/// The listed groups that one read covers.
+struct Errand {
+    unit: ResourceId,
+    account: Text,
+    listed: Vec<Group>,
+}
+
+impl Sweep<'_> {
+    async fn source(self, mut status: SourceStatus, groups: Vec<Group>) -> (SourceStatus, Vec<Row>) {
+        let (unread, known): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| self.needs_read(group));
+        let mut rows: Vec<_> = known.into_iter().map(|group| self.judge(group)).collect();
+        (self.advance)(rows.len());
+
+        let mut errands = errands(unread).into_iter();
+        let mut outages: HashMap<Text, (usize, Error)> = HashMap::new();
+        let mut reads = FuturesUnordered::new();
+        loop {
+            while reads.len() < READS_AT_ONCE
+                && let Some(errand) = errands.next()
+            {
+                let outage = outages.get(&errand.account).filter(|(failures, _)| *failures >= FAILURES_BORNE);
+                reads.push(self.read(errand, outage.map(|(_, error)| error.clone())));
+            }
+            let Some((errand, read)) = reads.next().await else { break };
+            match &read {
+                Err(error) if error.is_passing() || error.kind == ErrorKind::SignedOut => {
+                    outages.entry(errand.account).or_insert_with(|| (0, error.clone())).0 += 1;
+                }
+                _ => drop(outages.remove(&errand.account)),
+            }
+            (self.advance)(errand.listed.len());
+            rows.extend(self.rows(errand.listed, read, &mut status));
+        }
+
+        let Self { feed, .. } = self;
+        status.total = rows.len();
+        status.read = rows.iter().filter(|row| row.observed_at.is_some()).count();
+        status.last_read = rows.iter().map(|row| row.observed_at).fold(status.last_read, Ord::max);
+        status.identity = feed.reader.identity().map(Text::from);
+        status.usage = feed.reader.usage();
+        (status, rows)
+    }
+
+    fn needs_read(self, group: &Group) -> bool {
+        match group.depth {
+            Depth::Named | Depth::Suspect => true,
+            Depth::Summary => self.effort != Effort::Least,
+            Depth::Full => self.effort == Effort::Thorough,
+        }
+    }
+
+    async fn read(self, errand: Errand, outage: Option<Error>) -> (Errand, Result<Vec<Group>>) {
+        let reading = Reading { history: self.journal, thorough: self.effort == Effort::Thorough };
+        let read = match outage {
+            Some(error) => Err(error),
+            None => self.feed.cloud.read(&errand.unit, reading).await,
+        };
+        (errand, read)
+    }
+
+    fn rows(self, listed: Vec<Group>, mut read: Result<Vec<Group>>, status: &mut SourceStatus) -> Vec<Row> {
+        let row = |listed: Group| {
+            let found = read.as_mut().map_err(|error| error.clone()).and_then(|groups| {
+                let at = groups.iter().position(|group| group.id == listed.id);
+                let gone = || Error::new(ErrorKind::NotFound, "it was listed a moment ago, and is gone now");
+                at.map(|at| groups.swap_remove(at)).ok_or_else(gone)
+            });
+            match found {
+                Ok(group) => self.judge(group),
+                Err(error) => {
+                    status.report(Some(&listed.name), &error);
+                    Row { freshness: Freshness::Stale, error: Some(Text::of(error)), ..self.judge(listed) }
+                }
+            }
+        };
+        listed.into_iter().map(row).collect()
+    }
+
+    fn judge(self, group: Group) -> Row {
+        let config = &self.feed.config;
+        let mut row =
+            self.journal.observe(config.name.clone(), Arc::new(group), config.timing, Timestamp::now());
+        if self.effort == Effort::Least && row.last_known == Phase::Settled {
+            Arc::make_mut(&mut row.group).members = None;
+        }
+        row
+    }
+}
+
+/// Likeliest trouble first, and the accounts by turns, since each has a budget of its own.
+fn errands(groups: Vec<Group>) -> Vec<Errand> {
+    let mut units: HashMap<ResourceId, Errand> = HashMap::new();
+    for group in groups {
+        let errand =
+            || Errand { unit: group.unit.clone(), account: group.account.clone(), listed: Vec::new() };
+        units.entry(group.unit.clone()).or_insert_with(errand).listed.push(group);
+    }
+    let mut errands: Vec<_> = units.into_values().collect();
+    let mut turns: HashMap<Text, usize> = HashMap::new();
+    errands.sort_by_cached_key(|errand| {
+        let turn = turns.entry(errand.account.clone()).or_default();
+        *turn += 1;
+        (errand.listed.iter().all(|group| group.depth != Depth::Suspect), *turn)
+    });
+    errands
+}
