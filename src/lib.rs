@@ -4,6 +4,7 @@ mod cli;
 mod clouds;
 mod config;
 mod diagnose;
+mod engine;
 mod exec;
 mod fleet;
 mod http;

@@ -79,7 +79,10 @@ pub fn judge(group: &Group, memory: &Recollection, timing: Timing, now: Timestam
     // A member that is still warming up has not yet shown that it is well.
     let moving = group.counts.in_flight.is_some_and(|count| count > 0)
         || group.members().iter().any(|member| member.health == super::Health::WarmingUp);
+    // Nor can a read say anything of a roll that failed after it was made.
+    let is_too_old = memory.own.as_ref().is_some_and(|own| own.plan == *setback.id && own.at > now);
     let mended = !unhealthy
+        && !is_too_old
         && !moving
         && match group.standing {
             Standing::OnTarget => true,

@@ -81,3 +81,9 @@ fn the_later_of_the_clouds_rollout_and_rolltops_own_counts() {
     assert_eq!(phase(&completed, &own(OwnState::Cancelled, 5), 9), Phase::Pending);
     assert_eq!(phase(&group("To"), &own(OwnState::Cancelled, 5), 9), Phase::Halted);
 }
+
+#[test]
+fn a_read_from_before_a_failure_does_not_clear_it() {
+    assert_eq!(phase(&group("TT"), &own(OwnState::Failed, 5), 1), Phase::Failed);
+    assert_eq!(phase(&group("TT"), &own(OwnState::Failed, 5), 9), Phase::Settled);
+}

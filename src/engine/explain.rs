@@ -1,0 +1,150 @@
+//! From a pasted error, or a target, to what is wrong now and the plan that mends it.
+
+use futures::future::join_all;
+
+use super::targets::{Gaps, Resolver};
+use super::{Engine, Error, Pick, Request, Result, Wanted};
+use crate::clouds::Inspection;
+use crate::diagnose::Clue;
+use crate::exec::Site;
+use crate::fleet::{Finding, Fix, Remedy, Resource, RowKey, SourceName, Text};
+use crate::http::ErrorKind;
+use crate::plan::{Intent, RollOptions, RunOptions};
+
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    pub clue: Clue,
+    /// What the error names, as it stands now.
+    pub live: Vec<Live>,
+    /// Sources that could not be asked, and why. With any, "not found" and "passed" are not certain.
+    pub unread: Vec<(SourceName, Text)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub source: SourceName,
+    pub resource: Resource,
+    pub state: Text,
+    /// Empty when there is no trouble, or it has passed.
+    pub findings: Vec<Finding>,
+}
+
+/// A finding that a plan can mend.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recovery {
+    pub source: SourceName,
+    pub resource: Resource,
+    pub finding: &'static str,
+    pub fix: Fix,
+}
+
+impl Live {
+    pub fn recoveries(&self) -> impl Iterator<Item = Recovery> {
+        self.findings.iter().filter_map(|finding| Recovery::of(&self.source, &self.resource, finding))
+    }
+}
+
+impl Recovery {
+    pub fn of(source: &SourceName, resource: &Resource, finding: &Finding) -> Option<Self> {
+        let fix = finding.fix.clone()?;
+        Some(Self { source: source.clone(), resource: resource.clone(), finding: finding.kind.id, fix })
+    }
+
+    /// Whether the two would make the same plan.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let is_alike = self.fix.remedy != Remedy::Special || self.finding == other.finding;
+        is_alike && self.fix.remedy == other.fix.remedy && self.fix.on == other.fix.on
+    }
+
+    pub fn request(&self, to: Option<Text>, roll: RollOptions, options: RunOptions) -> Request {
+        let intent = match self.fix.remedy {
+            Remedy::Cancel => Intent::Cancel,
+            Remedy::Roll => Intent::Roll(RollOptions { queue: !options.no_wait, ..roll }),
+            Remedy::PacedRoll => Intent::Roll(RollOptions { paced: true, ..roll }),
+            Remedy::Rollback => Intent::Rollback(roll),
+            Remedy::RepointAndRoll => Intent::Repoint { roll: Some(roll) },
+            Remedy::Special => Intent::Recover { finding: self.finding.into() },
+        };
+        let key = |id: &_| RowKey { source: self.source.clone(), id: Clone::clone(id) };
+        let targets =
+            self.fix.on.iter().map(|id| Wanted { pick: Pick::Id(key(id)), to: to.clone(), from: None });
+        Request { intent, targets: targets.collect(), options }
+    }
+
+    /// The command that opens the same plan.
+    pub fn command(&self) -> String {
+        let quoted = |id: &str| super::command_line::quoted(id);
+        let on = self.fix.on.iter().map(|id| quoted(id.as_str())).collect::<Vec<_>>().join(" ");
+        match self.fix.remedy {
+            Remedy::Cancel => format!("rolltop cancel {on}"),
+            Remedy::Roll => format!("rolltop roll {on} --queue"),
+            Remedy::PacedRoll => format!("rolltop roll {on} --paced"),
+            Remedy::Rollback => format!("rolltop rollback {on}"),
+            Remedy::RepointAndRoll => format!("rolltop repoint {on} --roll --to REF"),
+            Remedy::Special => {
+                format!("rolltop recover {} --finding {}", quoted(self.resource.id.as_str()), self.finding)
+            }
+        }
+    }
+}
+
+impl Engine {
+    /// Looks up what each error names, in the configured sources alone. It never writes to a cloud.
+    pub async fn explain(&self, clues: Vec<Clue>) -> Vec<Explanation> {
+        self.catch_up().await;
+        let mut explanations = Vec::new();
+        for clue in clues {
+            let sites: Vec<_> =
+                self.sites.iter().filter(|site| Some(site.config.cloud) == clue.cloud).collect();
+            let answers =
+                join_all(sites.iter().map(|site| site.cloud.investigate(&clue.lead, &*self.journal))).await;
+            let mut explanation = Explanation { clue, live: Vec::new(), unread: Vec::new() };
+            for (site, answer) in sites.into_iter().zip(answers) {
+                match answer {
+                    Ok(inspections) => {
+                        explanation.live.extend(inspections.into_iter().map(|found| self.live(site, found)))
+                    }
+                    Err(error) => explanation.unread.push((site.config.name.clone(), Text::of(error))),
+                }
+            }
+            explanations.push(explanation);
+        }
+        self.save_memory().await;
+        explanations
+    }
+
+    /// How the groups or the resource that `target` names stand now.
+    pub async fn inspect(&self, target: &str) -> Result<Vec<Live>> {
+        self.catch_up().await;
+        let mut all = Vec::new();
+        for found in Resolver::new(self, Gaps::Refuse).resolve(&Pick::Typed(target.to_owned())).await? {
+            let (site, id) = (self.site(&found.source)?, &found.resource.id);
+            let live = match site.cloud.inspect(id).await {
+                Some(inspection) => inspection.map(|inspection| self.live(site, inspection)),
+                None => self.read_group(site, id).await.map(|group| {
+                    let row = site.observe(&self.journal, group);
+                    Live {
+                        source: found.source,
+                        resource: row.group.resource(),
+                        state: Text::of(row.phase()),
+                        findings: row.findings(),
+                    }
+                }),
+            };
+            all.push(live.map_err(|error| match error.kind {
+                ErrorKind::NotFound => Error::usage(format!("{id} does not exist: {error}")),
+                _ => Error::Incomplete(format!("{} cannot be read: {error}", found.resource.name).into()),
+            })?);
+        }
+        self.save_memory().await;
+        Ok(all)
+    }
+
+    fn live(&self, site: &Site, Inspection { resource, state, findings, retargeted }: Inspection) -> Live {
+        for (group, target, at) in retargeted {
+            self.journal.remember(&group, |memory| memory.retarget(None, &target, at));
+            self.journal.announce();
+        }
+        Live { source: site.config.name.clone(), resource, state, findings }
+    }
+}
