@@ -3,6 +3,7 @@
 mod acting;
 mod contract;
 pub mod credentials;
+mod gcp;
 mod leads;
 mod lenient;
 mod pacing;
@@ -18,8 +19,7 @@ use crate::fleet::CloudName;
 
 pub static PROVIDERS: &[&dyn Provider] = &[
     // azure
-
-    // gcp
+    &gcp::GoogleCloud,
     &spot::Spot,
     // aws
 ];

@@ -1,0 +1,115 @@
+//! Policy values stay on a group and govern its next deploy too, so whatever a plan changes is put back.
+
+use super::Drafter;
+use crate::clouds::PlanError;
+use crate::clouds::gcp::manager::Manager;
+use crate::clouds::gcp::read::Snapshot;
+use crate::clouds::gcp::settings::Policy;
+use crate::clouds::gcp::steps::{Action, Restore};
+use crate::fleet::Text;
+use crate::plan::{Payload, Step, Temporary};
+
+// Two settings, because the limits can go back when the type cannot.
+const TYPE: &str = "update policy";
+const LIMITS: &str = "update limits";
+
+impl Drafter<'_> {
+    fn outstanding(&self, manager: &Manager) -> impl Iterator<Item = &Temporary> {
+        let id = manager.id.id();
+        self.aim.temporaries.iter().filter(move |temporary| temporary.group == id)
+    }
+
+    /// What setting `patch` changes. Where an earlier plan changed the same, its original is the one that counts.
+    pub(super) fn loosened(&self, manager: &Manager, patch: &Policy) -> Vec<Temporary> {
+        let kind = Policy { kind: patch.kind.clone(), ..Policy::default() };
+        let limits = Policy { kind: None, ..patch.clone() };
+        let loosen = |(setting, part): (&str, Policy)| {
+            let earlier = self.outstanding(manager).find(|temporary| temporary.setting == setting);
+            let earlier: Policy =
+                earlier.and_then(|temporary| temporary.original.unpack().ok()).unwrap_or_default();
+            let original = earlier.over(&manager.policy().touched_by(&part));
+            (!manager.policy().satisfies(&part)).then(|| Temporary {
+                group: manager.id.id(),
+                group_name: (&manager.id.name).into(),
+                setting: setting.into(),
+                was: Text::of(&original),
+                now: Text::of(&part),
+                original: Payload::pack(&original),
+            })
+        };
+        [(TYPE, kind), (LIMITS, limits)].into_iter().filter_map(loosen).collect()
+    }
+
+    /// Ends the plan by putting back what it, or an earlier plan, changed.
+    pub(super) fn put_back(&mut self, manager: &Manager) -> Result<(), PlanError> {
+        let mut temporaries: Vec<_> = self.draft.steps.iter().flat_map(|step| step.loosens.clone()).collect();
+        let earlier: Vec<_> = self
+            .outstanding(manager)
+            .filter(|old| !temporaries.iter().any(|new| new.is_same_setting(old)))
+            .cloned()
+            .collect();
+        temporaries.extend(earlier);
+        for (restore, temporary) in self.restores(manager, temporaries)? {
+            // The fingerprint will have changed by then.
+            let later = Manager { fingerprint: None, ..manager.clone() };
+            let step = self.restore_step(&later, restore, temporary)?;
+            self.draft.steps.push(step);
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self, snapshot: &Snapshot) -> Result<(), PlanError> {
+        let manager = &snapshot.manager;
+        let mut objections = Vec::new();
+        for (restore, temporary) in self.restores(manager, self.outstanding(manager).cloned().collect())? {
+            match restore.objection(snapshot) {
+                Some(objection) => objections.push(objection),
+                None => {
+                    let step = self.restore_step(manager, restore, temporary)?;
+                    self.draft.steps.push(step);
+                }
+            }
+        }
+        self.draft.handles_running = true;
+        objections.dedup();
+        match (self.draft.steps.is_empty(), objections.is_empty()) {
+            (true, true) => self.note(format!("{} has nothing to put back.", manager.id.name)),
+            (true, false) => objections.into_iter().for_each(|(guard, why)| self.refuse(guard, why)),
+            (false, _) => {
+                objections.into_iter().for_each(|(_, why)| self.warn(format!("Not all can go back: {why}.")))
+            }
+        }
+        Ok(())
+    }
+
+    /// In a safe order: `PROACTIVE` goes on last, and comes off first.
+    fn restores(
+        &mut self,
+        manager: &Manager,
+        temporaries: Vec<Temporary>,
+    ) -> Result<Vec<(Restore, Temporary)>, PlanError> {
+        let mut restores = Vec::new();
+        for temporary in temporaries {
+            let restore = Restore {
+                group: manager.id.clone(),
+                mark: self.marks.fresh(),
+                policy: temporary.original.unpack()?,
+            };
+            restores.push((restore, temporary));
+        }
+        restores.sort_by_key(|(restore, _)| (restore.policy.is_proactive(), restore.policy.kind.is_none()));
+        Ok(restores)
+    }
+
+    fn restore_step(
+        &self,
+        manager: &Manager,
+        restore: Restore,
+        temporary: Temporary,
+    ) -> Result<Step, PlanError> {
+        let request = restore.request(self.gcp, manager)?;
+        let summary = format!("put the {} back to {}", temporary.setting, temporary.was);
+        let step = self.write(&manager.id.id(), summary, &Action::Restore(restore), &request);
+        Ok(Step { before: Some(temporary.now.clone()), restores: vec![temporary], ..step })
+    }
+}

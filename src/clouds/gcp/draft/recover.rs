@@ -1,0 +1,45 @@
+//! The remedies of a group's own findings.
+
+use super::Drafter;
+use crate::clouds::PlanError;
+use crate::clouds::gcp::read::Snapshot;
+use crate::clouds::gcp::settings::{Change, Healing};
+use crate::clouds::gcp::{findings, kinds};
+use crate::plan::{GuardId, Undo};
+
+impl Drafter<'_> {
+    pub(super) fn recover_group(&mut self, snapshot: &Snapshot, finding: &str) -> Result<(), PlanError> {
+        let (manager, name) = (&snapshot.manager, &snapshot.manager.id.name);
+        if finding != kinds::AUTOHEAL_LOOP.id {
+            return Err(PlanError::usage(format!("{finding} has no steps of its own for an instance group")));
+        }
+        if findings::autoheal_loop(snapshot).is_none() {
+            self.note(format!("Autohealing is no longer recreating the VMs of {name}."));
+            return Ok(());
+        }
+        let Some(delay) = findings::longer_delay(manager) else {
+            self.refuse(
+                GuardId::Unsupported,
+                format!("{name} has the longest initial delay already; check the probe and the firewall"),
+            );
+            return Ok(());
+        };
+        let was = manager.initial_delay().as_secs();
+        let longer = |healing: &Healing| Healing { initial_delay_sec: Some(delay), ..healing.clone() };
+        let change = Change {
+            healing: Some(manager.settings.healing.iter().map(longer).collect()),
+            ..Change::default()
+        };
+        let step =
+            self.patch(manager, change, format!("raise the initial delay from {was} s to {delay} s"))?;
+        self.draft.steps.push(step);
+        self.draft.handles_running = true;
+        self.draft.rely_on("initial delay", format!("{was} s"));
+        self.draft.leaves.push(format!("New VMs get {delay} s to pass their health check. If they still fail, the fault is elsewhere.").into());
+        self.draft.undo = Undo::By(
+            format!("gcloud compute instance-groups managed update {name} --initial-delay {was}").into(),
+        );
+        self.drifts("auto_healing_policies.initial_delay_sec");
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! The rules that diagnose a group.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::ids::last_segment;
+use super::kinds;
+use super::manager::Manager;
+use super::read::Snapshot;
+use super::settings::{Release, Replacement};
+use super::vm::Vm;
+use super::wire::{Activity, Notice};
+use crate::fleet::{
+    Finding, FindingKind, Group, Health, OwnState, Recollection, Remedy, Shown, Standing, Text, counted,
+    elapsed, tally,
+};
+
+const STOCKOUT: &str = "ZONE_RESOURCE_POOL_EXHAUSTED";
+/// The error history says what was; only this much of it is taken for what is.
+const RECENT: Duration = Duration::from_secs(900);
+
+/// What the group's record alone shows.
+pub fn of_record(manager: &Manager) -> Vec<Finding> {
+    [version_name_drift(manager), illegal_policy(manager)].into_iter().flatten().collect()
+}
+
+pub fn of_vms(snapshot: &Snapshot, group: &Group, memory: &Recollection) -> Vec<Finding> {
+    let looping = autoheal_loop(snapshot);
+    let has_way_back = group.previous.is_some()
+        || memory
+            .good
+            .iter()
+            .any(|good| group.target.as_ref().is_some_and(|target| !target.is_same(&good.target)));
+    // With a good version to compare with, the template is the likelier fault; without one, the delay is.
+    let broken = broken_template(snapshot, group, has_way_back).filter(|_| has_way_back || looping.is_none());
+    let looping = looping.map(|finding| match longer_delay(&snapshot.manager).filter(|_| broken.is_none()) {
+        Some(delay) => finding.with_fix(
+            Remedy::Special,
+            vec![group.id.clone()],
+            format!("raise the initial delay to {delay} s"),
+        ),
+        None => finding,
+    });
+    [creation_failures(snapshot, group), broken, looping, saved_not_rolling(snapshot, group, memory)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// `gcloud` and the web console name a restarted version `0/` and the time; rolltop uses the same prefix.
+fn version_name_drift(manager: &Manager) -> Option<Finding> {
+    let is_generated = |name: &&String| {
+        let mut letters = name.chars();
+        let is_indexed = matches!((letters.next(), letters.next()), (Some('0' | '1'), Some('/' | '-')));
+        is_indexed && (name.contains('/') || letters.filter(char::is_ascii_digit).count() >= 10)
+    };
+    let name =
+        manager.versions().iter().filter_map(|version| version.release.name.as_ref()).find(is_generated)?;
+    let summary = format!("The version is named {name:?}, which a rolling restart or replace generated.");
+    Some(
+        Finding::new(&kinds::VERSION_NAME_DRIFT, summary)
+            .with_evidence([format!("policy {}", manager.policy())]),
+    )
+}
+
+/// A saved policy that Compute would refuse if it were sent again.
+fn illegal_policy(manager: &Manager) -> Option<Finding> {
+    let policy = manager.policy();
+    let zones = manager.zones;
+    let is_too_few = |limit: Option<super::settings::Amount>| {
+        limit.and_then(|l| l.fixed).is_some_and(|n| n > 0 && n < zones)
+    };
+    let summary = if is_too_few(policy.max_surge) || is_too_few(policy.max_unavailable) {
+        format!(
+            "The group spans {zones} zones, so a fixed maxSurge or maxUnavailable must be 0 or at least {zones}."
+        )
+    } else if policy.replacement_method == Some(Replacement::Recreate) && !policy.max_surge?.is_zero() {
+        "The replacement method is RECREATE, so maxSurge must be 0.".to_owned()
+    } else {
+        return None;
+    };
+    Some(Finding::new(&kinds::POLICY_REJECTED, summary).with_evidence([format!("policy {policy}")]))
+}
+
+fn creation_failures(snapshot: &Snapshot, group: &Group) -> Option<Finding> {
+    let is_unmade = |vm: &&Vm| matches!(vm.activity, Activity::Creating | Activity::Recreating);
+    let unmade: Vec<_> = snapshot.vms.iter().filter(is_unmade).collect();
+    let mut failures: Vec<(&str, &Notice)> =
+        unmade.iter().filter_map(|vm| Some((&*vm.name, vm.error.as_ref()?))).collect();
+    if failures.is_empty() && unmade.iter().any(|vm| vm.id.is_none()) {
+        failures.extend(snapshot.errors.iter().filter_map(|past| {
+            let details = past.instance_action_details.as_ref();
+            let release =
+                details.and_then(|d| Release::from_wire(d.version.as_ref()?, &snapshot.manager.project));
+            let is_current = elapsed(past.timestamp?, Timestamp::now()) < RECENT
+                && release
+                    .is_none_or(|release| unmade.iter().any(|vm| vm.release.as_ref() == Some(&release)));
+            let vm = details.and_then(|details| details.instance.as_deref()).map_or("a VM", last_segment);
+            is_current.then_some((vm, past.error.as_ref()?))
+        }));
+    }
+    let evidence = tally(failures.iter().map(|(vm, error)| (*vm, Text::of(error))));
+    let vms = counted(unmade.len(), "VM");
+    if !failures.iter().any(|(_, error)| error.code.starts_with(STOCKOUT)) {
+        let finding =
+            Finding::new(FindingKind::UNRECOGNISED, format!("The group is failing to create {vms}."));
+        return (!failures.is_empty()).then(|| finding.with_evidence(evidence));
+    }
+    let summary = format!("{vms} cannot be created: the zone is out of capacity.");
+    let finding = Finding::new(&kinds::ZONE_STOCKOUT, summary).with_evidence(evidence);
+    Some(match group.running() {
+        Some(_) => finding.with_fix(Remedy::Cancel, vec![group.id.clone()], "stop replacing working VMs"),
+        None => finding,
+    })
+}
+
+fn broken_template(snapshot: &Snapshot, group: &Group, has_way_back: bool) -> Option<Finding> {
+    let failing: Vec<_> =
+        snapshot.on_newest().filter(|vm| vm.health() == Health::Unhealthy && vm.error.is_none()).collect();
+    if failing.is_empty()
+        || snapshot.manager.is_stable
+        || snapshot.on_newest().any(|vm| vm.is_ready(&snapshot.manager))
+    {
+        return None;
+    }
+    let label = &group.target.as_ref()?.label;
+    let summary = format!(
+        "{} on {label} and none healthy. The group still names it, so scale-out boots it too.",
+        counted(failing.len(), "VM")
+    );
+    let (remedy, fix) = match &group.previous {
+        Some(previous) => (Remedy::Rollback, format!("roll back to {}", previous.label)),
+        None if has_way_back => (Remedy::Rollback, "roll back to the last good template".to_owned()),
+        None => (Remedy::RepointAndRoll, "repoint to a good template and roll".to_owned()),
+    };
+    let finding = Finding::new(&kinds::BROKEN_GROUP, summary)
+        .with_evidence(tally(failing.iter().filter_map(|vm| Some((&vm.name, vm.complaint()?)))));
+    Some(finding.with_fix(remedy, vec![group.id.clone()], fix).shown(Shown::InTrouble))
+}
+
+pub fn autoheal_loop(snapshot: &Snapshot) -> Option<Finding> {
+    // Without the autohealer's history, a loop shows as VMs failing at both ends of it at once.
+    let fails_while = |activity| {
+        snapshot.vms.iter().any(|vm| vm.repairs.is_none() && vm.activity == activity && vm.fails_probe())
+    };
+    let is_cycling = fails_while(Activity::Recreating) && fails_while(Activity::Verifying);
+    let is_looping =
+        |vm: &&Vm| vm.may_be_in_repair() && (vm.times_repaired() >= 2 || is_cycling && vm.fails_probe());
+    let looping: Vec<_> = snapshot.vms.iter().filter(is_looping).collect();
+    let most = looping.iter().map(|vm| vm.times_repaired()).max()?;
+    let summary = format!(
+        "Autohealing keeps recreating {} that never get healthy within the initial delay of {} s.",
+        counted(looping.len(), "VM"),
+        snapshot.manager.initial_delay().as_secs()
+    );
+    let finding = Finding::new(&kinds::AUTOHEAL_LOOP, summary)
+        .with_evidence((most > 0).then(|| format!("recreated up to {most} times lately")))
+        .with_evidence(tally(looping.iter().filter_map(|vm| Some((&vm.name, vm.complaint()?)))));
+    Some(finding)
+}
+
+/// Twice the initial delay and at least five minutes, if Compute's limit of an hour leaves room.
+pub fn longer_delay(manager: &Manager) -> Option<u32> {
+    let now = u32::try_from(manager.initial_delay().as_secs()).ok()?;
+    Some(now.saturating_mul(2).clamp(300, 3600)).filter(|longer| *longer > now)
+}
+
+fn saved_not_rolling(snapshot: &Snapshot, group: &Group, memory: &Recollection) -> Option<Finding> {
+    let outdated = snapshot.having(Standing::Outdated).count();
+    let own = memory.own.as_ref().map(|own| own.state);
+    if outdated == 0
+        || group.rollout.is_some()
+        || own == Some(OwnState::Pacing)
+        || !snapshot.vms.iter().all(Vm::is_idle)
+    {
+        return None;
+    }
+    let label = &group.target.as_ref()?.label;
+    let summary = format!(
+        "{label} is saved, but {outdated} of {} VMs are not on it and nothing is moving them.",
+        snapshot.vms.len()
+    );
+    let warnings = snapshot.changes.last().into_iter().flat_map(|change| change.warnings.iter().flatten());
+    let finding = Finding::new(&kinds::SAVED_NOT_ROLLING, summary)
+        .with_evidence([format!("policy {}", snapshot.manager.policy())])
+        .with_evidence(warnings.map(Text::of));
+    // A rollout that was stopped, or whose VMs are sick, must not have "roll on" as its one-key fix.
+    let is_suspect = matches!(own, Some(OwnState::Failed | OwnState::Cancelled))
+        || snapshot.on_newest().any(|vm| vm.health() == Health::Unhealthy)
+        || group.owner.is_some();
+    let fix = format!("roll {} to {label}", counted(outdated, "VM"));
+    Some(if is_suspect { finding } else { finding.with_fix(Remedy::PacedRoll, vec![group.id.clone()], fix) })
+}

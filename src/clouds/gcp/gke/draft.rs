@@ -1,0 +1,185 @@
+//! What rolltop can do to a node pool: cancel its upgrade, and roll that back.
+
+use super::PoolId;
+use super::read::{PREVIOUS, Pool, describe};
+use super::steps::{PoolAction, Task};
+use super::wire::{BlueGreenPhase, Operation, Status};
+use crate::clouds::PlanError;
+use crate::clouds::gcp::draft::Drafter;
+use crate::clouds::gcp::read::count;
+use crate::clouds::gcp::steps::Action;
+use crate::fleet::{Health, RolloutState, Standing, Target, Text};
+use crate::plan::{
+    Destination, Disruption, GuardId, Intent, Retarget, RollOptions, Span, Step, StepKind, Undo,
+};
+
+fn upgrade_command(id: &PoolId, version: &str) -> String {
+    format!(
+        "`gcloud container clusters upgrade {} --node-pool {} --cluster-version {version} --location {} --project {}`",
+        id.cluster, id.name, id.location, id.project
+    )
+}
+
+impl Drafter<'_> {
+    pub(in crate::clouds::gcp) async fn for_pool(&mut self, id: &PoolId) -> Result<(), PlanError> {
+        let pool = self.gcp.pool(id).await?;
+        self.draft.subjects.push(id.resource());
+        self.draft.groups.push(pool.group.clone());
+        self.draft.handles_running = true;
+        match &self.order.intent {
+            Intent::Cancel => self.cancel_upgrade(&pool)?,
+            Intent::Rollback(options) => self.roll_pool_back(&pool, options)?,
+            Intent::Restore => self.note(format!("{} has nothing to put back.", id.name)),
+            intent => {
+                let version = self.aim.to.as_ref().map(Destination::reference).or(pool
+                    .group
+                    .target
+                    .as_ref()
+                    .map(|t| &t.reference));
+                let command = upgrade_command(id, version.map_or("VERSION", Text::as_str));
+                let why = format!(
+                    "rolltop does not {} a GKE node pool; to upgrade its nodes, run {command}",
+                    intent.verb()
+                );
+                self.refuse(GuardId::Unsupported, why);
+            }
+        }
+        Ok(())
+    }
+
+    fn pool_step(
+        &self,
+        pool: &Pool,
+        upgrade: &Operation,
+        task: Task,
+        summary: String,
+    ) -> Result<Step, PlanError> {
+        let action = PoolAction { pool: pool.record.id.clone(), upgrade: upgrade.name.clone(), task };
+        let request = action.request()?;
+        let (id, action) = (&pool.group.id, Action::Pool(action));
+        Ok(match task {
+            Task::Cancel | Task::RollBack { .. } => self.write(id, summary, &action, &request),
+            Task::AwaitStop | Task::AwaitRollback => {
+                Step { span: Span::Rollout, ..Step::new(StepKind::Wait, id, summary, &action) }
+            }
+        })
+    }
+
+    fn cancel_upgrade(&mut self, pool: &Pool) -> Result<(), PlanError> {
+        let Some(upgrade) = pool.record.upgrade().filter(|upgrade| upgrade.status == Some(Status::Running))
+        else {
+            let other = pool
+                .record
+                .active()
+                .map(|operation| format!(" The cluster is busy with {}.", describe(operation)));
+            self.note(format!(
+                "No upgrade of {} is left to cancel.{}",
+                pool.group.name,
+                other.unwrap_or_default()
+            ));
+            return Ok(());
+        };
+        self.draft.rely_on("upgrade", &upgrade.name);
+        let step = self.pool_step(pool, upgrade, Task::Cancel, format!("cancel {}", describe(upgrade)))?;
+        self.draft.steps.push(step);
+        if self.order.intent == Intent::Cancel {
+            self.warn(
+                "Cancel is not rollback: upgraded nodes stay as they are, and the node in hand is finished.",
+            );
+            self.draft.leaves.push(
+                format!(
+                    "{} has nodes of two versions, until it is upgraded again or rolled back.",
+                    pool.group.name
+                )
+                .into(),
+            );
+            let version = pool.group.target.as_ref().map_or("VERSION", |target| &target.reference);
+            self.draft.undo = Undo::By(upgrade_command(&pool.record.id, version).into());
+        }
+        Ok(())
+    }
+
+    fn roll_pool_back(&mut self, pool: &Pool, options: &RollOptions) -> Result<(), PlanError> {
+        let (record, group) = (&pool.record, &pool.group);
+        let to = self.aim.to.as_ref().map_or(PREVIOUS, |to| to.reference());
+        let mut upgrades = record.upgrades().rev();
+        let (last, before) = (upgrades.next(), upgrades.next());
+        // A rollback is an upgrade like any other in GKE's list, and rolling that back would go forward again.
+        let follows_setback =
+            before.filter(|before| matches!(before.state(), RolloutState::Stopped | RolloutState::Failed));
+        let is_ours = self.memory.rolled_back_to.is_some()
+            || record.pool.phase() == Some(BlueGreenPhase::RollbackStarted);
+        match (last.map(Operation::state), follows_setback.filter(|_| is_ours)) {
+            (Some(RolloutState::Running), Some(upgrade)) => {
+                let step = self.pool_step(
+                    pool,
+                    upgrade,
+                    Task::AwaitRollback,
+                    "wait for the rollback that is running".into(),
+                )?;
+                self.draft.steps.push(step);
+                return Ok(());
+            }
+            (Some(RolloutState::Completed), Some(_)) => {
+                self.note(format!("{} has been rolled back already.", group.name));
+                return Ok(());
+            }
+            _ => {}
+        }
+        let is_too_late = record.pool.phase() == Some(BlueGreenPhase::DeletingBluePool);
+        let is_named = matches!(self.aim.to, Some(Destination::Named(_))) && to != PREVIOUS;
+        let Some(upgrade) =
+            last.filter(|last| last.state() != RolloutState::Completed && !is_too_late && !is_named)
+        else {
+            let command = upgrade_command(&record.id, if to == PREVIOUS { "VERSION" } else { to });
+            let why = format!(
+                "GKE rolls back only an unfinished upgrade, to where it began (--to previous); to choose a version, run {command}"
+            );
+            self.refuse(GuardId::Unsupported, why);
+            return Ok(());
+        };
+        if upgrade.is_active() {
+            self.cancel_upgrade(pool)?;
+            let step =
+                self.pool_step(pool, upgrade, Task::AwaitStop, "wait until the upgrade has stopped".into())?;
+            self.draft.steps.push(Step { span: Span::Batch, ..step });
+        }
+        self.draft.rely_on("upgrade", &upgrade.name);
+        let respect_pdb = !options.ignore_pdb;
+        if options.ignore_pdb {
+            self.warn("Pods are evicted even where that breaks a disruption budget.");
+        }
+        let upgraded = || {
+            group
+                .members()
+                .iter()
+                .filter(|node| node.standing == Standing::OnTarget && node.health != Health::Leaving)
+        };
+        let settings = record.pool.upgrade_settings.clone().unwrap_or_default();
+        let surge = settings.max_surge.unwrap_or(0);
+        let disruption = Disruption::Platform {
+            group: group.id.clone(),
+            total: count(upgraded()).max(1),
+            serving: count(upgraded().filter(|node| node.is_serving())),
+            at_once: surge.saturating_add(settings.max_unavailable.unwrap_or(0)).max(1),
+            surge,
+        };
+        let retarget =
+            Retarget { group: group.id.clone(), from: group.target.clone(), to: Target::new(to, to) };
+        let budgets = if respect_pdb { "respecting" } else { "ignoring" };
+        let start = self.pool_step(
+            pool,
+            upgrade,
+            Task::RollBack { respect_pdb },
+            format!("roll the upgrade back, {budgets} disruption budgets"),
+        )?;
+        let follow = self.pool_step(pool, upgrade, Task::AwaitRollback, "wait for the rollback".into())?;
+        self.draft
+            .steps
+            .extend([Step { disrupts: vec![disruption], retargets: vec![retarget], ..start }, follow]);
+        self.draft.drift.push("version".into());
+        let version = group.target.as_ref().map_or("VERSION", |target| &target.reference);
+        self.draft.undo = Undo::By(upgrade_command(&record.id, version).into());
+        Ok(())
+    }
+}

@@ -1,0 +1,217 @@
+//! GKE's replies.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::PoolId;
+use crate::clouds::gcp::ids::segments;
+use crate::clouds::lenient::or_default;
+use crate::fleet::RolloutState;
+
+/// gRPC's `CANCELLED` and `ABORTED`.
+const STOPPED: [i32; 2] = [1, 10];
+
+#[derive(Deserialize)]
+pub struct Clusters {
+    pub clusters: Option<Vec<Cluster>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    pub name: String,
+    pub location: Option<String>,
+    pub zone: Option<String>,
+    /// Absent for some Autopilot clusters.
+    pub node_pools: Option<Vec<NodePool>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodePool {
+    pub name: String,
+    pub version: Option<String>,
+    pub status: Option<PoolStatus>,
+    pub status_message: Option<String>,
+    pub conditions: Option<Vec<Problem>>,
+    pub instance_group_urls: Option<Vec<String>>,
+    pub upgrade_settings: Option<UpgradeSettings>,
+    pub update_info: Option<UpdateInfo>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum PoolStatus {
+    Running,
+    #[serde(alias = "RUNNING_WITH_ERROR")]
+    Error,
+    #[serde(other)]
+    Changing,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UpgradeSettings {
+    pub strategy: Option<String>,
+    pub max_surge: Option<u32>,
+    pub max_unavailable: Option<u32>,
+    pub blue_green_settings: Option<BlueGreenSettings>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BlueGreenSettings {
+    /// Such as `3600s`.
+    pub node_pool_soak_duration: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UpdateInfo {
+    pub blue_green_info: Option<BlueGreen>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BlueGreen {
+    pub phase: Option<BlueGreenPhase>,
+    pub blue_instance_group_urls: Option<Vec<String>>,
+    pub green_instance_group_urls: Option<Vec<String>>,
+}
+
+/// In the order in which they come.
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "kebab-case")]
+pub enum BlueGreenPhase {
+    UpdateStarted,
+    CreatingGreenPool,
+    CordoningBluePool,
+    DrainingBluePool,
+    NodePoolSoaking,
+    DeletingBluePool,
+    RollbackStarted,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Problem {
+    /// A number on an operation's error, and a word on a pool's condition.
+    #[serde(default, deserialize_with = "or_default")]
+    pub code: i32,
+    pub message: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Operations {
+    pub operations: Option<Vec<Operation>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    pub name: String,
+    pub operation_type: Option<String>,
+    pub status: Option<Status>,
+    pub target_link: Option<String>,
+    pub detail: Option<String>,
+    pub status_message: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub start_time: Option<Timestamp>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub end_time: Option<Timestamp>,
+    pub progress: Option<Progress>,
+    pub error: Option<Problem>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    #[serde(alias = "PENDING")]
+    Running,
+    Aborting,
+    Done,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Progress {
+    metrics: Option<Vec<Metric>>,
+    stages: Option<Vec<Progress>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metric {
+    name: Option<String>,
+    /// 64 bits, and so a string.
+    #[serde(default, deserialize_with = "or_default")]
+    int_value: String,
+}
+
+impl Progress {
+    fn metric(&self, name: &str) -> Option<u32> {
+        let own = self.metrics.iter().flatten().find(|metric| metric.name.as_deref() == Some(name));
+        let in_stage = || self.stages.iter().flatten().rev().find_map(|stage| stage.metric(name));
+        own.and_then(|metric| metric.int_value.parse().ok()).or_else(in_stage)
+    }
+}
+
+impl NodePool {
+    pub fn blue_green(&self) -> Option<&BlueGreen> {
+        self.update_info.as_ref()?.blue_green_info.as_ref()
+    }
+
+    pub fn phase(&self) -> Option<BlueGreenPhase> {
+        self.blue_green()?.phase
+    }
+}
+
+impl Operation {
+    pub fn metric(&self, name: &str) -> Option<u32> {
+        self.progress.as_ref()?.metric(name)
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.status, Some(Status::Running | Status::Aborting))
+    }
+
+    /// The link names the project by number, so only what follows that is compared.
+    pub fn is_on_cluster_of(&self, pool: &PoolId) -> bool {
+        let link = segments(self.target_link.as_deref().unwrap_or_default());
+        link.windows(3).any(|part| part == [pool.location.as_str(), "clusters", pool.cluster.as_str()])
+    }
+
+    pub fn upgrades(&self, pool: &PoolId) -> bool {
+        let target = self.target_link.as_deref().and_then(PoolId::parse);
+        matches!(self.operation_type.as_deref(), Some("UPGRADE_NODES" | "AUTO_UPGRADE_NODES"))
+            && self.is_on_cluster_of(pool)
+            && target.is_some_and(|target| target.name == pool.name)
+    }
+
+    /// Why it failed or was stopped.
+    pub fn complaint(&self) -> Option<&str> {
+        let said =
+            self.error.as_ref().and_then(|error| error.message.as_deref()).or(self.status_message.as_deref());
+        said.filter(|message| !message.is_empty())
+    }
+
+    pub fn state(&self) -> RolloutState {
+        let is_stopped = self.error.as_ref().is_some_and(|error| STOPPED.contains(&error.code))
+            || self.complaint().is_some_and(|message| message.contains("was aborted"));
+        let left_nodes = self
+            .metric("NODES_DONE")
+            .zip(self.metric("NODES_TOTAL"))
+            .is_some_and(|(done, total)| done < total);
+        match self.status {
+            _ if self.is_active() => RolloutState::Running,
+            Some(Status::Done) if is_stopped => RolloutState::Stopped,
+            Some(Status::Done) if self.error.is_some() || self.complaint().is_some() => RolloutState::Failed,
+            Some(Status::Done) if left_nodes => RolloutState::Stopped,
+            Some(Status::Done) => RolloutState::Completed,
+            _ => RolloutState::Unrecognised,
+        }
+    }
+}

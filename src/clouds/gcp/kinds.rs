@@ -1,0 +1,88 @@
+//! What each finding means, and the way out.
+
+use crate::fleet::FindingKind;
+
+pub static ALL: &[&FindingKind] = &[
+    &TEMPLATE_IN_USE,
+    &BROKEN_GROUP,
+    &AUTOHEAL_LOOP,
+    &ZONE_STOCKOUT,
+    &SAVED_NOT_ROLLING,
+    &VERSION_NAME_DRIFT,
+    &POLICY_REJECTED,
+    &POOL_OPERATION,
+    &POOL_DRAIN_BLOCKED,
+    &POOL_NODES_NOT_JOINING,
+];
+
+pub static TEMPLATE_IN_USE: FindingKind = FindingKind {
+    id: "gcp-template-in-use",
+    meaning: "A template cannot be deleted while any group names it. The error names one holder, and there may be more.",
+    way_out: "Point every holder at an exact copy, with its policy held at OPPORTUNISTIC, then run the deploy again.",
+    avoid: "Do not use a throwaway template: scale-out boots from it, and a PROACTIVE group rolls onto it.",
+};
+
+pub static BROKEN_GROUP: FindingKind = FindingKind {
+    id: "gcp-iac-waits-on-broken-group",
+    meaning: "No VM gets healthy on the saved template. The group retries for ever, so a deploy that waits for it to \
+              be stable never sends its repair.",
+    way_out: "Point the group at a good template directly, then make the deploy's source agree.",
+    avoid: "Do not delete the group, and do not run the deploy again only to wait again.",
+};
+
+pub static AUTOHEAL_LOOP: FindingKind = FindingKind {
+    id: "gcp-autoheal-loop",
+    meaning: "Autohealing recreates VMs before they pass their health check, over and over.",
+    way_out: "Raise the initial delay above a cold boot. If boots are quick, check the probe's path and the firewall.",
+    avoid: "Do not recreate VMs by hand, which restarts the boot, nor remove the health check during a roll.",
+};
+
+pub static ZONE_STOCKOUT: FindingKind = FindingKind {
+    id: "gcp-zone-stockout",
+    meaning: "The zone has no capacity for this kind of VM. The group keeps trying to create them.",
+    way_out: "Stop further replacement, then wait, or use a template with another machine type.",
+    avoid: "Do not delete working VMs. Do not change the group's zones in Terraform now: that replaces the group.",
+};
+
+pub static SAVED_NOT_ROLLING: FindingKind = FindingKind {
+    id: "gcp-saved-not-rolling",
+    meaning: "A new version is saved, but the policy is OPPORTUNISTIC, so only new VMs get it.",
+    way_out: "Roll the group if the new version is wanted, or roll back if it is not.",
+    avoid: "Do not take a stable group, or a successful apply, for a finished rollout.",
+};
+
+pub static VERSION_NAME_DRIFT: FindingKind = FindingKind {
+    id: "gcp-version-name-drift",
+    meaning: "A rolling restart or replace gave the version a generated name, which Terraform and Pulumi see as drift.",
+    way_out: "Have the deploy tool ignore the version's name. Paced rolls leave the name alone.",
+    avoid: "Do not apply that diff casually: on a PROACTIVE group a changed name replaces every VM.",
+};
+
+pub static POLICY_REJECTED: FindingKind = FindingKind {
+    id: "gcp-policy-rejected",
+    meaning: "The update policy breaks one of Compute's rules on maxSurge and maxUnavailable, so the write was refused.",
+    way_out: "On a regional group use 0, or at least the number of zones. With RECREATE, maxSurge must be 0. A \
+              percentage needs 10 VMs or more.",
+    avoid: "Do not round maxUnavailable up without checking how many VMs that takes down at once.",
+};
+
+pub static POOL_OPERATION: FindingKind = FindingKind {
+    id: "pool-operation-in-progress",
+    meaning: "GKE is running an operation on the cluster, and refuses others until it ends.",
+    way_out: "Wait for the operation to end, then apply again.",
+    avoid: "Do not take the deploy tool's time-out for a failed upgrade: it goes on.",
+};
+
+pub static POOL_DRAIN_BLOCKED: FindingKind = FindingKind {
+    id: "pool-drain-blocked",
+    meaning: "A node cannot be drained, because evicting one of its pods would break a disruption budget.",
+    way_out: "Find the budget that allows no disruption (`kubectl get pdb -A`), and add a replica or repair the pod.",
+    avoid: "Do not delete the budget or force the eviction without asking whose pods they are.",
+};
+
+pub static POOL_NODES_NOT_JOINING: FindingKind = FindingKind {
+    id: "pool-nodes-not-joining",
+    meaning: "New nodes boot but do not register with the cluster, so the upgrade stopped.",
+    way_out: "Keep the old nodes. Roll back, or mend the nodes' image, network or service account and upgrade again.",
+    avoid: "Do not delete the pool or its VMs.",
+};

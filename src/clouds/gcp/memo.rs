@@ -1,0 +1,31 @@
+//! Keeps slow-changing answers for a while, so that polling does not ask for them each time.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+pub struct Memo<K, V> {
+    life: Duration,
+    entries: Mutex<HashMap<K, (Instant, V)>>,
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn new(life: Duration) -> Self {
+        Self { life, entries: Mutex::default() }
+    }
+
+    pub async fn get(&self, key: K, fetch: impl Future<Output = V>) -> V {
+        let entries = || self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept =
+            entries().get(&key).filter(|(at, _)| at.elapsed() < self.life).map(|(_, value)| value.clone());
+        if let Some(value) = kept {
+            return value;
+        }
+        let value = fetch.await;
+        let mut entries = entries();
+        entries.retain(|_, (at, _)| at.elapsed() < self.life);
+        entries.insert(key, (Instant::now(), value.clone()));
+        value
+    }
+}

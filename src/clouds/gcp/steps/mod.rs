@@ -1,0 +1,122 @@
+//! What a step asks of Google, and how it is sent and followed.
+
+mod batch;
+mod group;
+mod operation;
+mod template;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::batch::{Batch, Chosen};
+pub use self::group::{Patch, Restore, Roll, Stop};
+pub use self::operation::RequestIds;
+use self::operation::{Handle, Verdict};
+pub use self::template::{Copy, Deletion, Freed};
+use super::client::Gcp;
+use super::gke::PoolAction;
+use crate::clouds::{Observation, PlanError, Prepared, Receipt, Sent};
+use crate::fleet::Text;
+use crate::http::{Error, Reply};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "do", rename_all = "kebab-case")]
+pub enum Action {
+    Stop(Stop),
+    Patch(Box<Patch>),
+    Restore(Restore),
+    AwaitRoll(Roll),
+    UpdateBatch(Batch),
+    CopyTemplate(Copy),
+    CheckFreed(Freed),
+    DeleteTemplate(Deletion),
+    Pool(PoolAction),
+}
+
+impl Gcp {
+    pub(super) async fn prepare_action(&self, action: &Action) -> Result<Prepared, PlanError> {
+        match action {
+            Action::Stop(stop) => Ok(Prepared::send(stop.request(self)?, Vec::new())),
+            Action::Patch(patch) => patch.prepare(self).await,
+            Action::Restore(restore) => restore.prepare(self).await,
+            Action::UpdateBatch(batch) => batch.prepare(self).await,
+            Action::CopyTemplate(copy) => copy.prepare(self).await,
+            Action::DeleteTemplate(deletion) => deletion.prepare(self).await,
+            Action::Pool(action) => action.prepare(self).await,
+            Action::AwaitRoll(_) | Action::CheckFreed(_) => Ok(Prepared::Skip("it only reads".into())),
+        }
+    }
+
+    pub(super) fn interpret_answer(&self, action: &Action, answer: Result<&Reply, &Error>) -> Sent {
+        let (project, scope) = match action {
+            Action::Pool(action) => return action.interpret(answer),
+            Action::Stop(Stop { group, .. })
+            | Action::Restore(Restore { group, .. })
+            | Action::AwaitRoll(Roll { group, .. })
+            | Action::UpdateBatch(Batch { group, .. }) => (&group.project, &group.scope),
+            Action::Patch(patch) => (&patch.group.project, &patch.group.scope),
+            Action::CopyTemplate(Copy { original: template, .. })
+            | Action::CheckFreed(Freed { template, .. })
+            | Action::DeleteTemplate(Deletion { template, .. }) => (&template.project, &template.scope),
+        };
+        match answer {
+            Ok(reply) => {
+                Sent::Observe(Handle::of(reply, project, scope).map(|handle| Receipt::pack(&handle)))
+            }
+            // A read settles both: the copy is compared, and the template is found gone.
+            Err(error) if matches!(action, Action::CopyTemplate(_)) && error.status == Some(409) => {
+                Sent::Observe(None)
+            }
+            Err(error) if matches!(action, Action::DeleteTemplate(_)) && error.status == Some(404) => {
+                Sent::Observe(None)
+            }
+            Err(error) if self.may_pass(error.code.as_deref().unwrap_or_default(), error.status) => {
+                Sent::Again { back: 0, why: Text::of(error) }
+            }
+            Err(error) => Sent::Failed(Text::of(error)),
+        }
+    }
+
+    pub(super) async fn observe_action(
+        &self,
+        action: &Action,
+        receipt: Option<&Receipt>,
+    ) -> Result<Observation, PlanError> {
+        let (verdict, warnings) = match (receipt, action) {
+            (None, _) | (_, Action::Pool(_)) => (Verdict::Unseen, Vec::new()),
+            (Some(receipt), _) => receipt.unpack::<Handle>()?.follow(&self.api).await?,
+        };
+        let observation = match (&verdict, action) {
+            (Verdict::Running, _) => Observation::running("the operation is running"),
+            (Verdict::Failed { failure, status }, _) if self.may_pass(&failure.code, *status) => {
+                Observation::Again { back: 0, why: Text::of(failure) }
+            }
+            (Verdict::Failed { failure, .. }, _) => Observation::Failed(Text::of(failure)),
+            (_, Action::Stop(stop)) => stop.observe(self, &verdict).await?,
+            (_, Action::Patch(patch)) => patch.observe(self, &verdict).await?,
+            (_, Action::Restore(restore)) => restore.observe(self, &verdict).await?,
+            (_, Action::AwaitRoll(roll)) => roll.observe(self).await?,
+            (_, Action::UpdateBatch(batch)) => batch.observe(self, &verdict).await?,
+            (_, Action::CopyTemplate(copy)) => copy.observe(self, &verdict).await?,
+            (_, Action::CheckFreed(freed)) => freed.observe(self).await?,
+            (_, Action::DeleteTemplate(deletion)) => deletion.observe(self, &verdict).await?,
+            (_, Action::Pool(action)) => action.observe(self, receipt).await?,
+        };
+        Ok(match observation {
+            Observation::Done(notes) => Observation::Done([warnings, notes].concat()),
+            other => other,
+        })
+    }
+
+    /// Whether a refusal is one that trying again may clear. Each comes at once or inside the operation, with its
+    /// code spelled to suit. The next try must not reuse the `requestId`, which would only bring the refusal back.
+    fn may_pass(&self, code: &str, status: Option<u16>) -> bool {
+        let code = code.replace('_', "").to_ascii_lowercase();
+        let passes = status == Some(412)
+            || ["conditionnotmet", "resourcenotready", "resourceinusebyanotherresource"]
+                .contains(&code.as_str());
+        if passes {
+            self.request_ids.note_refusal();
+        }
+        passes
+    }
+}
