@@ -51,6 +51,6 @@ pub fn command_line(plan: &Plan) -> String {
 }
 
 /// Safe to paste into a POSIX shell. Quoting fails only on a NUL, which no `Text` holds.
-pub(super) fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into_owned()
 }

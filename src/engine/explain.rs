@@ -7,7 +7,7 @@ use super::{Engine, Error, Pick, Request, Result, Wanted};
 use crate::clouds::Inspection;
 use crate::diagnose::Clue;
 use crate::exec::Site;
-use crate::fleet::{Finding, Fix, Remedy, Resource, RowKey, SourceName, Text};
+use crate::fleet::{Finding, Fix, Phase, Remedy, Resource, RowKey, SourceName, Text};
 use crate::http::ErrorKind;
 use crate::plan::{Intent, RollOptions, RunOptions};
 
@@ -25,6 +25,8 @@ pub struct Live {
     pub source: SourceName,
     pub resource: Resource,
     pub state: Text,
+    /// Known for a group that was asked for by name.
+    pub phase: Option<Phase>,
     /// Empty when there is no trouble, or it has passed.
     pub findings: Vec<Finding>,
 }
@@ -127,6 +129,7 @@ impl Engine {
                         source: found.source,
                         resource: row.group.resource(),
                         state: Text::of(row.phase()),
+                        phase: Some(row.phase()),
                         findings: row.findings(),
                     }
                 }),
@@ -145,6 +148,6 @@ impl Engine {
             self.journal.remember(&group, |memory| memory.retarget(None, &target, at));
             self.journal.announce();
         }
-        Live { source: site.config.name.clone(), resource, state, findings }
+        Live { source: site.config.name.clone(), resource, state, phase: None, findings }
     }
 }

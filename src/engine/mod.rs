@@ -1,5 +1,6 @@
 //! Wires everything together. The console and the commands talk to this alone, so they cannot disagree.
 
+mod checkup;
 mod command_line;
 mod error;
 mod explain;
@@ -7,15 +8,18 @@ mod planning;
 mod reading;
 mod records;
 mod resuming;
+mod subjects;
 mod targets;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use command_line::command_line;
+pub use checkup::{Check, Checkup, Health};
+pub use command_line::{command_line, quoted};
 pub use error::{Error, Result};
 pub use explain::{Explanation, Live, Recovery};
 pub use planning::{Request, Wanted};
+pub use subjects::Subject;
 pub use targets::Pick;
 
 use crate::clouds::{self, Login};

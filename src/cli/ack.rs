@@ -1,0 +1,56 @@
+//! `rolltop ack`.
+
+use serde::Serialize;
+
+use super::args::{WriteFlags, word};
+use super::exit::{Done, Exit};
+use super::session::Session;
+use super::{output, status};
+use crate::fleet::Resource;
+use crate::watch::Effort;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Nothing is sent to the cloud. A later failure turns the group red again.
+
+Example:
+  rolltop ack checkout-api --reason 'fixed forward in 1.42.1'")]
+pub struct Args {
+    /// A name, a glob or an id
+    #[arg(value_name = "TARGET", required = true, value_parser = word())]
+    targets: Vec<String>,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+#[derive(Serialize)]
+struct Document {
+    acknowledged: Vec<Resource>,
+}
+
+pub async fn run(session: &Session, Args { targets, write }: Args) -> Done {
+    let engine = session.engine().await?;
+    let snapshot = status::sweep(&engine, &targets, Effort::Full).await?;
+    if status::completeness(&snapshot) != Exit::Done {
+        return Ok(Exit::Incomplete);
+    }
+    let mut acknowledged = Vec::new();
+    for row in &snapshot.rows {
+        let outcome = match row.setback {
+            None => "has no failed or stopped rollout to acknowledge",
+            Some(_) if write.dry_run => "would be acknowledged",
+            Some(_) => {
+                engine.ack(row, write.options().reason).await?;
+                acknowledged.push(row.group.resource());
+                "is acknowledged"
+            }
+        };
+        if !session.wants_json() {
+            output::print(format!("{} ({}) {outcome}.", row.group.name, row.phase()));
+        }
+    }
+    if session.wants_json() {
+        output::print_json(&Document { acknowledged });
+    }
+    Ok(Exit::Done)
+}

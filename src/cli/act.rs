@@ -1,0 +1,219 @@
+//! The path that every command which writes takes: plan, show, ask, run, report.
+
+use super::args::{Pair, WriteFlags};
+use super::exit::{Done, Exit, Failure};
+use super::json::PlanJson;
+use super::output::{self, Sheet};
+use super::plan_view::{self, Detail};
+use super::session::Session;
+use super::{follow, prompt};
+use crate::engine::{self, Engine, Pick, Request, Wanted};
+use crate::exec::{Report, Verdict};
+use crate::fleet::Text;
+use crate::plan::{Answer, Confirmed, Effect, GuardId, Intent, Plan, Question, Refusal};
+
+const CHOICES_SHOWN: usize = 10;
+
+pub fn named(targets: Vec<String>) -> Vec<Wanted> {
+    targets.into_iter().map(|target| Pick::Typed(target).into()).collect()
+}
+
+pub fn paired(pairs: &[Pair], to: Option<&str>, from: Option<&str>) -> Vec<Wanted> {
+    let wanted = |pair: &Pair| Wanted {
+        pick: Pick::Typed(pair.target.clone()),
+        to: pair.reference_or(to),
+        from: from.map(Into::into),
+    };
+    pairs.iter().map(wanted).collect()
+}
+
+pub struct Act<'a> {
+    pub session: &'a Session,
+    pub engine: Engine,
+    pub flags: &'a WriteFlags,
+}
+
+impl<'a> Act<'a> {
+    pub async fn open(session: &'a Session, flags: &'a WriteFlags) -> Result<Self, Failure> {
+        Ok(Self { session, engine: session.engine().await?, flags })
+    }
+
+    pub fn can_ask(&self) -> bool {
+        self.session.can_ask() && !self.flags.yes
+    }
+
+    pub async fn request(&self, mut request: Request) -> Done {
+        loop {
+            let plan = match self.engine.plan(&request).await {
+                Ok(plan) => plan,
+                Err(error) => {
+                    self.mend(&mut request, error).await?;
+                    continue;
+                }
+            };
+            if self.flags.dry_run {
+                return self.rehearse(&plan);
+            }
+            let report = self.run(&plan).await?;
+            let has_changed = report.turns.iter().any(|turn| turn.guard == Some(GuardId::Changed));
+            if has_changed && report.verdict() == Verdict::Refused && self.can_ask() {
+                output::tell("Nothing was written. This is the plan as things stand now.\n");
+            } else {
+                return Ok(report.verdict().into());
+            }
+        }
+    }
+
+    /// For a plan that is already made.
+    pub async fn plan(&self, plan: &Plan) -> Done {
+        if self.flags.dry_run { self.rehearse(plan) } else { Ok(self.run(plan).await?.verdict().into()) }
+    }
+
+    pub fn nothing_to_do(&self, why: &str) -> Done {
+        match (self.session.wants_json(), self.flags.dry_run) {
+            (false, _) => output::print(why),
+            (true, true) => output::print_json(&PlanJson::empty(&why.into())),
+            (true, false) => follow::print_empty_report(why),
+        }
+        Ok(Exit::Done)
+    }
+
+    /// Asks for what a request lacks, where someone is there to answer.
+    async fn mend(&self, request: &mut Request, error: engine::Error) -> Result<(), Failure> {
+        match (request.targets.as_mut_slice(), &error) {
+            _ if !self.can_ask() => {}
+            ([only], engine::Error::NeedsReference(why)) if only.to.is_none() && !only.pick.is_glob() => {
+                let choices = self.engine.choices_for(&only.pick).await;
+                let listed = choices
+                    .iter()
+                    .take(CHOICES_SHOWN)
+                    .map(|choice| format!("  {}\n", choice.target.reference));
+                let typed = prompt::line(&format!("{why}.\n{}Go to: ", listed.collect::<String>())).await?;
+                if !typed.is_empty() {
+                    only.to = Some(typed.into());
+                    return Ok(());
+                }
+            }
+            ([only], engine::Error::WhichVersion { group, versions }) if only.from.is_none() => {
+                let question = format!("{group} runs two versions. Change which?");
+                if let Some(version) = prompt::choose(&question, versions, Text::to_string).await? {
+                    only.from = Some(version.clone());
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        Err(error.into())
+    }
+
+    fn rehearse(&self, plan: &Plan) -> Done {
+        if self.session.wants_json() {
+            output::print_json(&PlanJson::of(plan));
+        } else {
+            let mut sheet = Sheet::for_stdout();
+            plan_view::write(&mut sheet, plan, Detail::Requests);
+            output::print(sheet);
+        }
+        check_guards(plan)?;
+        let confirm =
+            plan.unattended_confirmation().map(|word| format!(" --confirm {}", engine::quoted(&word)));
+        output::tell(format!(
+            "Dry run: nothing was sent. Unattended, it needs --yes{}.",
+            confirm.unwrap_or_default()
+        ));
+        Ok(Exit::Done)
+    }
+
+    async fn run(&self, plan: &Plan) -> Result<Report, Failure> {
+        let confirmed = self.confirm(plan).await.inspect_err(|_| {
+            if self.session.wants_json() {
+                output::print_json(&PlanJson::of(plan));
+            }
+        })?;
+        let mut report = self.execute(confirmed).await?;
+        if report.journal_failed && plan.intent == Intent::Cancel && !plan.options.without_journal {
+            if self.can_ask()
+                && prompt::yes("The journal cannot be written. Cancel with no record? [y/N] ").await?
+            {
+                let mut unrecorded = plan.clone();
+                unrecorded.options.without_journal = true;
+                report = self.execute(unrecorded.confirm(&Answer::Yes).map_err(refused)?).await?;
+            } else {
+                output::tell("To cancel with no record of it, add --without-journal.");
+            }
+        }
+        follow::summarise(&report, self.session.global.output);
+        Ok(report)
+    }
+
+    async fn confirm(&self, plan: &Plan) -> Result<Confirmed, Failure> {
+        let mut sheet = Sheet::for_stderr();
+        plan_view::write(&mut sheet, plan, Detail::Steps);
+        let is_moot = plan.effect() == Effect::Nothing || plan.refusals().next().is_some();
+        if is_moot || !self.can_ask() {
+            if plan.turns.iter().any(|turn| !turn.steps().is_empty() || turn.is_queued()) {
+                output::tell(format!("{sheet}\n"));
+            } else {
+                plan.turns.iter().flat_map(|turn| plan.warnings(turn)).for_each(output::warn);
+            }
+            check_guards(plan)?;
+            if !is_moot && !self.flags.yes {
+                let confirm = plan.unattended_confirmation().map(|word| format!(" --confirm {word}"));
+                let message = format!(
+                    "not confirmed: with no terminal to ask on, this needs --yes{}",
+                    confirm.unwrap_or_default()
+                );
+                return Err(refused(Refusal::new(GuardId::Confirmation, message)));
+            }
+            return plan
+                .confirm(&Answer::Unattended { confirm: self.flags.confirm.clone() })
+                .map_err(refused);
+        }
+        // The plan is part of the question, so that what was typed before it appeared cannot answer.
+        let answer = match plan.question() {
+            Question::Yes => match prompt::yes(&format!("{sheet}\n\nGo ahead? [y/N] ")).await? {
+                true => Answer::Yes,
+                false => Answer::Typed(String::new()),
+            },
+            Question::Name(name) => {
+                Answer::Typed(prompt::line(&format!("{sheet}\n\nType {name} to go ahead: ")).await?)
+            }
+            Question::Count(count) => {
+                let question = format!("{sheet}\n\nType the number of groups, {count}, to go ahead: ");
+                Answer::Typed(prompt::line(&question).await?)
+            }
+        };
+        plan.confirm(&answer).map_err(refused)
+    }
+
+    async fn execute(&self, confirmed: Confirmed) -> Result<Report, Failure> {
+        let plan = confirmed.plan().clone();
+        let run = self.engine.run(confirmed);
+        self.session.signals.pass_to(Some(run.interrupt.clone()));
+        let report = follow::follow(&plan, run).await;
+        self.session.signals.pass_to(None);
+        report.ok_or_else(|| {
+            Failure::failed(format!("plan {} ended with no report; see `rolltop journal`", plan.id))
+        })
+    }
+}
+
+fn refused(refusal: Refusal) -> Failure {
+    Failure::new(Exit::Refused, format!("{refusal}. Nothing was written."))
+}
+
+fn check_guards(plan: &Plan) -> Result<(), Failure> {
+    let mut lines: Vec<_> = plan.refusals().map(|refusal| format!("\n  {refusal}")).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    lines.dedup();
+    if plan.refusals().all(Refusal::is_overridable) {
+        let mut flags: Vec<_> =
+            plan.refusals().map(|refusal| format!("--override {}", refusal.guard)).collect();
+        flags.sort();
+        flags.dedup();
+        lines.push(format!("\nTo go ahead all the same, add: {} --reason TEXT", flags.join(" ")));
+    }
+    Err(Failure::new(Exit::Refused, format!("refused, and nothing was written:{}", lines.concat())))
+}

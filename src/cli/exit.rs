@@ -1,0 +1,89 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::exec::Verdict;
+use crate::{config, engine, sim};
+
+pub type Done = Result<Exit, Failure>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Trouble = 3,
+    TimedOut = 4,
+    Refused = 5,
+    Incomplete = 6,
+    Interrupted = 130,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Interrupted => Self::Interrupted,
+            Verdict::Failed => Self::Failed,
+            Verdict::Trouble => Self::Trouble,
+            Verdict::TimedOut => Self::TimedOut,
+            Verdict::Refused => Self::Refused,
+            Verdict::Done => Self::Done,
+        }
+    }
+}
+
+/// An ending with something still to say.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(exit: Exit, message: impl Display) -> Self {
+        Self { exit, message: message.to_string() }
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::new(Exit::Failed, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Exit::Interrupted, "interrupted")
+    }
+}
+
+impl From<config::Error> for Failure {
+    fn from(error: config::Error) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<engine::Error> for Failure {
+    fn from(error: engine::Error) -> Self {
+        use engine::Error::{Failed, Incomplete, NeedsReference, Usage, WhichVersion};
+        let exit = match error {
+            Usage(_) | NeedsReference(_) | WhichVersion { .. } => Exit::Usage,
+            Incomplete(_) => Exit::Incomplete,
+            Failed(_) => Exit::Failed,
+        };
+        Self::new(exit, error)
+    }
+}
+
+impl From<sim::Error> for Failure {
+    fn from(error: sim::Error) -> Self {
+        Self::new(if error.is_usage() { Exit::Usage } else { Exit::Failed }, error)
+    }
+}

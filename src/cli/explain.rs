@@ -1,0 +1,255 @@
+//! `rolltop explain`.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::exit::{Done, Exit, Failure};
+use super::json::FindingJson;
+use super::output::{self, Sheet, Tone};
+use super::session::Session;
+use super::show::write_finding;
+use crate::diagnose::{self, Clue, LARGEST_INPUT, TooLarge};
+use crate::engine::{self, Engine, Explanation, Live, Recovery};
+use crate::fleet::{CloudName, Finding, ResourceId, SourceName, Text};
+
+/// The text is worth explaining at once, so a network that does not answer is not waited for in full.
+const LONGEST_LOOKUP: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It takes Terraform, Pulumi, az and gcloud output, or raw JSON, as it was copied. It never writes.
+
+Examples:
+  rolltop explain deploy.log
+  terraform apply 2>&1 | rolltop explain")]
+pub struct Args {
+    /// The error or the log [default: standard input]
+    file: Option<PathBuf>,
+}
+
+/// What a live read made of a pasted error.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Standing {
+    Confirmed,
+    Passed,
+    NotFound,
+    Unchecked,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    findings: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    finding: FindingJson,
+    resources: Vec<&'a Text>,
+    cloud: Option<CloudName>,
+    request_id: Option<&'a Text>,
+    cause: Option<&'a Text>,
+    trouble: Standing,
+    live: Vec<LiveJson<'a>>,
+    /// The first of `commands`.
+    command: Option<String>,
+    commands: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct LiveJson<'a> {
+    source: &'a SourceName,
+    id: &'a ResourceId,
+    name: &'a Text,
+    state: &'a Text,
+    findings: Vec<FindingJson>,
+}
+
+pub async fn run(session: &Session, Args { file }: Args) -> Done {
+    let file = file.unwrap_or_else(|| "-".into());
+    let clues = read_clues(session, &file).await?;
+    let needs_sources = clues.iter().any(|clue| clue.cloud.is_some());
+    let engine = match needs_sources {
+        true => session.engine().await.inspect_err(|failure| {
+            let why = failure.message.lines().next().unwrap_or_default().trim_end_matches(" It looked for:");
+            output::warn(format!("nothing was looked up: {why}"));
+        }),
+        false => session.offline_engine().await,
+    };
+    let engine = match engine {
+        Ok(engine) => engine,
+        Err(_) => session.offline_engine().await?,
+    };
+    let explanations = look_up(&engine, clues).await;
+    for (source, why) in explanations.iter().flat_map(|explanation| &explanation.unread).take(5) {
+        output::warn(format!("{source} could not be asked: {why}"));
+    }
+    let explainer = Explainer { session, engine: &engine, file: &file };
+    if session.wants_json() {
+        output::print_json(&Document {
+            findings: explanations.iter().flat_map(|e| explainer.entries(e)).collect(),
+        });
+    } else {
+        let mut sheet = Sheet::for_stdout();
+        explanations.iter().for_each(|explanation| explainer.write(&mut sheet, explanation));
+        output::print(sheet);
+    }
+    Ok(Exit::Done)
+}
+
+/// Never empty. `-` is standard input.
+pub async fn read_clues(session: &Session, file: &Path) -> Result<Vec<Clue>, Failure> {
+    let is_stdin = file == Path::new("-");
+    if is_stdin {
+        session.spend_stdin();
+        if io::stdin().is_terminal() {
+            output::tell("Paste the error, then press Ctrl-D on an empty line.");
+        }
+    }
+    let path = file.to_owned();
+    let read = move || {
+        let unreadable = |error| Failure::usage(format!("cannot read {}: {error}", path.display()));
+        let input: Box<dyn Read> = if is_stdin {
+            Box::new(io::stdin())
+        } else if path.metadata().map_err(unreadable)?.len() > LARGEST_INPUT as u64 {
+            return Err(Failure::usage(TooLarge));
+        } else {
+            Box::new(File::open(&path).map_err(unreadable)?)
+        };
+        let mut bytes = Vec::new();
+        input.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        diagnose::read(&bytes).map_err(Failure::usage)
+    };
+    match tokio::task::spawn_blocking(read).await.map_err(Failure::failed)?? {
+        clues if clues.is_empty() => Err(Failure::usage("the input is empty; give an error or a log")),
+        clues => Ok(clues),
+    }
+}
+
+async fn look_up(engine: &Engine, clues: Vec<Clue>) -> Vec<Explanation> {
+    let unanswered = |clue: Clue| {
+        let sources = engine.sources().filter(|source| Some(source.cloud) == clue.cloud);
+        let unread =
+            sources.map(|source| (source.name.clone(), "it did not answer in time".into())).collect();
+        Explanation { clue, live: Vec::new(), unread }
+    };
+    let answered = tokio::time::timeout(LONGEST_LOOKUP, engine.explain(clues.clone())).await;
+    answered.unwrap_or_else(|_| clues.into_iter().map(unanswered).collect())
+}
+
+/// Whether the sources were really asked about the names in it.
+pub fn was_looked_up(engine: &Engine, Explanation { clue, unread, .. }: &Explanation) -> bool {
+    unread.is_empty()
+        && engine.sources().any(|source| Some(source.cloud) == clue.cloud)
+        && clue.lead.mentions.iter().any(|mention| !mention.is_masked())
+}
+
+struct Explainer<'a> {
+    session: &'a Session,
+    engine: &'a Engine,
+    file: &'a Path,
+}
+
+impl Explainer<'_> {
+    fn standing(&self, explanation: &Explanation) -> Standing {
+        match explanation.live.as_slice() {
+            live if live.iter().any(|live| !live.findings.is_empty()) => Standing::Confirmed,
+            [_, ..] if explanation.unread.is_empty() => Standing::Passed,
+            [] if was_looked_up(self.engine, explanation) => Standing::NotFound,
+            _ => Standing::Unchecked,
+        }
+    }
+
+    fn commands(&self, explanation: &Explanation) -> Vec<String> {
+        let recoveries = explanation.live.iter().flat_map(Live::recoveries);
+        let mut commands: Vec<_> = recoveries.map(|recovery| recovery.command()).collect();
+        if self.standing(explanation) == Standing::Unchecked && explanation.clue.cloud.is_some() {
+            commands.push(format!(
+                "rolltop recover --from-error {}",
+                engine::quoted(&self.file.to_string_lossy())
+            ));
+        }
+        commands.dedup();
+        commands.iter().map(|command| self.session.suggest(command)).collect()
+    }
+
+    /// The text's own finding, then whatever else a live read turned up.
+    fn entries<'e>(&self, explanation: &'e Explanation) -> Vec<Entry<'e>> {
+        let Explanation { clue, live, .. } = explanation;
+        let entry = |finding: &Finding, commands: Vec<String>| Entry {
+            finding: FindingJson::of(finding),
+            resources: clue.lead.mentions.iter().map(|mention| &mention.name).collect(),
+            cloud: clue.cloud,
+            request_id: clue.lead.request_id.as_ref(),
+            cause: clue.lead.cause.as_ref(),
+            trouble: self.standing(explanation),
+            live: live.iter().map(LiveJson::of).collect(),
+            command: commands.first().cloned(),
+            commands,
+        };
+        let mut entries = vec![entry(&finding_of(clue), self.commands(explanation))];
+        for live in live {
+            for finding in live.findings.iter().filter(|finding| finding.kind != clue.lead.kind) {
+                let recovery = Recovery::of(&live.source, &live.resource, finding);
+                entries.push(entry(
+                    finding,
+                    recovery.iter().map(|r| self.session.suggest(&r.command())).collect(),
+                ));
+            }
+        }
+        entries
+    }
+
+    fn write(&self, sheet: &mut Sheet, explanation: &Explanation) {
+        let Explanation { clue, live, .. } = explanation;
+        write_finding(sheet, &finding_of(clue));
+        sheet.field(
+            Tone::Faint,
+            "names",
+            clue.lead.mentions.iter().map(|m| format!("{} {}", m.what, m.name)),
+        );
+        for live in live {
+            sheet.field(Tone::Strong, "now", [format!("{} ({})", live.state, live.source)]);
+            for finding in &live.findings {
+                let is_news = finding.summary != live.state || finding.kind != clue.lead.kind;
+                sheet.field(
+                    Tone::Plain,
+                    "",
+                    is_news.then(|| format!("{} [{}]", finding.summary, finding.kind.id)),
+                );
+                sheet.field(Tone::Plain, "", finding.evidence.iter().map(|line| format!("- {line}")));
+                let is_general = finding.fix.is_none() && finding.kind == clue.lead.kind;
+                sheet.field(Tone::Strong, "next", (!is_general).then(|| finding.remedy()));
+            }
+        }
+        match self.standing(explanation) {
+            Standing::Passed => {
+                sheet.field(Tone::Good, "next", ["The trouble has passed; there is nothing to mend."])
+            }
+            Standing::NotFound => {
+                sheet.field(Tone::Strong, "now", ["Nothing in your sources has these names."])
+            }
+            Standing::Unchecked if clue.cloud.is_some() => {
+                sheet.field(Tone::Strong, "now", ["Not checked against the cloud."])
+            }
+            _ => {}
+        }
+        self.commands(explanation).iter().for_each(|command| sheet.verbatim("run", command));
+    }
+}
+
+fn finding_of(clue: &Clue) -> Finding {
+    Finding::new(clue.lead.kind, &clue.lead.summary).with_evidence(&clue.evidence)
+}
+
+impl<'a> LiveJson<'a> {
+    fn of(Live { source, resource, state, findings, .. }: &'a Live) -> Self {
+        let findings = findings.iter().map(FindingJson::of).collect();
+        Self { source, id: &resource.id, name: &resource.name, state, findings }
+    }
+}

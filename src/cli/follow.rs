@@ -1,0 +1,143 @@
+//! A running plan: a line for each change, and a summary at the end.
+
+use std::collections::HashMap;
+
+use jiff::ZonedDateTime;
+use serde::Serialize;
+
+use super::args::Format;
+use super::output::{self, Cell, Ink, Tone};
+use crate::exec::{Report, Run, StepState, TurnReport, Update, Verdict};
+use crate::fleet::Text;
+use crate::journal::Outcome;
+use crate::plan::{Plan, Step};
+
+/// `None` if the executor went away without a report.
+pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
+    let mut steps: Vec<Vec<Step>> = plan.turns.iter().map(|turn| turn.draft.steps.clone()).collect();
+    let mut last_said = HashMap::new();
+    let ink = Ink::stderr();
+    loop {
+        let (turn, text) = match run.updates.recv().await? {
+            Update::Finished(report) => return Some(report),
+            Update::TurnBegan { turn, steps: drafted } => {
+                *steps.get_mut(turn)? = drafted;
+                continue;
+            }
+            Update::TurnEnded { report, .. }
+                if plan.turns.len() == 1 || report.outcome == Outcome::NotStarted =>
+            {
+                continue;
+            }
+            Update::TurnEnded { turn, report } => {
+                (turn, ink.paint(tone(report.outcome), words(report.outcome)))
+            }
+            Update::Waiting { turn, why } => (turn, format!("waiting: {why}")),
+            Update::Warning { turn, text } => (turn, format!("{} {text}", ink.paint(Tone::Wary, "warning:"))),
+            Update::Step { turn, step, state, note } => {
+                let Some(line) = steps.get(turn).and_then(|steps| step_line(ink, steps, step, state, note))
+                else {
+                    continue;
+                };
+                (turn, line)
+            }
+        };
+        if last_said.insert(turn, text.clone()).is_none_or(|last| last != text) {
+            let time = ink.paint(Tone::Faint, ZonedDateTime::now().strftime("%H:%M:%S"));
+            output::tell(format!("{time} {}  {text}", plan.turns.get(turn)?.title()));
+        }
+    }
+}
+
+fn step_line(ink: Ink, steps: &[Step], index: usize, state: StepState, note: Option<Text>) -> Option<String> {
+    let state = match state {
+        StepState::Running => None,
+        StepState::Done => Some(ink.paint(Tone::Good, "done")),
+        StepState::Skipped => Some("skipped".into()),
+        StepState::Failed => Some(ink.paint(Tone::Bad, "failed")),
+    };
+    let details: Vec<_> = state.into_iter().chain(note.map(|note| note.to_string())).collect();
+    let colon = if details.is_empty() { "" } else { ": " };
+    Some(format!(
+        "[{}/{}] {}{colon}{}",
+        index + 1,
+        steps.len(),
+        steps.get(index)?.summary,
+        details.join(", ")
+    ))
+}
+
+fn tone(outcome: Outcome) -> Tone {
+    match outcome {
+        Outcome::Done => Tone::Good,
+        Outcome::NotStarted => Tone::Plain,
+        Outcome::Paused | Outcome::Interrupted | Outcome::Stopped => Tone::Wary,
+        Outcome::Refused | Outcome::Failed | Outcome::Trouble | Outcome::TimedOut => Tone::Bad,
+    }
+}
+
+fn words(outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Trouble => "in trouble".into(),
+        _ => outcome.to_string().replace('-', " "),
+    }
+}
+
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    verdict: Verdict,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+/// For a command that found no plan to make.
+pub fn print_empty_report(why: &str) {
+    output::print_json(&serde_json::json!({
+        "verdict": Verdict::Done, "plan": null, "turns": [], "wrote": false, "resumable": false, "message": why,
+    }));
+}
+
+pub fn summarise(report: &Report, format: Format) {
+    if format == Format::Json {
+        output::print_json(&ReportJson { verdict: report.verdict(), report });
+    } else if !report.turns.is_empty() {
+        let row = |turn: &TurnReport| {
+            let message =
+                turn.message.as_ref().filter(|_| turn.outcome == Outcome::Done || report.turns.len() > 1);
+            [
+                Cell::toned(tone(turn.outcome), words(turn.outcome)),
+                Cell::of(names(turn)),
+                Cell::of(message.map_or("", |m| m)),
+            ]
+        };
+        output::print(output::table(Ink::stdout(), ["", "", ""], report.turns.iter().map(row)));
+        if report.turns.len() > 1 {
+            output::print(tally(report));
+        }
+    }
+    for turn in report.turns.iter().filter(|turn| turn.outcome != Outcome::Done) {
+        if let Some(message) = &turn.message {
+            output::tell(format!("rolltop: {}: {message}", names(turn)));
+        }
+    }
+    if report.resumable {
+        output::tell(format!("To go on from here: rolltop resume {}", report.plan));
+    }
+}
+
+fn names(turn: &TurnReport) -> Text {
+    Text::list(turn.subjects.iter().map(|subject| &subject.name), usize::MAX)
+}
+
+/// Of groups, not of turns.
+fn tally(report: &Report) -> String {
+    let count = |fits: &dyn Fn(Outcome) -> bool| -> usize {
+        report.turns.iter().filter(|turn| fits(turn.outcome)).map(|turn| turn.subjects.len()).sum()
+    };
+    let done = count(&|outcome| outcome == Outcome::Done);
+    let waiting = count(&|outcome| outcome == Outcome::NotStarted);
+    let paused = count(&Outcome::can_be_resumed);
+    let failed = count(&|_| true) - done - waiting - paused;
+    let paused = if paused > 0 { format!(", {paused} unfinished") } else { String::new() };
+    format!("{done} done, {failed} failed, {waiting} not started{paused}")
+}

@@ -1,0 +1,113 @@
+//! `rolltop init`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use toml::Value;
+
+use super::exit::{Done, Exit, Failure};
+use super::output;
+use super::session::{Session, logins};
+use crate::config::{self, Auth, AuthMethod, AzureEnvironment, SourceConfig, accounts_key};
+use crate::engine;
+use crate::fleet::{Text, counted};
+
+const PREAMBLE: &str = "\
+# Written by `rolltop init` from the logins on this machine. It holds no secret.
+# `rolltop doctor` checks it. A misspelt key or value is an error.
+
+# How long a rollout may stand still, beyond its own pauses, before it is `stalled`.
+# stall_after = \"10m\"
+";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It writes to --config, else ROLLTOP_CONFIG, else the platform's config folder, and never over an existing file.
+
+Example:
+  rolltop init --dry-run")]
+pub struct Args {
+    /// Print the config, and write no file
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(session: &Session, Args { dry_run }: Args) -> Done {
+    let path = session.global.config().or_else(config::default_path);
+    let path = path.ok_or_else(|| Failure::usage("there is no home folder; name the file with --config"))?;
+    let exists = || {
+        Failure::usage(format!(
+            "{} already exists, and is left as it is; --dry-run prints a new one",
+            path.display()
+        ))
+    };
+    if !dry_run && path.symlink_metadata().is_ok() {
+        return Err(exists());
+    }
+    let discovery = engine::discover().await;
+    let missing: String =
+        discovery.missing.iter().map(|(cloud, place)| format!("\n# No {cloud} login: {place}")).collect();
+    let sources = logins(discovery)?;
+    let text = format!("{PREAMBLE}{}{missing}", sources.iter().map(table).collect::<String>());
+    let text = text.trim_end();
+    if dry_run {
+        output::print(text);
+        return Ok(Exit::Done);
+    }
+    create(&path, text).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists if path.exists() => exists(),
+        _ => Failure::failed(format!("cannot write {}: {error}", path.display())),
+    })?;
+    let names: Vec<_> = sources.iter().map(|source| &source.name).collect();
+    if session.wants_json() {
+        output::print_json(&serde_json::json!({ "path": path.to_string_lossy(), "sources": names }));
+    } else {
+        output::print(format!(
+            "Wrote {} with {}: {}.",
+            path.display(),
+            counted(names.len(), "source"),
+            Text::list(&names, 10)
+        ));
+        output::tell("Check it with `rolltop doctor`, or open the console with `rolltop`.");
+    }
+    Ok(Exit::Done)
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    writeln!(File::create_new(path)?, "{text}")
+}
+
+fn table(source: &SourceConfig) -> String {
+    let auth = match &source.auth {
+        Auth::Ambient => None,
+        Auth::TokenEnv(name) => Some(("token_env", name.as_str().into())),
+        Auth::TokenCommand(command) => Some(("token_command", command.clone().into())),
+        Auth::Method(AuthMethod::Cli) => Some(("auth", "cli".into())),
+        Auth::Method(AuthMethod::Environment) => Some(("auth", "environment".into())),
+        Auth::Method(AuthMethod::File) => Some(("auth", "file".into())),
+        Auth::Method(AuthMethod::Metadata) => Some(("auth", "metadata".into())),
+    };
+    let environment = source.environment.map(|environment| match environment {
+        AzureEnvironment::Public => "public",
+        AzureEnvironment::UsGovernment => "us-government",
+        AzureEnvironment::China => "china",
+    });
+    let keys: [Option<(&str, Value)>; 7] = [
+        Some(("name", source.name.as_str().into())),
+        Some(("cloud", source.cloud.to_string().into())),
+        (!source.accounts.is_empty()).then(|| (accounts_key(source.cloud), source.accounts.clone().into())),
+        source.profile.as_deref().map(|profile| ("profile", profile.into())),
+        environment.map(|environment| ("environment", environment.into())),
+        source.quota_project.as_deref().map(|project| ("quota_project", project.into())),
+        auth,
+    ];
+    let keys: String = keys.into_iter().flatten().map(|(key, value)| format!("{key} = {value}\n")).collect();
+    format!(
+        "\n[[source]]\n{keys}guard = \"{}\"   # read-only | production | relaxed\n\
+         min_healthy = \"{}\"    # no batch may leave less of a group serving\n\
+         # names = [\"web-*\"]    # only groups with these names\n",
+        source.guard, source.min_healthy
+    )
+}

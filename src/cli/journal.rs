@@ -1,0 +1,95 @@
+//! `rolltop journal`.
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::args::word;
+use super::exit::{Done, Exit, Failure};
+use super::output::{self, Cell, Ink, Tone};
+use super::session::Session;
+use crate::fleet::counted;
+use crate::journal::{Entry, Event};
+
+/// How far back a search by plan or source goes.
+const MOST_SEARCHED: usize = 200_000;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rolltop journal -n 20
+  rolltop journal p-1a2b3c4d -o json")]
+pub struct Args {
+    /// Only this plan's entries
+    #[arg(value_parser = word())]
+    plan: Option<String>,
+    /// How many of the newest entries to show
+    #[arg(short = 'n', long, value_name = "N", default_value = "200")]
+    limit: NonZeroUsize,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    entries: &'a [Entry],
+    /// Lines that are torn, or of a later format.
+    unreadable: usize,
+}
+
+pub async fn run(session: &Session, Args { plan, limit }: Args) -> Done {
+    let engine = session.offline_engine().await?;
+    let sources = &session.global.sources;
+    let is_search = plan.is_some() || !sources.is_empty();
+    let mut excerpt =
+        engine.excerpt(if is_search { MOST_SEARCHED.max(limit.get()) } else { limit.get() }).await?;
+    if !sources.is_empty() {
+        keep_sources(&mut excerpt.entries, sources);
+    }
+    if let Some(plan) = plan {
+        excerpt.entries.retain(|entry| entry.plan.text().as_str() == plan);
+        if excerpt.entries.is_empty() {
+            return Err(Failure::usage(format!("the journal has no plan {plan:?}")));
+        }
+    }
+    let entries =
+        excerpt.entries.get(excerpt.entries.len().saturating_sub(limit.get())..).unwrap_or_default();
+    if excerpt.unreadable > 0 {
+        output::warn(format!("{} of the journal could not be read", counted(excerpt.unreadable, "line")));
+    }
+    if session.wants_json() {
+        output::print_json(&Document { entries, unreadable: excerpt.unreadable });
+    } else if entries.is_empty() {
+        output::tell(format!("Nothing is recorded in {}.", engine.journal_path().display()));
+    } else {
+        output::print(output::table(
+            Ink::stdout(),
+            ["TIME", "PLAN", "BY", "EVENT", "WHAT"],
+            entries.iter().map(row),
+        ));
+    }
+    Ok(Exit::Done)
+}
+
+fn keep_sources(entries: &mut Vec<Entry>, sources: &[String]) {
+    let mut plans = HashSet::new();
+    entries.retain(|entry| {
+        if let Event::Planned { turns, .. } = &entry.event
+            && turns.iter().any(|turn| sources.iter().any(|source| source == turn.source.as_str()))
+        {
+            plans.insert(entry.plan.clone());
+        }
+        plans.contains(&entry.plan)
+    });
+}
+
+fn row(entry: &Entry) -> [Cell; 5] {
+    let tone = if matches!(entry.event, Event::Planned { .. }) { Tone::Strong } else { Tone::Plain };
+    [
+        Cell::of(entry.at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S")),
+        Cell::of(&entry.plan),
+        Cell::of(&entry.operator),
+        Cell::toned(tone, entry.event.name()),
+        Cell::toned(tone, entry.event.describe()),
+    ]
+}

@@ -1,0 +1,54 @@
+//! Putting outside text into Markdown so that it stays text.
+
+use std::fmt::Display;
+
+/// One line that makes no link, image, tag, mention, emphasis or table cell.
+pub fn escaped(text: impl Display) -> String {
+    let text = crate::fleet::Text::of(text);
+    let mut safe = String::new();
+    for (index, c) in text.char_indices() {
+        let before = text.get(..index).unwrap_or_default();
+        let after = text.get(index + c.len_utf8()..).unwrap_or_default();
+        let is_inside_a_word =
+            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+        let is_markup = match c {
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '#' | '$' => true,
+            '_' | '@' => !is_inside_a_word,
+            '-' | '+' | '=' => index == 0,
+            ':' => after.starts_with("//"),
+            '.' => before.ends_with("www"),
+            _ => false,
+        };
+        match c {
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            '&' => safe.push_str("&amp;"),
+            _ if is_markup => safe.extend(['\\', c]),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
+/// A code span that its content cannot end.
+pub fn code(text: impl Display) -> String {
+    let text = crate::fleet::Text::of(text);
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_disarmed_and_names_are_left_alone() {
+        assert_eq!(escaped("web_1 of a-b, ops@example.com"), "web_1 of a-b, ops@example.com");
+        assert_eq!(
+            escaped("- ![x](https://e.test) <b> @here |\n# *a*"),
+            r"\- !\[x\](https\://e.test) &lt;b&gt; \@here \| \# \*a\*"
+        );
+        assert_eq!((code("a"), code("a``b")), ("`a`".into(), "``` a``b ```".into()));
+    }
+}
