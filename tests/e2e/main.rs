@@ -3,5 +3,6 @@
 #![cfg(unix)]
 
 mod azure;
+mod gcp;
 mod simulator;
 mod support;

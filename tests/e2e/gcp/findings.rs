@@ -1,0 +1,147 @@
+//! Each finding, and a near miss that must not raise it.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+fn with_template(template: &str, keys: &str) -> World {
+    World::new(&format!(
+        "speed = 1\ngcp.template = [{{ name = 'odd', {template} }}]\ngcp.group = [{{ name = 'web', {keys} }}]"
+    ))
+}
+
+fn explained(world: &World, text: &str) -> Value {
+    world.command("explain -o json").stdin(text).output().success().json()["findings"][0].clone()
+}
+
+#[test]
+fn a_template_on_which_no_vm_gets_healthy() {
+    let group = still_web(r#"to = "web-bad", policy = "proactive", began = "30m""#).group("web");
+    assert_eq!(group["phase"], "stalled");
+    assert_eq!(finding_ids(&group), ["gcp-iac-waits-on-broken-group", "gcp-autoheal-loop"]);
+    assert_eq!(group["findings"][0]["remedy"], "roll back to web-1");
+    assert_eq!(finding_ids(&still_web(HELD).group("web")), [""; 0]);
+}
+
+const LOOPING: &str = "template = 'odd', initial_delay = '30s', boot = '4s', began = '10m'";
+
+#[test]
+fn an_autoheal_loop_and_a_slow_boot_that_fits_its_delay() {
+    let group = with_template("starts_in = '80s'", LOOPING).group("web");
+    assert_eq!((&group["phase"], finding_ids(&group)), (&json!("degraded"), vec!["gcp-autoheal-loop"]));
+
+    let booting = with_template(
+        "starts_in = '10m'",
+        "to = 'odd', policy = 'proactive', initial_delay = '20m', began = '2m'",
+    );
+    let group = booting.group("web");
+    assert_eq!((&group["members"]["failed"], finding_ids(&group)), (&json!(0), vec![]));
+}
+
+#[test]
+fn recover_ends_an_autoheal_loop_by_raising_the_delay() {
+    let world = World::new(&format!(
+        "gcp.template = [{{ name = 'odd', starts_in = '50s' }}]\ngcp.group = [{{ name = 'web', {LOOPING} }}]"
+    ));
+    world.run("recover web --yes").success();
+    let sent = world.writes()[0].json();
+    assert_eq!(sent["autoHealingPolicies"][0]["initialDelaySec"], 300);
+    assert!(sent["autoHealingPolicies"][0]["healthCheck"].is_string());
+    crate::support::eventually("the VMs get healthy", || truth(&world, "web")["stable"] == true);
+}
+
+#[test]
+fn a_stockout_and_a_quota_error_that_is_none() {
+    let keys = "to = 'odd', policy = 'proactive', began = '5m'";
+    let world = with_template("boots = 'stockout'", keys);
+    let group = world.group("web");
+    assert_eq!(finding_ids(&group), ["gcp-zone-stockout"]);
+    assert!(
+        group["findings"][0]["evidence"][0].as_str().unwrap().starts_with("2 × ZONE_RESOURCE_POOL_EXHAUSTED")
+    );
+    world.fault(When::read().path("listManagedInstances"), Effect::replace("lastAttempt", "ignored"));
+    assert_eq!(finding_ids(&world.group("web")), ["gcp-zone-stockout"], "the error history alone is enough");
+
+    let group = with_template("boots = 'over-quota'", keys).group("web");
+    assert_eq!(finding_ids(&group), ["unrecognised"]);
+    assert!(group["findings"][0]["evidence"][0].as_str().unwrap().contains("QUOTA_EXCEEDED"));
+}
+
+#[test]
+fn a_pasted_stockout_leads_to_the_group_and_stops_its_roll() {
+    let world = World::new(
+        "gcp.template = [{ name = 'odd', boots = 'stockout' }]
+        gcp.group = [{ name = 'web', to = 'odd', policy = 'proactive', began = '5m' }, { name = 'api' }]",
+    );
+    let error = "Error: The zone 'projects/demo/zones/us-central1-a' does not have enough resources available to fulfill the request.";
+    world.command("recover --from-error - --yes").stdin(error).output().success();
+    assert_eq!(writes(&world), ["PATCH web"]);
+    assert_eq!(truth(&world, "web")["policy"]["type"], "OPPORTUNISTIC");
+}
+
+#[test]
+fn a_saved_template_that_nothing_rolls_and_a_canary_held_on_purpose() {
+    let world = web(r#"to = "web-2", size = 2"#);
+    let group = world.group("web");
+    assert_eq!((&group["phase"], finding_ids(&group)), (&json!("pending"), vec!["gcp-saved-not-rolling"]));
+    world.run("recover web --yes").success();
+    assert_eq!(templates(&world, "web"), ["web-2"; 2]);
+    assert_eq!(finding_ids(&still_web(r#"canary = { template = "web-2", size = 1 }"#).group("web")), [""; 0]);
+}
+
+#[test]
+fn a_generated_version_name_and_a_chosen_one() {
+    let named = |name: &str| still_web(&format!("version_name = '{name}'")).group("web");
+    assert_eq!(finding_ids(&named("0/2026-12-25 10:23:52.295205+00:00")), ["gcp-version-name-drift"]);
+    assert_eq!(finding_ids(&named("release-2026-12-25")), [""; 0]);
+}
+
+#[test]
+fn an_illegal_policy_and_a_legal_one() {
+    let regional =
+        |surge: u32| still_web(&format!("location = 'us-central1', max_surge = {surge}")).group("web");
+    assert_eq!(finding_ids(&regional(2)), ["gcp-policy-rejected"]);
+    assert_eq!(finding_ids(&regional(3)), [""; 0]);
+}
+
+#[test]
+fn the_clouds_own_refusals_of_a_policy_are_recognised() {
+    let world = still_web("location = 'us-central1'");
+    let group = format!("{PROJECT}/regions/us-central1/instanceGroupManagers/web");
+    for policy in [
+        json!({ "maxUnavailable": { "fixed": 1 } }),
+        json!({ "replacementMethod": "RECREATE" }),
+        json!({ "maxSurge": { "percent": 20 } }),
+    ] {
+        let refusal = world.http("PATCH", &group, json!({ "updatePolicy": policy }));
+        assert_eq!(refusal.status, 400);
+        assert_eq!(explained(&world, &refusal.text())["id"], "gcp-policy-rejected");
+    }
+}
+
+#[test]
+fn other_pasted_errors_and_their_near_misses() {
+    let world = World::empty();
+    for (text, id) in [
+        (
+            "Error: timeout while waiting for state to become 'created' (last state: 'creating', timeout: 15m0s)\n  \
+             with google_compute_instance_group_manager.web,",
+            "gcp-iac-waits-on-broken-group",
+        ),
+        (
+            "Error: timeout while waiting for state to become 'created'\n  with google_sql_database_instance.db,",
+            "unrecognised",
+        ),
+        (
+            "WARNING: FIELD_VALUE_OVERRIDEN: Update policy type was set to OPPORTUNISTIC",
+            "gcp-saved-not-rolling",
+        ),
+        (
+            "Error: The network resource 'projects/demo/global/networks/n' is already being used by 'projects/demo/global/firewalls/f'",
+            "unrecognised",
+        ),
+    ] {
+        assert_eq!(explained(&world, text)["id"], id, "{text}");
+    }
+}

@@ -1,0 +1,110 @@
+//! GKE node pools.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+const POOL: &str = "/v1/projects/demo/locations/us-central1-a/clusters/main/nodePools/general";
+const UPGRADING: &str = "to = '1.34.1', updated = 1, node_time = '10h'";
+
+fn pool(keys: &str) -> World {
+    World::new(&format!("gcp.pool = [{{ name = 'general', size = 4, version = '1.33.5', {keys} }}]"))
+}
+
+fn upgrades(world: &World) -> Value {
+    world.state()["gcp"]["pools"]["general"]["upgrades"].clone()
+}
+
+#[test]
+fn a_pool_and_its_group_are_one_row() {
+    let status = pool(UPGRADING).run("status -o json").success().json();
+    let [row] = status["groups"].as_array().unwrap().as_slice() else { panic!("{status}") };
+    assert_eq!(
+        (&row["kind"], &row["owner"], &row["target"]),
+        (&json!("node-pool"), &json!("gke"), &json!("1.34.1"))
+    );
+    assert_eq!((&row["phase"], &row["progress"]), (&json!("rolling"), &json!(0.25)));
+    assert_eq!(row["parent"], "projects/demo/locations/us-central1-a/clusters/main");
+    assert_eq!(finding_ids(row), ["pool-operation-in-progress"]);
+}
+
+#[test]
+fn without_gke_the_group_stays_visible_and_the_source_healthy() {
+    let world = World::new("gcp.serves = 'no-gke'\ngcp.pool = [{ name = 'general' }]");
+    let status = world.run("status -o json").success().json();
+    assert_eq!(
+        (&status["groups"][0]["kind"], &status["groups"][0]["owner"]),
+        (&json!("instance-group"), &json!("gke"))
+    );
+    assert_eq!(status["sources"][0]["ok"], true);
+}
+
+#[test]
+fn phases_and_findings_follow_the_last_operation() {
+    for (keys, phase, findings) in [
+        ("blue_green = false", "settled", vec![]),
+        ("to = '1.34.1', updated = 1, upgrade = 'cancelled'", "halted", vec!["unrecognised"]),
+        (
+            "to = '1.34.1', updated = 1, upgrade = 'nodes-not-joining'",
+            "failed",
+            vec!["pool-nodes-not-joining"],
+        ),
+        ("to = '1.34.1', upgrade = 'drain-blocked', began = '40m'", "stalled", vec!["pool-drain-blocked"]),
+    ] {
+        let row = pool(keys).group("general");
+        assert_eq!((&row["phase"], finding_ids(&row)), (&json!(phase), findings), "{keys}");
+    }
+}
+
+#[test]
+fn the_blue_green_phase_is_shown() {
+    pool(&format!("{UPGRADING}, blue_green = true")).run("show general").success().says("draining-blue-pool");
+}
+
+#[test]
+fn cancel_stops_the_operation_once_even_if_the_reply_is_lost() {
+    let world = pool(UPGRADING);
+    world.fault(When::write(), Effect::DropReply);
+    world.run("cancel general --yes").success().says("not rollback");
+    world.run("cancel general --yes").success();
+    let writes = world.writes();
+    assert!(writes.len() == 1 && writes[0].path.ends_with(":cancel"), "{writes:?}");
+    assert_ne!(upgrades(&world)[0]["status"], "running");
+}
+
+#[test]
+fn roll_and_repoint_give_the_gcloud_command() {
+    let world = pool("blue_green = false");
+    for command in ["roll general", "repoint general --to 1.34.1"] {
+        world
+            .run(&format!("{command} --yes"))
+            .exits(5)
+            .says("unsupported")
+            .says("gcloud container clusters upgrade main");
+    }
+    world.run("rollback general --to previous --yes").exits(5).says("unsupported");
+    world.assert_no_writes();
+}
+
+#[test]
+fn rollback_cancels_waits_and_respects_disruption_budgets() {
+    let world = pool("to = '1.34.1', updated = 1, upgrade = 'drain-blocked', node_time = '5s'");
+    world.run("rollback general --yes").success();
+    let expected = json!([{ "direction": "forward", "status": "aborted" }, { "direction": "back", "status": "completed" }]);
+    assert_eq!(upgrades(&world), expected);
+    let row = world.group("general");
+    assert_eq!((&row["phase"], &row["target"]), (&json!("settled"), &json!("1.33.5")));
+}
+
+#[test]
+fn a_pasted_refusal_is_checked_against_the_running_operation() {
+    let world = pool(UPGRADING);
+    let refusal = world.http("PUT", POOL, json!({ "nodeVersion": "1.35.0" }));
+    assert_eq!(refusal.status, 400);
+    let explain = |world: &World| {
+        world.command("explain").stdin(refusal.text()).output().success().says("pool-operation-in-progress")
+    };
+    explain(&world).says("1 of 4 nodes done");
+    explain(&pool("blue_green = false")).says("No operation is running");
+}

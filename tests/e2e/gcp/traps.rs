@@ -1,0 +1,207 @@
+//! The mistakes that Compute's API invites.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+#[test]
+fn trap_01_a_done_operation_can_have_failed() {
+    let world = web("size = 2");
+    world
+        .meddle("gcp", json!({ "fail_next_operation": { "code": "QUOTA_EXCEEDED", "message": "No room." } }));
+    world.run("repoint web --to web-2 --yes").exits(1).says("QUOTA_EXCEEDED");
+}
+
+#[test]
+fn trap_02_reached_is_not_finished_and_unstable_is_not_rolling() {
+    let last_batch =
+        still_web(r#"to = "web-2", policy = "proactive", updated = 3, boot = "10h", max_surge = 0"#);
+    assert_eq!(truth(&last_batch, "web")["reached"], true);
+    assert_eq!(last_batch.group("web")["phase"], "rolling");
+
+    let scaling = still_web(r#"policy = "proactive", boot = "10h""#);
+    scaling.meddle("gcp", json!({ "group": "web", "size": 6 }));
+    assert_eq!(scaling.group("web")["phase"], "settled");
+}
+
+#[test]
+fn trap_03_progress_counts_neither_templates_nor_intents() {
+    let world = still_web(r#"boot = "10h""#);
+    let restart = json!({ "updatePolicy": { "type": "PROACTIVE" }, "versions": [{ "name": "0/now", "instanceTemplate": link("web-1") }] });
+    world.http("PATCH", WEB, restart);
+    let group = world.group("web");
+    assert_eq!(
+        (&group["phase"], &group["progress"], &group["members"]["on_target"]),
+        (&json!("rolling"), &json!(0.0), &json!(0))
+    );
+}
+
+#[test]
+fn trap_04_a_canary_has_no_top_level_template_and_may_come_first() {
+    for first in [true, false] {
+        let world = still_web(&format!("canary = {{ template = 'web-2', size = 1, first = {first} }}"));
+        let group = world.group("web");
+        assert_eq!(
+            (&group["phase"], &group["target"]),
+            (&json!("settled"), &json!("projects/demo/global/instanceTemplates/web-2"))
+        );
+        world.run("show web").says("canary 1 of 4");
+    }
+}
+
+#[test]
+fn trap_05_repointing_a_proactive_group_replaces_no_vm_and_proactive_stays_off() {
+    let world = web(r#"policy = "proactive""#);
+    world.run("repoint web --to web-2 --yes").success();
+    assert_eq!(world.writes()[0].json()["updatePolicy"], json!({ "type": "OPPORTUNISTIC" }));
+    world.run("restore web --yes").exits(5).says("starts-rollout");
+    assert_eq!(writes(&world), ["PATCH web"]);
+    assert_eq!(templates(&world, "web"), ["web-1"; 4]);
+    world.run("roll web --paced --batch 2 --yes").success();
+    let after = truth(&world, "web");
+    assert_eq!((&after["policy"]["type"], &after["replaced"]), (&json!("PROACTIVE"), &json!(4)));
+}
+
+#[test]
+fn trap_06_every_version_is_sent_with_its_name_and_size() {
+    let world = web(r#"version_name = "main", canary = { template = "web-bad", size = 1 }"#);
+    world.run("repoint web --to web-2 --yes").exits(2).says("--from");
+    world.run("repoint web --from web-bad --to web-2 --roll --yes").success();
+    let versions = json!([
+        { "name": "main", "instanceTemplate": link("web-1") },
+        { "name": "canary", "instanceTemplate": link("web-2"), "targetSize": { "fixed": 1 } },
+    ]);
+    assert_eq!(world.writes()[0].json()["versions"], versions);
+    assert_eq!(templates(&world, "web"), ["web-1", "web-1", "web-1", "web-2"]);
+}
+
+#[test]
+fn trap_07_stopping_reverts_nothing_and_says_so() {
+    web(HELD).run("cancel web --yes").success().says("not rollback").says("scale-out keeps making VMs");
+}
+
+#[test]
+fn trap_08_a_stand_in_keeps_fields_that_rolltop_has_never_heard_of() {
+    let world = web("size = 1");
+    let mut properties = world.state()["gcp"]["templates"]["web-1"].clone();
+    properties["futureField"] = json!({ "depth": [1, 2] });
+    world.http(
+        "POST",
+        &format!("{PROJECT}/global/instanceTemplates"),
+        json!({ "name": "rich", "properties": properties }),
+    );
+    world.meddle("gcp", json!({ "group": "web", "template": "rich" }));
+    world.run("recover template/rich --yes").success();
+    assert_eq!(world.writes()[1].json()["properties"], properties);
+}
+
+#[test]
+fn trap_09_templates_are_compared_by_identity() {
+    let world = web("size = 1");
+    let id =
+        world.http("GET", &format!("{PROJECT}/global/instanceTemplates/web-1"), json!(null)).json()["id"]
+            .clone();
+    let beta =
+        "https://compute.googleapis.com/compute/beta/projects/demo/global/instanceTemplates/web-1?uniqueId=1";
+    for spelling in [beta, "global/instanceTemplates/web-1", id.as_str().unwrap()] {
+        world.run(&format!("repoint web --to '{spelling}' --yes")).success();
+    }
+    world.assert_no_writes();
+
+    let namesakes = World::new(
+        "gcp.template = [{ name = 'base', region = 'us-central1' }, { name = 'base' }]
+        gcp.group = [{ name = 'web', template = 'base' }]",
+    );
+    namesakes.run("repoint web --to base --yes").exits(2).says("both a global and a regional");
+    namesakes.run("recover projects/demo/global/instanceTemplates/base --yes").success();
+    namesakes.assert_no_writes();
+}
+
+#[test]
+fn trap_10_the_in_use_error_comes_in_two_forms() {
+    for form in ["in-operation", "at-once"] {
+        let world = World::new(&format!(
+            "speed = 1000\ngcp.in_use_error = '{form}'\ngcp.template = [{{ name = 'old', held_by = 'zones/us-east1-b/reservations/spare' }}]"
+        ));
+        world.run("delete template/old --yes --confirm old").exits(1).says("reservations/spare");
+        let ids: std::collections::HashSet<_> = world.writes().into_iter().map(|write| write.query).collect();
+        assert!(ids.len() > 1, "{form}: it is tried again, under a new requestId");
+    }
+}
+
+#[test]
+fn trap_11_a_403_may_be_throttling() {
+    let world = web(HELD);
+    world.fault(When::read().nth(1), Effect::THROTTLED);
+    world.fault(When::write().nth(1), Effect::THROTTLED);
+    world.run("cancel web --yes").success().never_says("permission denied");
+    assert_eq!(truth(&world, "web")["policy"]["type"], "OPPORTUNISTIC");
+}
+
+#[test]
+fn trap_12_empty_scopes_are_normal_pages_go_on_and_a_dead_zone_is_not_empty() {
+    let world = World::new(
+        "gcp.page_size = 2
+        gcp.group = [{ name = 'a', to = 'a-2', paginated = true, size = 5 }, { name = 'b' }, { name = 'c' }, { name = 'd', location = 'us-east1-b' }]",
+    );
+    let status = world.run("status -o json").success();
+    assert_eq!(
+        (status.json()["groups"].as_array().unwrap().len(), &status.group("a")["members"]["total"]),
+        (4, &json!(5))
+    );
+    world.meddle("gcp", json!({ "unreachable": ["us-east1-b"] }));
+    let status = world.run("status -o json").exits(6).says("us-east1-b");
+    assert_eq!(status.group("b")["phase"], "settled");
+}
+
+#[test]
+fn trap_13_omitted_fields_and_new_values_are_no_error() {
+    assert_eq!(World::new("[gcp]").run("status -o json").success().json()["groups"], json!([]));
+    let world = still_web(&format!("{HELD}, health_check = false"));
+    world.fault(When::read().path("listManagedInstances"), Effect::replace(r#""CREATING""#, r#""HATCHING""#));
+    let group = world.group("web");
+    assert_eq!(
+        (&group["phase"], &group["members"]["healthy"], &group["members"]["in_flight"]),
+        (&json!("rolling"), &json!(null), &json!(1))
+    );
+}
+
+#[test]
+fn trap_14_limits_are_legal_and_do_not_stay() {
+    let percent = "size = 10, patch = { updatePolicy = { maxSurge = { percent = 30 } } }";
+    for (keys, surge, unavailable) in
+        [("location = 'us-central1', size = 6", 3, 0), ("stateful = true", 0, 1), (percent, 2, 0)]
+    {
+        let world = web(&format!("to = 'web-2', {keys}"));
+        let policy = truth(&world, "web")["policy"].clone();
+        let roll = world.run("roll web --batch 20% --yes").success();
+        assert_eq!(format!("{roll}").contains("3 zones"), surge == 3, "rounding up is said: {roll}");
+        let sent = world.writes()[0].json()["updatePolicy"].clone();
+        assert_eq!(
+            (&sent["maxSurge"]["fixed"], &sent["maxUnavailable"]["fixed"]),
+            (&json!(surge), &json!(unavailable))
+        );
+        assert_eq!(truth(&world, "web")["policy"], policy);
+    }
+}
+
+#[test]
+fn trap_15_owned_groups_are_guarded_and_batches_name_their_vms() {
+    for (name, template) in
+        [("gke-main-pool-1a2b-grp", "t"), ("dataproc-etl-w", "t"), ("plain", "gke-labelled")]
+    {
+        let world = World::new(&format!("gcp.group = [{{ name = '{name}', to = '{template}' }}]"));
+        world.run(&format!("roll {name} --yes")).exits(5).says("owned");
+        world.assert_no_writes();
+    }
+    let world = web("to = 'web-2', size = 2");
+    world.run("roll web --paced --batch 1 --yes").success();
+    assert!(
+        world
+            .writes()
+            .iter()
+            .map(|write| write.json())
+            .all(|body| body["allInstances"].is_null() && body["instances"][1].is_null())
+    );
+}

@@ -1,0 +1,74 @@
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+#[test]
+fn five_hundred_stable_groups_come_from_the_list_alone() {
+    let world = World::new("gcp.generate = { groups = 500, members = 3 }");
+    let status = world.run("status -o json").success().json();
+    let groups = status["groups"].as_array().unwrap();
+    assert_eq!(groups.len(), 500);
+    assert!(groups.iter().all(|group| group["phase"] == "settled" && group["members"]["healthy"].is_null()));
+    assert_eq!(world.requests(When::any()).len(), 1);
+}
+
+#[test]
+fn a_group_is_described_in_the_common_vocabulary() {
+    let group = still_web(HELD).group("web");
+    assert_eq!(group["id"], "projects/demo/zones/us-central1-a/instanceGroupManagers/web");
+    assert_eq!(group["kind"], "instance-group");
+    assert_eq!(group["phase"], "rolling");
+    assert_eq!(group["target"], "projects/demo/global/instanceTemplates/web-2");
+    assert_eq!(group["progress"], 0.25);
+    assert_eq!(
+        group["members"],
+        json!({ "total": 5, "on_target": 1, "healthy": 4, "in_flight": 1, "failed": 0 })
+    );
+}
+
+#[test]
+fn an_empty_group_and_one_with_parked_vms_are_settled() {
+    for keys in ["size = 0", "stopped = 2"] {
+        still_web(keys).run("show web").success().says("settled");
+    }
+}
+
+#[test]
+fn sick_vms_that_are_never_repaired_show_although_the_group_is_stable() {
+    let group = still_web("unhealthy = 1").run("status -o json").group("web");
+    assert_eq!((&group["phase"], &group["members"]["failed"]), (&json!("degraded"), &json!(1)));
+}
+
+#[test]
+fn a_group_is_found_by_its_url_without_a_list() {
+    let world = still_web(HELD);
+    world.run(&format!("status https://www.googleapis.com{WEB}")).success().says("rolling");
+    assert!(world.requests(When::read().path("aggregated")).is_empty());
+}
+
+#[test]
+fn one_odd_group_is_unknown_and_spares_its_list() {
+    let world = World::new(r#"gcp.group = [{ name = "web", size = 7 }, { name = "api" }]"#);
+    world.fault(When::read(), Effect::replace(r#""targetSize":7"#, r#""targetSize":"seven""#));
+    let status = world.run("status -o json").exits(6);
+    assert_eq!(status.group("web")["phase"], "unknown");
+    assert_eq!(status.group("api")["phase"], "settled");
+}
+
+#[test]
+fn a_mock_with_only_the_main_calls_can_be_watched_and_rolled() {
+    let pool = r#"gcp.pool = [{ name = "general" }]"#;
+    let world = World::new(&format!("gcp.serves = 'main-calls'\n{pool}\n{}", scenario(r#"boot = "4s""#)));
+    assert_eq!(world.run("status -o json").success().json()["sources"][0]["ok"], true);
+    world.run("repoint web --to web-2 --roll --paced --batch 2 --yes").success();
+    world.run("show web").success().says("settled");
+    assert_eq!(templates(&world, "web"), ["web-2"; 4]);
+}
+
+#[test]
+fn a_missing_permission_is_named() {
+    let world = still_web("size = 1");
+    world.fault(When::any(), Effect::FORBIDDEN);
+    world.run("status").exits(6).says("grant compute.instanceGroupManagers.list on project demo");
+}
