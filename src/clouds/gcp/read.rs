@@ -96,7 +96,11 @@ impl Gcp {
     async fn originals(&self, manager: &Manager) -> HashMap<TemplateId, Arc<[TemplateId]>> {
         let mut originals = HashMap::new();
         for template in manager.versions().iter().map(|version| &version.release.template) {
-            if manager.is_reached != Some(true) && templates::is_stand_in(template) {
+            // Under PROACTIVE the updater replaces the originals' VMs all the same.
+            if manager.is_reached != Some(true)
+                && !manager.policy().is_proactive()
+                && templates::is_stand_in(template)
+            {
                 let verified =
                     self.lineage.get(template.clone(), templates::verified_originals(&self.api, template));
                 originals.insert(template.clone(), verified.await);
@@ -132,7 +136,7 @@ impl Snapshot {
         let manager = &self.manager;
         let is_listed =
             |vm: &Vm| manager.versions().iter().any(|version| Some(&version.release) == vm.release.as_ref());
-        manager.is_reached != Some(true)
+        manager.is_reached == Some(false)
             || manager.has_pending_config
             || self.vms.iter().any(|vm| vm.is_wanted() && !is_listed(vm))
     }

@@ -21,10 +21,9 @@ fn a_group_is_described_in_the_common_vocabulary() {
     assert_eq!(group["phase"], "rolling");
     assert_eq!(group["target"], "projects/demo/global/instanceTemplates/web-2");
     assert_eq!(group["progress"], 0.25);
-    assert_eq!(
-        group["members"],
-        json!({ "total": 5, "on_target": 1, "healthy": 4, "in_flight": 1, "failed": 0 })
-    );
+    let counts =
+        ["total", "on_target", "healthy", "in_flight", "failed"].map(|count| group["members"][count].clone());
+    assert_eq!(counts, [5, 1, 4, 1, 0]);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::clouds::gcp::ids::GroupId;
 use crate::clouds::gcp::read::{Extras, Snapshot, count};
 use crate::clouds::gcp::settings::{Disturbance, Release, Version};
 use crate::clouds::gcp::vm::Vm;
+use crate::clouds::gcp::wire::{Operation, OperationStatus};
 use crate::clouds::{Observation, PlanError, Prepared};
 use crate::fleet::{Recollection, Standing, Text, elapsed};
 use crate::http::{Request, Result};
@@ -121,6 +122,14 @@ impl Batch {
             untouched.retain(|chosen| chosen.id.is_none());
         }
         if untouched.len() == self.vms.len() {
+            // A batch whose reply was lost may be queued still, and sending it again would replace VMs twice.
+            let is_queued =
+                |change: &Operation| change.verb() == VERB && change.status != Some(OperationStatus::Done);
+            if matches!(verdict, Verdict::Unseen)
+                && gcp.story.changes(&gcp.api, &snapshot.manager).await.iter().any(is_queued)
+            {
+                return Ok(Observation::running("an update of its VMs is queued"));
+            }
             return Ok(verdict.without_trace());
         }
         let is_lost = |vm: &&Vm| {
