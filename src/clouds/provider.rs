@@ -56,6 +56,7 @@ impl Connection {
         let settings = http::Settings {
             endpoint: config.endpoint.clone(),
             ca_file: config.ca_file.clone(),
+            call_timeout: config.call_timeout,
             time_scale: config.timing.scale.factor(),
         };
         let (reader, writer) = http::connect(settings, Box::new(dialect), signer);

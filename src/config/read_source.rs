@@ -15,7 +15,7 @@ use crate::http::is_loopback;
 const EVERY_CLOUD: &[CloudName] = &[Azure, Gcp, Spot, Aws];
 
 /// Each key, and the clouds that take it.
-pub(super) const KEYS: [(&str, &[CloudName]); 22] = [
+pub(super) const KEYS: [(&str, &[CloudName]); 23] = [
     ("name", EVERY_CLOUD),
     ("cloud", EVERY_CLOUD),
     ("subscriptions", &[Azure]),
@@ -31,6 +31,7 @@ pub(super) const KEYS: [(&str, &[CloudName]); 22] = [
     ("token_command", EVERY_CLOUD),
     ("endpoint", EVERY_CLOUD),
     ("ca_file", EVERY_CLOUD),
+    ("call_timeout", EVERY_CLOUD),
     ("time_scale", EVERY_CLOUD),
     ("resource_groups", &[Azure]),
     ("locations", &[Azure, Gcp, Spot]),
@@ -81,6 +82,7 @@ pub(super) fn read(table: &Table, stall_after: Option<Duration>) -> Result<Sourc
         auth,
         endpoint,
         ca_file: text("ca_file")?.map(PathBuf::from),
+        call_timeout: table.read("call_timeout", Entry::duration)?.unwrap_or(defaults.call_timeout),
         timing,
         narrowing: narrowing(table, cloud)?,
         environment: table.read("environment", environment)?,

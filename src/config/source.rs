@@ -23,6 +23,8 @@ pub struct SourceConfig {
     pub endpoint: Option<Url>,
     /// Certificates in PEM to trust besides the system's.
     pub ca_file: Option<PathBuf>,
+    /// For a whole call, so that a reply which trickles for ever still ends.
+    pub call_timeout: Duration,
     pub timing: Timing,
     pub narrowing: Narrowing,
     /// Azure only. When absent, the login's own, else the public cloud.
@@ -43,6 +45,7 @@ impl SourceConfig {
             auth: Auth::Ambient,
             endpoint: None,
             ca_file: None,
+            call_timeout: Duration::from_secs(25),
             timing: Timing { stall_after: Duration::from_secs(600), scale: TimeScale::REAL },
             narrowing: Narrowing::default(),
             environment: None,

@@ -9,17 +9,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Error, ErrorKind, Lane, Result};
+use super::bucket::Bucket;
+use super::{Error, ErrorKind, Lane, Limit, Result};
 
 /// A block that has longer to run than this fails the call, so that the wait is shown and not sat out.
 const LONGEST_BLOCK_WAITED: Duration = Duration::from_secs(10);
+const FIRST_LOOK: Duration = Duration::from_millis(50);
 const RATE_WINDOW: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limit {
-    pub capacity: u32,
-    pub refill_per_minute: u32,
-}
 
 #[derive(Clone, Debug)]
 pub struct Charge {
@@ -60,74 +56,6 @@ struct State {
     blocked_until: Option<Instant>,
 }
 
-struct Bucket {
-    limit: Limit,
-    level: f64,
-    /// What the idle lane, and both polling lanes together, may still spend.
-    shares: [f64; 2],
-    filled_at: Instant,
-    blocked_until: Option<Instant>,
-}
-
-/// For each share: its part of the bucket's capacity, and of its refill.
-const SHARES: [(f64, f64); 2] = [(1.0 / 2.0, 1.0 / 3.0), (1.0 / 2.0, 2.0 / 3.0)];
-
-impl Lane {
-    /// The part of a bucket that this lane leaves untouched.
-    fn reserve(self) -> f64 {
-        match self {
-            Self::Idle => 1.0 / 2.0,
-            Self::Active => 1.0 / 3.0,
-            Self::Operator => 1.0 / 6.0,
-            Self::Urgent => 0.0,
-        }
-    }
-
-    fn draws_on(self, share: usize) -> bool {
-        self == Self::Idle || self == Self::Active && share == 1
-    }
-}
-
-impl Bucket {
-    fn full(limit: Limit, now: Instant) -> Self {
-        let capacity = f64::from(limit.capacity);
-        let shares = SHARES.map(|(part, _)| (capacity * part).max(1.0));
-        Self { limit, level: capacity, shares, filled_at: now, blocked_until: None }
-    }
-
-    fn per_second(&self, time_scale: f64) -> f64 {
-        f64::from(self.limit.refill_per_minute.max(1)) / 60.0 * time_scale
-    }
-
-    fn fill(&mut self, now: Instant, time_scale: f64) {
-        let gained = now.duration_since(self.filled_at).as_secs_f64() * self.per_second(time_scale);
-        let capacity = f64::from(self.limit.capacity.max(1));
-        self.level = (self.level + gained).min(capacity);
-        for (share, (part, rate)) in self.shares.iter_mut().zip(SHARES) {
-            *share = (*share + gained * rate).min((capacity * part).max(1.0));
-        }
-        self.filled_at = now;
-    }
-
-    /// Seconds until `lane` may take a token.
-    fn wait(&self, lane: Lane, time_scale: f64) -> f64 {
-        if lane == Lane::Urgent {
-            return 0.0;
-        }
-        let needed = (f64::from(self.limit.capacity) * lane.reserve()).floor() + 1.0;
-        let shares = self.shares.iter().zip(SHARES).enumerate().filter(|(index, _)| lane.draws_on(*index));
-        let short =
-            shares.map(|(_, (share, (_, rate)))| (1.0 - share) / rate).fold(needed - self.level, f64::max);
-        short / self.per_second(time_scale)
-    }
-
-    fn take(&mut self, lane: Lane) {
-        self.level = (self.level - 1.0).max(0.0);
-        let shares = self.shares.iter_mut().enumerate().filter(|(index, _)| lane.draws_on(*index));
-        shares.for_each(|(_, share)| *share -= 1.0);
-    }
-}
-
 impl Budget {
     pub fn new(time_scale: f64) -> Self {
         Self { time_scale, state: Mutex::default() }
@@ -139,29 +67,31 @@ impl Budget {
 
     /// Waits until every bucket has room for `lane`, and takes from them all.
     pub async fn spend(&self, charges: &[Charge], lane: Lane) -> Result<()> {
-        while let Some(wait) = self.try_spend(charges, lane)? {
+        let began = Instant::now();
+        while let Some(wait) = self.try_spend(charges, lane, began)? {
             // Jitter, so that those waiting do not all wake at once.
             tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 10.0)).await;
         }
         Ok(())
     }
 
-    fn try_spend(&self, charges: &[Charge], lane: Lane) -> Result<Option<Duration>> {
-        let now = Instant::now();
+    fn try_spend(&self, charges: &[Charge], lane: Lane, began: Instant) -> Result<Option<Duration>> {
         let mut state = self.state();
+        let now = Instant::now();
         state.prune(now, self.time_scale);
         let mut wait = Duration::ZERO;
         for charge in charges {
-            let bucket =
-                state.buckets.entry(charge.bucket.clone()).or_insert_with(|| Bucket::full(charge.limit, now));
+            let new = || Bucket::full(charge.limit, now);
+            let bucket = state.buckets.entry(charge.bucket.clone()).or_insert_with(new);
             bucket.fill(now, self.time_scale);
-            let blocked = bucket.blocked_until.map(|until| until.duration_since(now)).unwrap_or_default();
+            let blocked = bucket.blocked_for(lane, now);
             if blocked > LONGEST_BLOCK_WAITED {
                 let message = format!("the cloud asked for no calls for another {} s", blocked.as_secs());
                 return Err(Error::new(ErrorKind::Throttled, message));
             }
-            let short = Duration::try_from_secs_f64(bucket.wait(lane, self.time_scale)).unwrap_or_default();
-            wait = wait.max(blocked).max(short);
+            let short = bucket.wait(lane, now - began, self.time_scale);
+            // A reply in flight may yet show that the limit is higher than was guessed.
+            wait = wait.max(blocked).max(short.min(began.elapsed().max(FIRST_LOOK)));
         }
         if !wait.is_zero() {
             return Ok(Some(wait));
@@ -173,29 +103,34 @@ impl Budget {
         Ok(None)
     }
 
-    pub fn learn(&self, quotas: Vec<Quota>) {
+    pub fn learn(&self, quotas: &[Quota]) {
         let mut state = self.state();
         for quota in quotas {
-            let Some(bucket) = state.buckets.get_mut(&quota.bucket) else { continue };
-            bucket.fill(Instant::now(), self.time_scale);
-            if let Some(limit) = quota.limit.filter(|limit| *limit != bucket.limit) {
-                *bucket =
-                    Bucket { blocked_until: bucket.blocked_until, ..Bucket::full(limit, Instant::now()) };
+            if let Some(bucket) = state.buckets.get_mut(&quota.bucket) {
+                bucket.fill(Instant::now(), self.time_scale);
+                bucket.learn(quota.remaining, quota.limit);
             }
-            bucket.level = bucket.level.min(f64::from(quota.remaining));
         }
     }
 
-    /// The cloud throttled a call. It seldom says which bucket ran dry, so all of the call's are shut.
-    pub fn block(&self, charges: &[Charge], nominal: Duration) {
-        let real = nominal.min(Duration::from_secs(3600)).div_f64(self.time_scale);
-        let until = Some(Instant::now() + real);
+    pub fn succeeded(&self, charges: &[Charge]) {
         let mut state = self.state();
-        state.throttled += 1;
-        state.blocked_until = state.blocked_until.max(until);
         for charge in charges {
+            state.buckets.get_mut(&charge.bucket).into_iter().for_each(Bucket::forgive);
+        }
+    }
+
+    /// The cloud throttled a call, or said when to come back. Unless its quotas say which bucket ran dry,
+    /// all of the call's are shut.
+    pub fn block(&self, charges: &[Charge], quotas: &[Quota], error: &Error) {
+        let is_dry = |charge: &Charge| quotas.iter().any(|q| q.bucket == charge.bucket && q.remaining == 0);
+        let is_known = charges.iter().any(is_dry);
+        let mut state = self.state();
+        state.throttled += u64::from(error.kind == ErrorKind::Throttled);
+        for charge in charges.iter().filter(|charge| !is_known || is_dry(charge)) {
             if let Some(bucket) = state.buckets.get_mut(&charge.bucket) {
-                bucket.blocked_until = bucket.blocked_until.max(until);
+                let until = bucket.shut(Lane::current(), error.retry_after, Instant::now(), self.time_scale);
+                state.blocked_until = state.blocked_until.max(Some(until));
             }
         }
     }
@@ -221,8 +156,7 @@ impl State {
         if self.buckets.len() > self.prune_at.max(1024) {
             self.buckets.retain(|_, bucket| {
                 bucket.fill(now, time_scale);
-                let new = Bucket::full(bucket.limit, now);
-                bucket.level < new.level || bucket.shares != new.shares || bucket.blocked_until > Some(now)
+                !bucket.is_as_new(now)
             });
             self.prune_at = self.buckets.len() * 2;
         }

@@ -16,10 +16,6 @@ use super::transport::{exchange, plain_client};
 use super::{Dialect, Error, ErrorKind, Lane, REDACTED, Reply, Request, Result, Settings, Signer, Usage};
 
 const READ_RETRIES: usize = 2;
-/// A read that has taken this long is not tried again, so that a dead API costs one time-out.
-const RETRY_WINDOW: Duration = Duration::from_secs(12);
-/// For a cloud that throttles without saying for how long.
-const DEFAULT_BLOCK: Duration = Duration::from_secs(5);
 
 struct Connection {
     settings: Settings,
@@ -63,13 +59,14 @@ impl Reader {
             .with_jitter()
             .with_max_times(READ_RETRIES)
             .build();
-        let began = Instant::now();
+        // A read that has taken this long is not tried again, so that a dead API costs one time-out.
+        let (began, retry_window) = (Instant::now(), self.0.settings.call_timeout / 2);
         loop {
             let error = match self.0.call(request).await.and_then(&parse) {
                 Ok(parsed) => return Ok(parsed),
                 Err(error) => error,
             };
-            match pauses.next().filter(|_| error.is_passing() && began.elapsed() < RETRY_WINDOW) {
+            match pauses.next().filter(|_| error.is_passing() && began.elapsed() < retry_window) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Err(error),
             }
@@ -156,8 +153,10 @@ impl Connection {
         let mut reply = outcome.inspect_err(|error| tracing::warn!(%method, path, %error, "no reply"))?;
         reply.request_id = self.dialect.request_id(&reply);
         tracing::debug!(%method, path, status = reply.status, request_id = reply.request_id, "call");
-        self.budget.learn(self.dialect.quotas(request, &reply));
+        let quotas = self.dialect.quotas(request, &reply);
+        self.budget.learn(&quotas);
         if (200..300).contains(&reply.status) {
+            self.budget.succeeded(&charges);
             return Ok(reply);
         }
 
@@ -169,14 +168,17 @@ impl Connection {
                 error.fix = Some(self.signer.fix());
             }
         }
-        if error.kind == ErrorKind::Throttled {
-            self.budget.block(&charges, error.retry_after.unwrap_or(DEFAULT_BLOCK));
+        if error.kind == ErrorKind::Throttled
+            || error.kind == ErrorKind::Server && error.retry_after.is_some()
+        {
+            self.budget.block(&charges, &quotas, &error);
         }
         Err(error)
     }
 
     fn outgoing(&self, request: &Request) -> Result<reqwest::Request> {
         let mut outgoing = reqwest::Request::new(request.method.clone(), self.destination(&request.url)?);
+        *outgoing.timeout_mut() = Some(self.settings.call_timeout);
         outgoing.headers_mut().clone_from(&request.headers);
         if let Some((content_type, body)) = request.body.encode() {
             outgoing.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -208,12 +210,20 @@ impl Connection {
                 _ => Error::new(kind, "the reply gives no reason"),
             }
         });
-        let retry_after = reply.header("retry-after").and_then(|seconds| seconds.trim().parse().ok());
         error.status = Some(reply.status);
-        error.retry_after = error.retry_after.or(retry_after.map(Duration::from_secs));
+        error.retry_after = error.retry_after.or(reply.header("retry-after").and_then(retry_after));
         error.request_id = error.request_id.take().or_else(|| reply.request_id.clone());
         error
     }
+}
+
+/// A number of seconds, or a date.
+fn retry_after(header: &str) -> Option<Duration> {
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header.trim()).ok()?;
+        date.duration_since(jiff::Timestamp::now()).try_into().ok()
+    };
+    header.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
 /// Some gateways quote the token that they refuse.

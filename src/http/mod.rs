@@ -3,6 +3,7 @@
 //! A connection has two ends. A cloud holds the [`Reader`]; only the executor is given the [`Writer`].
 
 mod auth;
+mod bucket;
 mod budget;
 mod client;
 mod dialect;
@@ -14,7 +15,8 @@ mod request;
 mod transport;
 
 pub use auth::{Bearer, Signer, Token, TokenCache, TokenSource};
-pub use budget::{Charge, Limit, Quota, Usage};
+pub use bucket::Limit;
+pub use budget::{Charge, Quota, Usage};
 pub use client::{Reader, Writer, connect};
 pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};

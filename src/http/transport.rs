@@ -5,20 +5,25 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use reqwest::{Certificate, Client};
+use tokio::sync::Semaphore;
 use url::{Host, Url};
 
 use super::{Error, ErrorKind, Reply, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// For a whole call, so that a reply which trickles for ever still ends.
+/// For the calls that fetch tokens. Those to an API have their source's own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 /// After decompression.
 const LARGEST_REPLY: usize = 256 << 20;
+/// Only one reply at a time grows past this, so that many endless ones cannot add up to all the memory.
+const LARGE_REPLY: usize = 16 << 20;
+static ONE_LARGE_REPLY: Semaphore = Semaphore::const_new(1);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub endpoint: Option<Url>,
     pub ca_file: Option<PathBuf>,
+    pub call_timeout: Duration,
     pub time_scale: f64,
 }
 
@@ -69,10 +74,15 @@ pub(super) async fn exchange(client: &Client, request: reqwest::Request) -> Resu
     if response.content_length().is_some_and(|length| length > LARGEST_REPLY as u64) {
         return Err(too_large());
     }
-    let mut body = BytesMut::new();
+    let stated = response.content_length().and_then(|length| usize::try_from(length).ok());
+    let mut body = BytesMut::with_capacity(stated.unwrap_or_default().min(LARGE_REPLY));
+    let mut turn = None;
     while let Some(chunk) = response.chunk().await.map_err(|error| failure(error, &host))? {
         if body.len() + chunk.len() > LARGEST_REPLY {
             return Err(too_large());
+        }
+        if body.len() > LARGE_REPLY && turn.is_none() {
+            turn = Some(ONE_LARGE_REPLY.acquire().await);
         }
         body.extend_from_slice(&chunk);
     }

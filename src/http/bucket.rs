@@ -1,0 +1,228 @@
+//! One of a cloud's rate limits, mirrored, and each lane's share of it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Lane;
+
+/// An idle call that has waited so long stops giving way to active ones, so that it cannot starve.
+const IDLE_PATIENCE: Duration = Duration::from_secs(20);
+/// The part of the polling share that idle calls leave in place until then.
+const HEADROOM: f64 = 1.0 / 4.0;
+/// For a cloud that throttles without saying for how long. It doubles each time, up to the longest.
+const FIRST_BACKOFF: Duration = Duration::from_secs(5);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const LONGEST_BLOCK: Duration = Duration::from_secs(3600);
+
+/// A token bucket. With both numbers equal it is a plain "so many a minute", counted over a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub capacity: u32,
+    pub refill_per_minute: u32,
+}
+
+/// What a lane and those below it may spend together, as parts of the limit.
+#[derive(Clone, Copy)]
+struct Share {
+    up_to: Lane,
+    burst: f64,
+    rate: f64,
+}
+
+const fn share(up_to: Lane, burst: f64, rate: f64) -> Share {
+    Share { up_to, burst, rate }
+}
+
+impl Limit {
+    fn shares(self) -> [Share; 3] {
+        use Lane::{Active, Idle, Operator};
+        if self.capacity == self.refill_per_minute {
+            // A burst and a minute's refill can fall in one window, so together they stay under the whole.
+            [share(Idle, 0.3, 1.0 / 3.0), share(Active, 0.3, 0.45), share(Operator, 0.4, 0.5)]
+        } else {
+            [share(Idle, 0.5, 1.0 / 3.0), share(Active, 0.5, 2.0 / 3.0), share(Operator, 1.0, 1.0)]
+        }
+    }
+
+    fn part(self, part: f64) -> f64 {
+        (f64::from(self.capacity) * part).max(1.0)
+    }
+}
+
+impl Lane {
+    /// The part of a bucket that this lane leaves untouched, whoever has spent the rest.
+    fn reserve(self) -> f64 {
+        match self {
+            Self::Idle => 1.0 / 2.0,
+            Self::Active => 1.0 / 3.0,
+            Self::Operator => 1.0 / 6.0,
+            Self::Urgent => 0.0,
+        }
+    }
+}
+
+/// Its durations are the cloud's own; `scale` says how much faster they pass.
+pub(super) struct Bucket {
+    limit: Limit,
+    level: f64,
+    /// Of each share, what has been spent and not yet refilled.
+    spent: [f64; 3],
+    filled_at: Instant,
+    /// Until when the cloud wants no calls, and the highest lane that has been told so.
+    block: Option<(Instant, Lane)>,
+    /// Throttled calls since the last that was not.
+    strikes: u32,
+}
+
+impl Bucket {
+    pub fn full(limit: Limit, now: Instant) -> Self {
+        Self { limit, level: limit.part(1.0), spent: [0.0; 3], filled_at: now, block: None, strikes: 0 }
+    }
+
+    fn per_second(&self, scale: f64) -> f64 {
+        f64::from(self.limit.refill_per_minute.max(1)) / 60.0 * scale
+    }
+
+    pub fn fill(&mut self, now: Instant, scale: f64) {
+        let gained = now.duration_since(self.filled_at).as_secs_f64() * self.per_second(scale);
+        self.level = (self.level + gained).min(self.limit.part(1.0));
+        for (spent, share) in self.spent.iter_mut().zip(self.limit.shares()) {
+            *spent = (*spent - gained * share.rate).max(0.0);
+        }
+        self.filled_at = now;
+    }
+
+    /// How long until `lane`, which has `waited` already, may take a token.
+    pub fn wait(&self, lane: Lane, waited: Duration, scale: f64) -> Duration {
+        if lane == Lane::Urgent {
+            return Duration::ZERO;
+        }
+        let gives_way = lane == Lane::Idle && waited < IDLE_PATIENCE.div_f64(scale);
+        let lacking = |(spent, share): (&f64, Share)| {
+            let headroom = if gives_way && share.up_to == Lane::Active { HEADROOM } else { 0.0 };
+            (spent + 1.0 - self.limit.part(share.burst * (1.0 - headroom))) / share.rate
+        };
+        let floor = (f64::from(self.limit.capacity) * lane.reserve()).floor() + 1.0;
+        let shares = self.spent.iter().zip(self.limit.shares()).filter(|(_, share)| lane <= share.up_to);
+        let tokens = shares.map(lacking).fold(floor - self.level, f64::max);
+        Duration::try_from_secs_f64(tokens / self.per_second(scale)).unwrap_or_default()
+    }
+
+    pub fn take(&mut self, lane: Lane) {
+        self.level = (self.level - 1.0).max(0.0);
+        let shares = self.spent.iter_mut().zip(self.limit.shares());
+        shares.filter(|(_, share)| lane <= share.up_to).for_each(|(spent, _)| *spent += 1.0);
+    }
+
+    pub fn learn(&mut self, remaining: u32, limit: Option<Limit>) {
+        if let Some(limit) = limit {
+            self.level = (self.level + limit.part(1.0) - self.limit.part(1.0)).max(0.0);
+            self.limit = limit;
+        }
+        self.level = self.level.min(f64::from(remaining));
+    }
+
+    /// A cancel is not held back by what a poll was told: the bucket that ran dry may not be one that it needs.
+    pub fn blocked_for(&self, lane: Lane, now: Instant) -> Duration {
+        let block = self.block.filter(|(_, told)| lane < Lane::Urgent || *told == Lane::Urgent);
+        block.map(|(until, _)| until.duration_since(now)).unwrap_or_default()
+    }
+
+    /// Gives the time until which it is shut.
+    pub fn shut(&mut self, lane: Lane, asked: Option<Duration>, now: Instant, scale: f64) -> Instant {
+        let standing = self.block.filter(|(until, _)| *until > now);
+        // Calls that were in flight together are one strike.
+        self.strikes = self.strikes.saturating_add(standing.is_none().into());
+        let backoff = (FIRST_BACKOFF * (1 << self.strikes.saturating_sub(1).min(8))).min(LONGEST_BACKOFF);
+        let until = now + asked.unwrap_or(backoff).min(LONGEST_BLOCK).div_f64(scale);
+        let (earlier, told) = standing.unwrap_or((now, lane));
+        self.block.insert((until.max(earlier), lane.max(told))).0
+    }
+
+    pub fn forgive(&mut self) {
+        self.strikes = 0;
+    }
+
+    pub fn is_as_new(&self, now: Instant) -> bool {
+        self.level >= self.limit.part(1.0)
+            && self.spent == [0.0; 3]
+            && self.blocked_for(Lane::Idle, now).is_zero()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SCALE_SET_LISTS: Limit = Limit { capacity: 1080, refill_per_minute: 360 };
+    const PER_MINUTE: Limit = Limit { capacity: 600, refill_per_minute: 600 };
+
+    /// For each of ten minutes, what each lane got by asking for all that it could.
+    fn greedy<const N: usize>(limit: Limit, lanes: [Lane; N]) -> Vec<[u32; N]> {
+        let start = Instant::now();
+        let (mut bucket, mut served) = (Bucket::full(limit, start), [start; N]);
+        let mut minutes = vec![[0; N]; 10];
+        for tick in 0..60_000 {
+            let now = start + Duration::from_millis(10) * tick;
+            bucket.fill(now, 1.0);
+            for (index, lane) in lanes.into_iter().enumerate() {
+                while bucket.wait(lane, now - served[index], 1.0).is_zero() {
+                    bucket.take(lane);
+                    served[index] = now;
+                    minutes[tick as usize / 6000][index] += 1;
+                }
+            }
+        }
+        minutes
+    }
+
+    #[test]
+    fn idle_polling_takes_half_a_bucket_at_first_and_a_third_of_the_refill_after() {
+        let minutes = greedy(SCALE_SET_LISTS, [Lane::Idle]);
+        assert!((400..=540 + 120).contains(&minutes[0][0]), "{minutes:?}");
+        assert!((115..=120).contains(&minutes[9][0]), "{minutes:?}");
+    }
+
+    #[test]
+    fn no_mix_of_lanes_fills_a_window() {
+        for minute in greedy(PER_MINUTE, [Lane::Idle, Lane::Active, Lane::Operator]) {
+            assert!(minute.iter().sum::<u32>() <= 540, "{minute:?}");
+        }
+    }
+
+    #[test]
+    fn active_polls_come_first_and_idle_ones_do_not_starve() {
+        for limit in [SCALE_SET_LISTS, PER_MINUTE] {
+            let [idle, active] = greedy(limit, [Lane::Idle, Lane::Active])[9];
+            assert!(idle > 0 && active > idle * 10, "{idle} and {active} of {limit:?}");
+        }
+    }
+
+    #[test]
+    fn polls_slow_down_as_others_drain_the_bucket_and_a_cancel_does_not() {
+        let mut bucket = Bucket::full(SCALE_SET_LISTS, Instant::now());
+        let goes = |bucket: &Bucket| {
+            [Lane::Idle, Lane::Active, Lane::Operator, Lane::Urgent]
+                .map(|lane| bucket.wait(lane, Duration::ZERO, 1.0).is_zero())
+        };
+        bucket.learn(500, None);
+        assert_eq!(goes(&bucket), [false, true, true, true]);
+        bucket.learn(300, None);
+        assert_eq!(goes(&bucket), [false, false, true, true]);
+        bucket.learn(0, None);
+        assert_eq!(goes(&bucket), [false, false, false, true]);
+    }
+
+    #[test]
+    fn throttling_with_no_time_given_backs_off_further_each_time() {
+        let mut now = Instant::now();
+        let mut bucket = Bucket::full(PER_MINUTE, now);
+        let pauses = [(); 6].map(|()| {
+            let until = bucket.shut(Lane::Idle, None, now, 1.0);
+            assert!(bucket.blocked_for(Lane::Urgent, now).is_zero());
+            (until - std::mem::replace(&mut now, until)).as_secs()
+        });
+        assert_eq!(pauses, [5, 10, 20, 40, 60, 60]);
+    }
+}
