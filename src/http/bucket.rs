@@ -69,6 +69,8 @@ pub(super) struct Bucket {
     /// Of each share, what has been spent and not yet refilled.
     spent: [f64; 3],
     filled_at: Instant,
+    /// An active call has drawn on it since it was last full, so idle ones have something to give way to.
+    is_contended: bool,
     /// Until when the cloud wants no calls, and the highest lane that has been told so.
     block: Option<(Instant, Lane)>,
     /// Throttled calls since the last that was not.
@@ -77,7 +79,15 @@ pub(super) struct Bucket {
 
 impl Bucket {
     pub fn full(limit: Limit, now: Instant) -> Self {
-        Self { limit, level: limit.part(1.0), spent: [0.0; 3], filled_at: now, block: None, strikes: 0 }
+        Self {
+            limit,
+            level: limit.part(1.0),
+            spent: [0.0; 3],
+            filled_at: now,
+            is_contended: false,
+            block: None,
+            strikes: 0,
+        }
     }
 
     fn per_second(&self, scale: f64) -> f64 {
@@ -90,6 +100,7 @@ impl Bucket {
         for (spent, share) in self.spent.iter_mut().zip(self.limit.shares()) {
             *spent = (*spent - gained * share.rate).max(0.0);
         }
+        self.is_contended &= self.spent != [0.0; 3];
         self.filled_at = now;
     }
 
@@ -98,7 +109,7 @@ impl Bucket {
         if lane == Lane::Urgent {
             return Duration::ZERO;
         }
-        let gives_way = lane == Lane::Idle && waited < IDLE_PATIENCE.div_f64(scale);
+        let gives_way = self.is_contended && lane == Lane::Idle && waited < IDLE_PATIENCE.div_f64(scale);
         let lacking = |(spent, share): (&f64, Share)| {
             let headroom = if gives_way && share.up_to == Lane::Active { HEADROOM } else { 0.0 };
             (spent + 1.0 - self.limit.part(share.burst * (1.0 - headroom))) / share.rate
@@ -110,6 +121,7 @@ impl Bucket {
     }
 
     pub fn take(&mut self, lane: Lane) {
+        self.is_contended |= lane == Lane::Active;
         self.level = (self.level - 1.0).max(0.0);
         let shares = self.spent.iter_mut().zip(self.limit.shares());
         shares.filter(|(_, share)| lane <= share.up_to).for_each(|(spent, _)| *spent += 1.0);

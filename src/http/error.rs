@@ -106,7 +106,7 @@ impl ErrorKind {
     /// What a status usually means. A cloud's dialect knows better where it differs.
     pub fn of_status(status: u16) -> Self {
         match status {
-            300..400 => Self::ForeignLink,
+            300..=399 => Self::ForeignLink,
             401 => Self::SignedOut,
             403 => Self::Forbidden,
             404 => Self::NotFound,

@@ -80,8 +80,8 @@ impl Pace {
         }
     }
 
-    pub fn spread_over(&mut self, resting_units: usize) {
-        let round = RESTING_GAP.saturating_mul(resting_units.try_into().unwrap_or(u32::MAX));
+    pub fn spread_over(&mut self, units: usize) {
+        let round = RESTING_GAP.saturating_mul(units.try_into().unwrap_or(u32::MAX));
         self.resting = self.listing.max(self.scale.real(round));
     }
 
@@ -93,6 +93,11 @@ impl Pace {
             Some(Tier::Resting) => self.resting,
             None => self.listing,
         }
+    }
+
+    /// Units that were first read together are spread over a whole round, and then stay apart.
+    pub fn first_rest(self) -> Duration {
+        self.listing + self.resting.saturating_sub(self.listing).mul_f64(fastrand::f64())
     }
 
     pub fn slower(self, one: Option<Tier>, other: Option<Tier>) -> Option<Tier> {

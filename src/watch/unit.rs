@@ -25,6 +25,7 @@ pub struct Unit {
     /// The slowest tier that it has been in since it was last read.
     pub polled_as: Option<Tier>,
     tried: Option<Instant>,
+    times_heard: u8,
     misses: u32,
     outline: Option<Outline>,
 }
@@ -79,6 +80,7 @@ impl Unit {
             prompt: None,
             polled_as: None,
             tried: None,
+            times_heard: 0,
             misses: 0,
             outline: None,
         }
@@ -116,6 +118,7 @@ impl Unit {
 
     pub fn hear(&mut self, began: Now) {
         (self.heard, self.error, self.misses) = (Some(began), None, 0);
+        self.times_heard = self.times_heard.saturating_add(1);
         self.tried = self.tried.max(Some(began.instant));
     }
 
@@ -164,17 +167,13 @@ impl Unit {
     }
 
     pub fn due(&self, tier: Tier, pace: Pace, now: Now) -> Instant {
-        let interval = pace.interval(Some(tier));
         match (self.prompt, self.tried) {
             (Some(Prompt::Asked { at }), _) => at,
             (Some(Prompt::Changed), _) | (None, None) => now.instant,
             (None, Some(_)) if self.error.is_some() => now.instant + pace.retry(self.misses),
             (None, Some(tried)) if self.rows.iter().any(|row| row.error.is_some()) => tried,
-            // Those first read together drift apart.
-            (None, Some(tried)) if tier == Tier::Resting => {
-                tried + interval.mul_f64(0.8 + fastrand::f64() * 0.4)
-            }
-            (None, Some(tried)) => tried + interval,
+            (None, Some(tried)) if tier == Tier::Resting && self.times_heard < 2 => tried + pace.first_rest(),
+            (None, Some(tried)) => tried + pace.interval(Some(tier)),
         }
     }
 

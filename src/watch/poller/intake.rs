@@ -102,6 +102,7 @@ impl Poller {
         for id in &order {
             self.was_listed(id, listed.remove(id).unwrap_or_default(), began, now);
         }
+        self.pace.spread_over(self.scopes.values().map(|scope| scope.queue.len()).sum());
     }
 
     fn was_listed(&mut self, id: &ResourceId, groups: Vec<Group>, began: Now, now: Now) {

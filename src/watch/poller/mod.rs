@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
-use super::pace::{Now, Pace, Tier};
+use super::pace::{Now, Pace};
 use super::scope::{Chore, InFlight, Scope};
 use super::unit::{Prompt, Unit, Work};
 use super::{Feed, Selection, SourceStatus};
@@ -173,15 +173,13 @@ impl Poller {
         }
     }
 
-    /// Turns rows that are too old `unknown`, and fits the pace to the size of the fleet.
+    /// Turns rows that are too old `unknown`.
     pub fn age(&mut self, now: Now) {
-        let mut resting = 0;
         for unit in self.units.values_mut() {
             let tier = match unit.work {
                 Work::None => None,
                 Work::Queued((tier, ..)) | Work::Reading { tier, .. } => Some(tier),
             };
-            resting += usize::from(tier == Some(Tier::Resting));
             // Its age is held against the pace at which it was being read, not one that it has just been given.
             let since = unit.heard.map(|heard| heard.wall);
             if !since.is_some_and(|since| self.pace.is_overdue(unit.polled_as, since, now)) {
@@ -195,7 +193,6 @@ impl Poller {
                 self.news = News::Notable;
             }
         }
-        self.pace.spread_over(resting);
         if self.farewells.pop_front_if(|(until, _)| *until < now.instant).is_some() {
             self.news = News::Notable;
         }
