@@ -39,11 +39,8 @@ impl Ocean {
             Deed::Stop { roll } => observe_stop(&self.api.rolls(place).await?, roll, answer),
             Deed::Repoint(repoint) => self.observe_repoint(place, repoint, answer).await?,
             Deed::Start(start) => match self.sight(&self.api.rolls(place).await?, start) {
-                Sighting::Ours(roll) => {
-                    Observation::Done(vec![format!("Roll {} has begun.", roll.id).into()])
-                }
+                Sighting::Ours(_) | Sighting::Needless => Observation::Done(Vec::new()),
                 Sighting::Awaited => Observation::running("waiting for Spot to list the roll"),
-                Sighting::Needless => Observation::Done(Vec::new()),
                 Sighting::Unmarked(roll) => anyones(roll),
                 Sighting::Absent => Observation::NotStarted,
             },
@@ -118,7 +115,7 @@ impl Ocean {
                 allowance: start.allowance,
             }),
             Status::Completed if !roll.nodes.values().any(|fate| fate.is_unreplaced()) => {
-                Observation::Done(vec![note.into()])
+                Observation::Done(Vec::new())
             }
             Status::Failed => {
                 let log = optional(self.api.log(place, roll.updated_at.unwrap_or_else(Timestamp::now))).await;
@@ -134,7 +131,10 @@ impl Ocean {
 
 fn observe_stop(rolls: &Rolls, id: &Text, answer: Option<Answer>) -> Observation {
     match (rolls.with_id(id), answer) {
-        (Some(roll), _) if !roll.is_active() => Observation::Done(vec![roll.describe().into()]),
+        (Some(roll), _) if roll.status == Status::Stopped => Observation::Done(Vec::new()),
+        (Some(roll), _) if !roll.is_active() => {
+            Observation::Done(vec![format!("It ended before it could be stopped: {}.", roll.describe()).into()])
+        }
         (_, Some(Answer::Refused(why))) => Observation::Failed(why),
         (Some(roll), Some(Answer::Accepted { .. })) => Observation::running(roll.describe()),
         (Some(_), None) => Observation::NotStarted,

@@ -1,0 +1,153 @@
+//! Cancel, roll and repoint.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+#[test]
+fn cancel_stops_the_roll_once() {
+    let world = ocean(WEB_ROLLING);
+    world.run("cancel web --yes").success();
+    assert_eq!(last_body(&world), json!({ "roll": { "status": "STOPPED" } }));
+    world.run("cancel web --yes").success().says("No roll is running");
+    assert_eq!((writes(&world), statuses(&world)), (vec!["stop".into()], vec!["STOPPED".into()]));
+    assert_eq!(world.group("web")["phase"], "halted");
+}
+
+#[test]
+fn cancel_of_a_group_outside_the_roll_names_that_roll_and_leaves_it() {
+    let world = ocean(WEB_ROLLING);
+    world.run("cancel api --yes").success().says("scr-").says("takes web");
+    world.assert_no_writes();
+}
+
+#[test]
+fn cancel_does_without_the_list_of_nodes() {
+    let world = ocean(WEB_ROLLING);
+    world.fault(When::read().path("/nodes"), Effect::SERVER_ERROR);
+    world.run("cancel web --yes").success();
+    assert_eq!(statuses(&world), ["STOPPED"]);
+}
+
+#[test]
+fn a_roll_that_ends_just_before_the_stop_is_no_failure() {
+    let world = ocean(WEB_ROLLING);
+    let held = world.fault(When::write(), Effect::HoldBefore);
+    let cancel = world.spawn("cancel web --yes");
+    held.wait_for_hits(1);
+    release(&world);
+    held.clear();
+    cancel.finish().success().says("ended before it could be stopped");
+}
+
+#[test]
+fn node_groups_of_one_cluster_become_one_roll_after_all_their_repoints() {
+    let world = ocean("");
+    world.run("repoint web=ami-2 api=ami-3 --roll --batch 3 --yes").success();
+    assert_eq!(writes(&world), ["repoint ols-1", "repoint ols-2", "roll"]);
+    let roll = json!({ "status": "COMPLETED", "targets": ["api", "web"], "nodes": 6, "batch": 50, "respect_pdb": true });
+    assert_eq!(truth(&world)["rolls"], json!([roll]));
+    let expected = [json!({ "ami-2": 4 }), json!({ "ami-3": 2 }), json!({ "ami-1": 2 })];
+    assert_eq!(["web", "api", "db"].map(|group| images(&world, group)), expected);
+    world.run("wait web=ami-2 api=ami-3").success();
+}
+
+#[test]
+fn a_dry_run_shows_the_exact_requests() {
+    let world = ocean("");
+    let plan = world.run("repoint web --to ami-2 --roll --dry-run -o json").success().json();
+    let url = format!("{}/ocean/aws/k8s/launchSpec/ols-1?accountId=act-12345678", world.address());
+    assert_eq!((&plan["steps"][0]["method"], &plan["steps"][0]["url"]), (&json!("PUT"), &json!(url)));
+    assert_eq!(plan["steps"][1]["body"]["roll"]["launchSpecIds"], json!(["ols-1"]));
+    assert_eq!(plan["steps"][2]["kind"], "wait");
+    world.run("repoint web --to ami-2 --dry-run").says("spotinst_ocean_aws_launch_spec.image_id");
+    world.assert_no_writes();
+}
+
+#[test]
+fn a_repoint_alone_replaces_nothing_and_leaves_the_group_pending() {
+    let world = ocean("");
+    world.run("repoint web --to ami-2 --yes").success();
+    world.run("repoint web --to ami-2 --yes").success().says("already has");
+    assert_eq!((writes(&world), images(&world, "web")), (vec!["repoint ols-1".into()], json!({ "ami-1": 4 })));
+    assert_eq!(world.group("web")["phase"], "pending");
+    world.run("roll web --yes").success();
+    assert_eq!(world.group("web")["phase"], "settled");
+}
+
+#[test]
+fn repointing_the_cluster_names_and_moves_the_groups_that_inherit() {
+    let world = ocean("nodes = 1");
+    world.run("repoint prod --to ami-2 --yes").success().says("inherits the cluster's image: db");
+    assert_eq!(last_body(&world), json!({ "cluster": { "compute": { "launchSpecification": { "imageId": "ami-2" } } } }));
+    assert_eq!([&world.group("db")["phase"], &world.group("web")["phase"]], ["pending", "settled"]);
+    world.run("roll prod --yes").success().says("every node group");
+    assert_eq!((&truth(&world)["rolls"][0]["targets"], &truth(&world)["nodes"]), (&json!("cluster"), &json!({ "ami-2": 1 })));
+}
+
+#[test]
+fn queue_waits_for_the_running_roll_and_repoints_only_then() {
+    let world = ocean(WEB_ROLLING);
+    let queued = world.spawn("repoint api --to ami-2 --roll --queue --yes");
+    world.wait_for_requests(When::read().path("/roll"), 4);
+    world.assert_no_writes();
+    world.meddle("spot", json!({ "batch_time": "1s" }));
+    queued.finish().success();
+    assert_eq!(writes(&world), ["repoint ols-2", "roll"]);
+    assert_eq!(statuses(&world), ["COMPLETED", "COMPLETED"]);
+}
+
+#[test]
+fn no_wait_leaves_the_roll_running() {
+    let world = ocean("batch_time = '1000h'");
+    world.run("roll web --no-wait --yes").success();
+    assert_eq!(statuses(&world), ["IN_PROGRESS"]);
+}
+
+#[test]
+fn a_roll_onto_a_bad_image_stops_after_its_first_batch_with_the_reason() {
+    let world = ocean("");
+    world.run("repoint web --to ami-bad --roll --paced --yes").exits(3).says("did not become healthy");
+    assert_eq!(last_body(&world)["roll"]["batchMinHealthyPercentage"], 100);
+    assert_eq!(images(&world, "web"), json!({ "ami-1": 4, "ami-bad": 1 }));
+}
+
+#[test]
+fn an_image_changed_between_the_repoint_and_the_roll_is_not_rolled_out() {
+    let world = ocean("");
+    let held = world.fault(When::write().nth(2), Effect::HoldAfter);
+    let run = world.spawn("repoint web api --to ami-2 --roll --yes");
+    held.wait_for_hits(1);
+    world.meddle("spot", json!({ "group": "web", "image": "ami-bad" }));
+    held.clear();
+    run.finish().exits(3).says("changed");
+    assert!(statuses(&world).is_empty());
+}
+
+#[test]
+fn a_write_that_spot_accepts_and_drops_is_a_failure() {
+    let world = ocean(r#"groups = [{ name = "web", image = "ami-1", drops_writes = true }]"#);
+    world.run("repoint web --to ami-2 --roll --yes").exits(1).says("still has ami-1");
+    assert!(statuses(&world).is_empty());
+}
+
+#[test]
+fn a_setting_that_changed_unasked_is_reported() {
+    let world = ocean("");
+    let held = world.fault(When::write().nth(1), Effect::HoldAfter);
+    let run = world.spawn("repoint web --to ami-2 --yes");
+    held.wait_for_hits(1);
+    world.http("PUT", "/ocean/aws/k8s/launchSpec/ols-1", json!({ "launchSpec": { "restrictScaleDown": true } }));
+    held.clear();
+    run.finish().success().says("restrictScaleDown of ols-1 changed unasked");
+}
+
+#[test]
+fn what_ocean_cannot_do_writes_nothing() {
+    let world = ocean("");
+    world.run("repoint web --to 1.42.0 --yes").exits(2).says("not an AMI id");
+    world.run("roll web --upgrade os --yes").exits(5).says("unsupported");
+    world.run("delete web --yes --confirm web").exits(5).says("unsupported");
+    world.assert_no_writes();
+}

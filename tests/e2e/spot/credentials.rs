@@ -1,0 +1,71 @@
+//! Finding the token and the account.
+
+use super::*;
+use crate::support::When;
+
+fn signing_in_by(method: &str) -> World {
+    let world = ocean("account = 'act-2'");
+    world.configure(&format!("auth = '{method}'"));
+    world.edit_sources(|source| drop(source.remove("accounts")));
+    world
+}
+
+#[track_caller]
+fn assert_used(world: &World, token: &str) {
+    let all = world.requests(When::any()).len();
+    assert!(all > 0);
+    assert_eq!(world.requests(When::any().token(token).path("accountId=act-2")).len(), all);
+}
+
+#[test]
+fn the_variables_give_token_and_account() {
+    let world = signing_in_by("environment");
+    world.run("status").exits(6).says("SPOTINST_TOKEN is not set");
+    world.command("status").env("SPOTINST_TOKEN", " from-env\n").env("SPOTINST_ACCOUNT", "act-2").output().success();
+    assert_used(&world, "Bearer from-env");
+}
+
+#[test]
+fn a_file_saved_by_powershell_reads_like_a_clean_one() {
+    let world = signing_in_by("file");
+    let text = "\u{feff}[default]\r\ntoken = from-file \r\naccount = act-2\r\n";
+    world.write("home/.spotinst/credentials", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    world.run("doctor").success().says("the profile default").never_says("from-file");
+    assert_used(&world, "Bearer from-file");
+}
+
+#[test]
+fn the_config_s_profile_comes_before_the_variable_s() {
+    let world = signing_in_by("file");
+    world.configure("profile = 'prod'");
+    world.write("home/.spotinst/credentials", "stage:\n  token: wrong\nprod:\n  token: right\n  account: act-2\n");
+    world.command("status").env("SPOTINST_PROFILE", "stage").output().success();
+    assert_used(&world, "Bearer right");
+}
+
+#[test]
+fn a_broken_file_or_a_missing_profile_is_explained_and_nothing_is_sent() {
+    let world = signing_in_by("file");
+    world.write("home/.spotinst/credentials", "[default]\ntoken planted-secret\n");
+    world.run("status").exits(6).says("line 2").never_says("planted-secret");
+    world.write("home/.spotinst/credentials", "[default]\ntoken = planted-secret\n");
+    world.command("status").env("SPOTINST_PROFILE", "prod").output().exits(6).says("has no profile prod");
+    assert!(world.requests(When::any()).is_empty());
+}
+
+/// `init` contacts nothing, so it shows what is found with no config and no simulator.
+#[test]
+fn with_no_config_the_variables_or_the_file_make_a_source() {
+    let found = |world: &World| {
+        world.run("init --config found.toml").success();
+        let config = std::fs::read_to_string(world.path("found.toml")).unwrap();
+        assert!(config.contains("cloud = \"spot\"") && !config.contains("planted-secret"), "{config}");
+    };
+    let mut world = World::empty();
+    world.run("status").says("SPOTINST_TOKEN").says(".spotinst");
+    world.set_env("SPOTINST_TOKEN", "planted-secret");
+    found(&world);
+    let world = World::empty();
+    world.write("home/.spotinst/credentials", r#"{"token": "planted-secret"}"#);
+    found(&world);
+}

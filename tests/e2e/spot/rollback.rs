@@ -1,0 +1,90 @@
+//! Going back to the last good image.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn only_the_nodes_made_since_the_bad_change_are_replaced() {
+    let world = ocean("");
+    world.run("repoint web --to ami-bad --roll --yes").exits(3);
+    let web = world.group("web");
+    assert_eq!([&web["phase"], &web["findings"][0]["remedy"]], ["failed", "roll back to ami-1"]);
+    world.run("recover web --yes").success();
+    assert_eq!(writes(&world), ["repoint ols-1", "roll", "repoint ols-1", "roll"]);
+    assert_eq!(last_body(&world)["roll"]["instanceIds"].as_array().unwrap().len(), 1);
+    let web = &truth(&world)["groups"]["web"];
+    assert_eq!((&web["nodes"], &web["replaced"]), (&json!({ "ami-1": 4 }), &json!([0, 0, 0, 0])));
+
+    let status = world.run("status --check -o json").success();
+    assert_eq!((&status.group("web")["phase"], &status.group("web")["findings"]), (&json!("settled"), &json!([])));
+    world.run("rollback web --yes").success();
+    assert_eq!(world.writes().len(), 4);
+}
+
+#[test]
+fn a_roll_that_someone_else_started_is_stopped_first() {
+    let world = ocean("");
+    world.run("status").success();
+    world.meddle("spot", json!({ "group": "web", "image": "ami-2", "roll": { "groups": ["web"], "batch": 50, "hangs_after": 1 } }));
+    eventually("a batch is done", || images(&world, "web") == json!({ "ami-1": 2, "ami-2": 2 }));
+    world.run("rollback web --yes").success().says("seen settled");
+    assert_eq!(writes(&world), ["stop", "repoint ols-1", "roll"]);
+    let web = &truth(&world)["groups"]["web"];
+    assert_eq!((&web["nodes"], &web["replaced"]), (&json!({ "ami-1": 4 }), &json!([0, 0, 2, 2])));
+}
+
+#[test]
+fn an_inherited_image_goes_back_to_being_inherited() {
+    let world = ocean("");
+    world.run("repoint db --to ami-2 --roll --yes").success();
+    world.run("rollback db --yes").success();
+    assert_eq!(world.writes()[2].json(), json!({ "launchSpec": { "imageId": null } }));
+    assert_eq!(images(&world, "db"), json!({ "ami-1": 2 }));
+}
+
+#[test]
+fn an_inherited_image_that_the_cluster_has_left_is_named_outright() {
+    let world = ocean("");
+    world.run("repoint db --to ami-2 --yes").success();
+    world.meddle("spot", json!({ "image": "ami-bad" }));
+    world.run("rollback db --yes").success().says("no longer has");
+    assert_eq!(last_body(&world), json!({ "launchSpec": { "imageId": "ami-1" } }));
+    assert_eq!(world.group("db")["phase"], "settled");
+}
+
+#[test]
+fn with_no_history_it_asks_for_the_image_and_replaces_every_node() {
+    let world = ocean("");
+    world.run("rollback web --yes").exits(2).says("--to");
+    world.run("rollback web --to ami-0 --yes").success();
+    assert_eq!(last_body(&world)["roll"]["launchSpecIds"], json!(["ols-1"]));
+    assert_eq!(images(&world, "web"), json!({ "ami-0": 4 }));
+}
+
+#[test]
+fn going_further_back_than_the_last_change_replaces_the_old_nodes_too() {
+    let world = ocean("");
+    world.run("repoint web --to ami-bad --yes").success();
+    world.run("rollback web --to ami-0 --yes").success();
+    assert_eq!(images(&world, "web"), json!({ "ami-0": 4 }));
+}
+
+#[test]
+fn a_sibling_s_roll_is_never_stopped_to_make_room() {
+    let world = ocean(WEB_ROLLING);
+    world.run("rollback api --to ami-0 --yes").exits(5).says("busy");
+    world.assert_no_writes();
+}
+
+#[test]
+fn the_new_roll_waits_for_a_stopped_roll_s_last_batch() {
+    let world = ocean(&format!("slow_stop = true\n{WEB_ROLLING}"));
+    world.configure("time_scale = 10");
+    let run = world.spawn("rollback web --to ami-0 --yes");
+    run.wait_for("still under way");
+    world.meddle("spot", json!({ "batch_time": "1ms" }));
+    run.finish().success();
+    assert_eq!(writes(&world), ["stop", "repoint ols-1", "roll"]);
+    assert_eq!(images(&world, "web"), json!({ "ami-0": 4 }));
+}
