@@ -5,4 +5,5 @@
 mod azure;
 mod gcp;
 mod simulator;
+mod spot;
 mod support;

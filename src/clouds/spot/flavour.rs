@@ -54,14 +54,4 @@ impl Flavour {
             Self::Ecs | Self::Aks => None,
         }
     }
-
-    /// The Terraform resource of a cluster. Pulumi's provider is generated from the same schema.
-    pub fn terraform_resource(self) -> &'static str {
-        match self {
-            Self::Aws => "spotinst_ocean_aws",
-            Self::Ecs => "spotinst_ocean_ecs",
-            Self::Gke => "spotinst_ocean_gke",
-            Self::Aks => "spotinst_ocean_aks_np",
-        }
-    }
 }

@@ -132,9 +132,9 @@ impl Ocean {
 fn observe_stop(rolls: &Rolls, id: &Text, answer: Option<Answer>) -> Observation {
     match (rolls.with_id(id), answer) {
         (Some(roll), _) if roll.status == Status::Stopped => Observation::Done(Vec::new()),
-        (Some(roll), _) if !roll.is_active() => {
-            Observation::Done(vec![format!("It ended before it could be stopped: {}.", roll.describe()).into()])
-        }
+        (Some(roll), _) if !roll.is_active() => Observation::Done(vec![
+            format!("It ended before it could be stopped: {}.", roll.describe()).into(),
+        ]),
         (_, Some(Answer::Refused(why))) => Observation::Failed(why),
         (Some(roll), Some(Answer::Accepted { .. })) => Observation::running(roll.describe()),
         (Some(_), None) => Observation::NotStarted,

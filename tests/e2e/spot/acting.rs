@@ -70,7 +70,10 @@ fn a_repoint_alone_replaces_nothing_and_leaves_the_group_pending() {
     let world = ocean("");
     world.run("repoint web --to ami-2 --yes").success();
     world.run("repoint web --to ami-2 --yes").success().says("already has");
-    assert_eq!((writes(&world), images(&world, "web")), (vec!["repoint ols-1".into()], json!({ "ami-1": 4 })));
+    assert_eq!(
+        (writes(&world), images(&world, "web")),
+        (vec!["repoint ols-1".into()], json!({ "ami-1": 4 }))
+    );
     assert_eq!(world.group("web")["phase"], "pending");
     world.run("roll web --yes").success();
     assert_eq!(world.group("web")["phase"], "settled");
@@ -80,10 +83,16 @@ fn a_repoint_alone_replaces_nothing_and_leaves_the_group_pending() {
 fn repointing_the_cluster_names_and_moves_the_groups_that_inherit() {
     let world = ocean("nodes = 1");
     world.run("repoint prod --to ami-2 --yes").success().says("inherits the cluster's image: db");
-    assert_eq!(last_body(&world), json!({ "cluster": { "compute": { "launchSpecification": { "imageId": "ami-2" } } } }));
+    assert_eq!(
+        last_body(&world),
+        json!({ "cluster": { "compute": { "launchSpecification": { "imageId": "ami-2" } } } })
+    );
     assert_eq!([&world.group("db")["phase"], &world.group("web")["phase"]], ["pending", "settled"]);
     world.run("roll prod --yes").success().says("every node group");
-    assert_eq!((&truth(&world)["rolls"][0]["targets"], &truth(&world)["nodes"]), (&json!("cluster"), &json!({ "ami-2": 1 })));
+    assert_eq!(
+        (&truth(&world)["rolls"][0]["targets"], &truth(&world)["nodes"]),
+        (&json!("cluster"), &json!({ "ami-2": 1 }))
+    );
 }
 
 #[test]
@@ -138,7 +147,11 @@ fn a_setting_that_changed_unasked_is_reported() {
     let held = world.fault(When::write().nth(1), Effect::HoldAfter);
     let run = world.spawn("repoint web --to ami-2 --yes");
     held.wait_for_hits(1);
-    world.http("PUT", "/ocean/aws/k8s/launchSpec/ols-1", json!({ "launchSpec": { "restrictScaleDown": true } }));
+    world.http(
+        "PUT",
+        "/ocean/aws/k8s/launchSpec/ols-1",
+        json!({ "launchSpec": { "restrictScaleDown": true } }),
+    );
     held.clear();
     run.finish().success().says("restrictScaleDown of ols-1 changed unasked");
 }

@@ -21,7 +21,12 @@ fn assert_used(world: &World, token: &str) {
 fn the_variables_give_token_and_account() {
     let world = signing_in_by("environment");
     world.run("status").exits(6).says("SPOTINST_TOKEN is not set");
-    world.command("status").env("SPOTINST_TOKEN", " from-env\n").env("SPOTINST_ACCOUNT", "act-2").output().success();
+    world
+        .command("status")
+        .env("SPOTINST_TOKEN", " from-env\n")
+        .env("SPOTINST_ACCOUNT", "act-2")
+        .output()
+        .success();
     assert_used(&world, "Bearer from-env");
 }
 
@@ -29,7 +34,10 @@ fn the_variables_give_token_and_account() {
 fn a_file_saved_by_powershell_reads_like_a_clean_one() {
     let world = signing_in_by("file");
     let text = "\u{feff}[default]\r\ntoken = from-file \r\naccount = act-2\r\n";
-    world.write("home/.spotinst/credentials", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    world.write(
+        "home/.spotinst/credentials",
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
     world.run("doctor").success().says("the profile default").never_says("from-file");
     assert_used(&world, "Bearer from-file");
 }
@@ -38,7 +46,10 @@ fn a_file_saved_by_powershell_reads_like_a_clean_one() {
 fn the_config_s_profile_comes_before_the_variable_s() {
     let world = signing_in_by("file");
     world.configure("profile = 'prod'");
-    world.write("home/.spotinst/credentials", "stage:\n  token: wrong\nprod:\n  token: right\n  account: act-2\n");
+    world.write(
+        "home/.spotinst/credentials",
+        "stage:\n  token: wrong\nprod:\n  token: right\n  account: act-2\n",
+    );
     world.command("status").env("SPOTINST_PROFILE", "stage").output().success();
     assert_used(&world, "Bearer right");
 }

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::*;
 
-const EDITED: &str = r#"groups = [{ name = "web", id = "ols-1", changed = "10m" }, { name = "api", id = "ols-2" }]"#;
+const EDITED: &str =
+    r#"groups = [{ name = "web", id = "ols-1", changed = "10m" }, { name = "api", id = "ols-2" }]"#;
 
 fn refusal(code: &str, id: &str) -> String {
     format!("Error: onRoll() -> Roll failed for cluster [{id}], error: 400 {code}")
@@ -40,7 +41,8 @@ fn a_roll_from_before_the_edit_does_not_cover_it() {
 
 #[test]
 fn a_dead_roll_is_found_and_stopped() {
-    let world = ocean("controller_silent = '3h'\nrolls = [{ groups = ['web'], began = '3h', hangs_after = 0 }]");
+    let world =
+        ocean("controller_silent = '3h'\nrolls = [{ groups = ['web'], began = '3h', hangs_after = 0 }]");
     world.configure("stall_after = '10m'");
     let web = world.group("web");
     assert_eq!((&web["phase"], finding_ids(&web)), (&json!("stalled"), vec!["spot-dead-roll-holds-lock"]));
@@ -60,7 +62,9 @@ fn a_roll_within_its_grace_and_draining_time_is_not_dead() {
 
 #[test]
 fn nothing_to_roll_needs_an_edit_and_no_nodes() {
-    let world = ocean(r#"groups = [{ name = "web", id = "ols-1", nodes = 0, changed = "5m" }, { name = "idle", nodes = 0 }]"#);
+    let world = ocean(
+        r#"groups = [{ name = "web", id = "ols-1", nodes = 0, changed = "5m" }, { name = "idle", nodes = 0 }]"#,
+    );
     let web = world.group("web");
     assert_eq!((&web["phase"], finding_ids(&web)), (&json!("settled"), vec!["spot-nothing-to-roll"]));
     assert!(finding_ids(&world.group("idle")).is_empty());
@@ -76,6 +80,9 @@ fn a_failed_roll_shows_the_log_s_reason_and_the_controller() {
     let web = world.group("web");
     assert_eq!((&web["phase"], finding_ids(&web)), (&json!("failed"), vec!["unrecognised"]));
     let evidence = web["findings"][0]["evidence"].to_string();
-    assert!(evidence.contains("Reason: The Ocean Controller is not active") && evidence.contains("INACTIVE"), "{evidence}");
+    assert!(
+        evidence.contains("Reason: The Ocean Controller is not active") && evidence.contains("INACTIVE"),
+        "{evidence}"
+    );
     world.run("roll web --dry-run").says("A roll fails without it");
 }

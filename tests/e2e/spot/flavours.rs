@@ -12,7 +12,11 @@ fn flavour(name: &str, image: &str, keys: &str) -> World {
 }
 
 fn each(keys: &str) -> [World; 3] {
-    [flavour("ecs", "ami-1", keys), flavour("gke", &format!("{IMAGES}/node-1"), keys), flavour("aks", "1.31.2", keys)]
+    [
+        flavour("ecs", "ami-1", keys),
+        flavour("gke", &format!("{IMAGES}/node-1"), keys),
+        flavour("aks", "1.31.2", keys),
+    ]
 }
 
 #[test]
@@ -37,7 +41,13 @@ fn ecs_and_gke_are_repointed_and_rolled_back_node_by_node() {
     let old = format!("{IMAGES}/node-1");
     for (world, old, new, body, key) in [
         (flavour("ecs", "ami-1", ""), "ami-1", "ami-2", json!({ "imageId": "ami-2" }), "instanceIds"),
-        (flavour("gke", &old, ""), old.as_str(), "node-2", json!({ "sourceImage": format!("{IMAGES}/node-2") }), "instanceNames"),
+        (
+            flavour("gke", &old, ""),
+            old.as_str(),
+            "node-2",
+            json!({ "sourceImage": format!("{IMAGES}/node-2") }),
+            "instanceNames",
+        ),
     ] {
         world.run(&format!("repoint web --to {new} --yes")).success();
         assert_eq!(last_body(&world), json!({ "launchSpec": body }));

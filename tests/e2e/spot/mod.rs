@@ -33,7 +33,8 @@ fn ocean(keys: &str) -> World {
 
 /// The same, with keys for the organisation.
 fn ocean_in(organisation: &str, keys: &str) -> World {
-    let mut cluster: toml::Table = format!("name = 'prod'\nid = 'o-1'\nimage = 'ami-1'\nbatch_time = '1s'\n{GROUPS}").parse().unwrap();
+    let mut cluster: toml::Table =
+        format!("name = 'prod'\nid = 'o-1'\nimage = 'ami-1'\nbatch_time = '1s'\n{GROUPS}").parse().unwrap();
     cluster.extend(keys.parse::<toml::Table>().unwrap());
     let mut spot: toml::Table = format!("bad_images = ['ami-bad']\n{organisation}").parse().unwrap();
     spot.insert("cluster".into(), vec![cluster].into());
@@ -55,7 +56,12 @@ fn images(world: &World, group: &str) -> Value {
 
 /// Each roll's status, oldest first.
 fn statuses(world: &World) -> Vec<String> {
-    truth(world)["rolls"].as_array().unwrap().iter().map(|roll| roll["status"].as_str().unwrap().to_owned()).collect()
+    truth(world)["rolls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|roll| roll["status"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 /// Lets a held roll run, and waits for its end.

@@ -17,7 +17,10 @@ fn only_the_nodes_made_since_the_bad_change_are_replaced() {
     assert_eq!((&web["nodes"], &web["replaced"]), (&json!({ "ami-1": 4 }), &json!([0, 0, 0, 0])));
 
     let status = world.run("status --check -o json").success();
-    assert_eq!((&status.group("web")["phase"], &status.group("web")["findings"]), (&json!("settled"), &json!([])));
+    assert_eq!(
+        (&status.group("web")["phase"], &status.group("web")["findings"]),
+        (&json!("settled"), &json!([]))
+    );
     world.run("rollback web --yes").success();
     assert_eq!(world.writes().len(), 4);
 }

@@ -13,7 +13,8 @@ fn code(world: &World, method: &str, path: &str, body: Value) -> (u16, Value) {
 fn a_second_roll_is_refused_and_the_image_stays_changed() {
     let world = ocean(WEB_ROLLING);
     world.http("PUT", "/ocean/aws/k8s/launchSpec/ols-2", json!({ "launchSpec": { "imageId": "ami-2" } }));
-    let second = code(&world, "POST", &format!("{CLUSTER}/roll"), json!({ "roll": { "launchSpecIds": ["ols-2"] } }));
+    let second =
+        code(&world, "POST", &format!("{CLUSTER}/roll"), json!({ "roll": { "launchSpecIds": ["ols-2"] } }));
     assert_eq!(second, (400, json!("CLUSTER_ROLL_ALREADY_IN_PROGRESS")));
     release(&world);
     assert_eq!(truth(&world)["groups"]["api"]["image"], "ami-2");
@@ -41,7 +42,8 @@ fn each_route_has_its_own_sliding_limit() {
     let world = World::new("speed = 1\n[spot]\nrate_limit = 2");
     let get = |path| world.http("GET", path, Value::Null);
     let replies = [(); 3].map(|()| get("/ocean/aws/k8s/cluster"));
-    let seen = replies.each_ref().map(|reply| (reply.status, reply.headers["x-ratelimit-remaining"].as_str()));
+    let seen =
+        replies.each_ref().map(|reply| (reply.status, reply.headers["x-ratelimit-remaining"].as_str()));
     assert_eq!(seen, [(200, "1"), (200, "0"), (429, "0")]);
     assert_eq!(replies[2].json()["response"]["data"], "Rate limit exceeded");
     assert_eq!(get("/ocean/aws/k8s/launchSpec").status, 200);

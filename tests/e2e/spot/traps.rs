@@ -44,7 +44,8 @@ fn trap_03_a_roll_whose_reply_is_lost_is_known_by_its_mark() {
 
 #[test]
 fn trap_04_an_empty_selection_never_becomes_the_whole_cluster() {
-    let world = ocean(r#"groups = [{ name = "web", id = "ols-1", image = "ami-1" }, { name = "idle", nodes = 0 }]"#);
+    let world =
+        ocean(r#"groups = [{ name = "web", id = "ols-1", image = "ami-1" }, { name = "idle", nodes = 0 }]"#);
     world.run("roll idle --yes").success().says("no node to replace");
     world.run("repoint web --to ami-bad --yes").success();
     world.run("rollback web --yes").success();
@@ -61,7 +62,11 @@ fn trap_05_respect_pdb_is_always_sent_except_on_ecs() {
     ] {
         let world = ocean(&format!("flavour = '{flavour}'"));
         world.run(&format!("roll web {flag} --no-wait --yes")).success();
-        assert_eq!(last_body(&world).pointer(pointer), expected.map(|flag| json!(flag)).as_ref(), "{flavour}");
+        assert_eq!(
+            last_body(&world).pointer(pointer),
+            expected.map(|flag| json!(flag)).as_ref(),
+            "{flavour}"
+        );
     }
 }
 
@@ -96,14 +101,19 @@ fn trap_09_a_group_with_an_image_for_each_architecture_keeps_that_form() {
     let world = ocean(r#"groups = [{ name = "web", images = ["ami-1", "ami-2"] }]"#);
     world.run("repoint web --to ami-3 --yes").exits(5).says("each architecture");
     world.run("repoint web --to ami-3,ami-4 --yes").success();
-    assert_eq!(last_body(&world), json!({ "launchSpec": { "images": [{ "id": "ami-3" }, { "id": "ami-4" }] } }));
+    assert_eq!(
+        last_body(&world),
+        json!({ "launchSpec": { "images": [{ "id": "ami-3" }, { "id": "ami-4" }] } })
+    );
     world.run("rollback web --yes").success();
     assert_eq!(truth(&world)["groups"]["web"]["image"], json!(["ami-1", "ami-2"]));
 }
 
 #[test]
 fn trap_10_the_code_decides_and_not_the_status() {
-    let refusal = |code| Effect::canned(400, json!({ "response": { "errors": [{ "code": "Other" }, { "code": code }] } }));
+    let refusal = |code| {
+        Effect::canned(400, json!({ "response": { "errors": [{ "code": "Other" }, { "code": code }] } }))
+    };
     let world = ocean("");
     world.fault(When::write().nth(1), refusal("CLUSTER_HAS_NO_ACTIVE_INSTANCES"));
     world.run("roll web --yes").success();
@@ -113,7 +123,11 @@ fn trap_10_the_code_decides_and_not_the_status() {
     world.fault(When::write().nth(1), Effect::canned(400, "not JSON"));
     world.run("roll web --yes").exits(1).says("400");
 
-    ocean_in("token = 'viewer'", "").run("roll web --yes").exits(1).says("may only read").says("request 5e1f");
+    ocean_in("token = 'viewer'", "")
+        .run("roll web --yes")
+        .exits(1)
+        .says("may only read")
+        .says("request 5e1f");
 }
 
 #[test]
@@ -129,7 +143,9 @@ fn trap_12_every_call_names_its_account_and_no_admin_is_needed() {
     let world = ocean_in("token = 'member'", "");
     world.run("repoint web --to ami-2 --roll --yes").success();
     world.run("doctor").success();
-    assert!(world.requests(When::any()).iter().all(|request| request.query.starts_with("accountId=act-12345678")));
+    assert!(
+        world.requests(When::any()).iter().all(|request| request.query.starts_with("accountId=act-12345678"))
+    );
 
     world.edit_sources(|source| drop(source.remove("accounts")));
     world.run("status").success().says("web").says("default account");
@@ -138,7 +154,11 @@ fn trap_12_every_call_names_its_account_and_no_admin_is_needed() {
 #[test]
 fn trap_13_rolls_come_in_any_order_with_any_status_and_fractional_progress() {
     let stopped = |began| format!("{{ groups = ['web'], began = '{began}', stopped_after = '500ms' }}");
-    let world = ocean(&format!("rolls = [{}, {}, {{ groups = ['web'], began = '1h' }}]", stopped("3h"), stopped("2h")));
+    let world = ocean(&format!(
+        "rolls = [{}, {}, {{ groups = ['web'], began = '1h' }}]",
+        stopped("3h"),
+        stopped("2h")
+    ));
     world.fault(When::read().path("/roll"), Effect::replace(r#""value":100"#, r#""value":99.5"#));
     let web = world.run("show web -o json").success().says("COMPLETED").never_says("is STOPPED");
     assert!(web.stdout.contains("settled"), "{web}");
@@ -168,7 +188,12 @@ fn trap_15_the_file_may_be_ini_yaml_or_json_under_either_sdk_s_variables() {
         (python, "prod", "default:\n  token: no\nprod:\n  token: from-yaml", "from-yaml"),
         (go, "", r#"{"token": "from-json", "account": "act-12345678"}"#, "from-json"),
     ] {
-        world.command("status").env(file, world.write("elsewhere", text)).env(profile, name).output().success();
+        world
+            .command("status")
+            .env(file, world.write("elsewhere", text))
+            .env(profile, name)
+            .output()
+            .success();
         assert!(!world.requests(When::any().token(token)).is_empty(), "{token}");
     }
 }

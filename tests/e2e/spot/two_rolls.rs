@@ -24,7 +24,10 @@ fn the_group_left_behind_is_rolled_after_the_running_roll() {
     let explained = world.command("explain").stdin(pasted()).output().success();
     explained.says("spot-roll-in-progress").says("stateless").says("rolltop roll ols-11111111 --queue");
     let stateless = world.group("stateless");
-    assert_eq!((&stateless["phase"], finding_ids(&stateless)), (&json!("pending"), vec!["spot-roll-in-progress"]));
+    assert_eq!(
+        (&stateless["phase"], finding_ids(&stateless)),
+        (&json!("pending"), vec!["spot-roll-in-progress"])
+    );
 
     let reads = world.requests(When::read().path("/roll")).len();
     let recover = world.command("recover --from-error - --yes").stdin(pasted()).spawn();
@@ -56,7 +59,9 @@ fn once_someone_has_rolled_it_nothing_is_written() {
 fn the_cluster_s_id_leads_to_the_same_group() {
     let world = incident();
     release(&world);
-    let text = pasted().replace("cluster [ols-11111111]", "cluster [o-1a2b3c4d]").replace("cluster/ols-11111111", "cluster/o-1a2b3c4d");
+    let text = pasted()
+        .replace("cluster [ols-11111111]", "cluster [o-1a2b3c4d]")
+        .replace("cluster/ols-11111111", "cluster/o-1a2b3c4d");
     world.command("recover --from-error - --yes").stdin(text).output().success();
     assert_eq!(last_body(&world)["roll"]["launchSpecIds"], json!(["ols-11111111"]));
 }
@@ -64,7 +69,9 @@ fn the_cluster_s_id_leads_to_the_same_group() {
 #[test]
 fn a_masked_id_or_another_account_is_recognised_and_never_looked_up() {
     let world = incident();
-    for text in [pasted().replace("ols-11111111", "ols-****1"), pasted().replace("act-12345678", "act-99999999")] {
+    for text in
+        [pasted().replace("ols-11111111", "ols-****1"), pasted().replace("act-12345678", "act-99999999")]
+    {
         world.command("explain").stdin(text).output().success().says("spot-roll-in-progress");
     }
     assert!(world.requests(When::any()).is_empty());
@@ -76,7 +83,8 @@ fn the_text_alone_gives_the_finding_its_resources_and_the_request_id() {
     let raw = r#"{"request":{"id":"00000000-0000-4000-8000-000000000000","url":"/ocean/aws/k8s/cluster/ols-11111111/roll?accountId=act-12345678"},
         "response":{"errors":[{"code":"CLUSTER_ROLL_ALREADY_IN_PROGRESS","message":"Can’t have 2 Rolls at the same time."}]}}"#;
     for text in [pasted().as_str(), raw] {
-        let output = world.command("explain -o json").stdin(text).output().success().says("00000000-0000-4000-8000");
+        let output =
+            world.command("explain -o json").stdin(text).output().success().says("00000000-0000-4000-8000");
         let finding = &output.json()["findings"][0];
         assert_eq!(finding["id"], "spot-roll-in-progress");
         assert_eq!(finding["resources"], json!(["ols-11111111", "act-12345678"]));

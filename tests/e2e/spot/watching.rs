@@ -11,15 +11,24 @@ fn a_cluster_and_its_node_groups_are_rows() {
     let (cluster, db) = (status.group("prod"), status.group("db"));
     assert_eq!([&cluster["id"], &cluster["kind"], &cluster["phase"]], ["o-1", "ocean-cluster", "settled"]);
     assert_eq!(cluster["members"]["total"], 9);
-    assert_eq!([&db["kind"], &db["parent"], &db["target"], &db["location"]], ["ocean-node-group", "o-1", "ami-1", "us-west-2"]);
-    assert_eq!(db["members"], json!({ "total": 2, "on_target": null, "healthy": 2, "in_flight": 0, "failed": 0 }));
+    assert_eq!(
+        [&db["kind"], &db["parent"], &db["target"], &db["location"]],
+        ["ocean-node-group", "o-1", "ami-1", "us-west-2"]
+    );
+    assert_eq!(
+        db["members"],
+        json!({ "total": 2, "on_target": null, "healthy": 2, "in_flight": 0, "failed": 0 })
+    );
 }
 
 #[test]
 fn a_roll_shows_on_its_node_group_and_its_cluster_alone() {
     let world = ocean(r#"rolls = [{ groups = ["web"], began = "10s", batch = 25, hangs_after = 2 }]"#);
     let status = world.run("status -o json").success();
-    assert_eq!(["web", "prod", "api"].map(|name| status.group(name)["phase"].clone()), ["rolling", "rolling", "settled"]);
+    assert_eq!(
+        ["web", "prod", "api"].map(|name| status.group(name)["phase"].clone()),
+        ["rolling", "rolling", "settled"]
+    );
     assert_eq!(status.group("web")["progress"], 0.5);
 }
 
@@ -37,7 +46,10 @@ fn a_stopped_roll_is_halted_until_it_is_acknowledged_or_a_later_one_completes() 
     assert_eq!(world.group("prod")["phase"], "halted");
     world.run("roll web --yes").success();
     let status = world.run("status -o json");
-    assert_eq!(["web", "api", "prod"].map(|name| status.group(name)["phase"].clone()), ["settled", "halted", "halted"]);
+    assert_eq!(
+        ["web", "api", "prod"].map(|name| status.group(name)["phase"].clone()),
+        ["settled", "halted", "halted"]
+    );
     world.run("ack api").success();
     world.run("status --check").success();
 }
@@ -88,7 +100,8 @@ fn one_odd_node_group_does_not_take_its_list_down() {
 
 #[test]
 fn a_generated_fleet_is_read_across_its_accounts() {
-    let world = World::new("[spot.generate]\ngroups = 40\nnodes = 5\naccounts = 2\nrolling = 1\nbatch_time = '100h'");
+    let world =
+        World::new("[spot.generate]\ngroups = 40\nnodes = 5\naccounts = 2\nrolling = 1\nbatch_time = '100h'");
     let status = world.run("status -o json").success().json();
     let groups = status["groups"].as_array().unwrap();
     assert_eq!((groups.len(), groups.iter().filter(|group| group["phase"] == "rolling").count()), (44, 2));

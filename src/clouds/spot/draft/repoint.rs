@@ -175,7 +175,15 @@ impl<'a> Drafter<'a> {
     fn note_drift(&mut self, pool: &Pool, images: [&Image; 2]) {
         let cluster = &self.snapshot.cluster;
         let flavour = cluster.place.flavour;
-        let suffix = if cluster.is_template(pool) { "" } else { "_launch_spec" };
+        let resource = match (flavour, cluster.is_template(pool)) {
+            (Flavour::Aws, true) => "spotinst_ocean_aws",
+            (Flavour::Aws, false) => "spotinst_ocean_aws_launch_spec",
+            (Flavour::Ecs, true) => "spotinst_ocean_ecs",
+            (Flavour::Ecs, false) => "spotinst_ocean_ecs_launch_spec",
+            (Flavour::Gke, false) => "spotinst_ocean_gke_launch_spec",
+            // Terraform imports a GKE cluster's template from GKE.
+            (Flavour::Gke, true) | (Flavour::Aks, _) => return,
+        };
         for image in images {
             let attribute = match image {
                 Image::Inherited => continue,
@@ -183,7 +191,7 @@ impl<'a> Drafter<'a> {
                 Image::One(_) => "image_id",
                 Image::PerArchitecture(_) => "images",
             };
-            let drift = Text::from(format!("{}{suffix}.{attribute}", flavour.terraform_resource()));
+            let drift = Text::from(format!("{resource}.{attribute}"));
             if !self.draft.drift.contains(&drift) {
                 self.draft.drift.push(drift);
             }
