@@ -46,20 +46,20 @@ impl Credentials {
     fn find(&self) -> Result<Found> {
         let found = match self.auth {
             Auth::Method(AuthMethod::Environment) => {
-                from_variables().ok_or_else(|| format!("{TOKEN} is not set"))
+                in_variables().ok_or_else(|| format!("{TOKEN} is not set"))
             }
             // The file is spotctl's login.
-            Auth::Method(AuthMethod::File | AuthMethod::Cli) => self.from_file(),
+            Auth::Method(AuthMethod::File | AuthMethod::Cli) => self.in_file(),
             Auth::Method(AuthMethod::Metadata) => Err("Spot has no metadata service".to_owned()),
-            _ if self.profile.is_some() => self.from_file(),
-            _ => from_variables()
-                .map_or_else(|| self.from_file(), Ok)
+            _ if self.profile.is_some() => self.in_file(),
+            _ => in_variables()
+                .map_or_else(|| self.in_file(), Ok)
                 .map_err(|why| format!("{TOKEN} is not set, and {why}")),
         };
         found.map_err(|why| Error::signed_out(why, self.fix()))
     }
 
-    fn from_file(&self) -> Result<Found, String> {
+    fn in_file(&self) -> Result<Found, String> {
         let path = file().ok_or("there is no home folder to hold .spotinst/credentials")?;
         let name = self.profile.clone().or_else(|| PROFILE.into_iter().find_map(variable));
         let name = name.as_deref().unwrap_or(DEFAULT_PROFILE);
@@ -74,7 +74,7 @@ impl Credentials {
     }
 }
 
-fn from_variables() -> Option<Found> {
+fn in_variables() -> Option<Found> {
     let profile = Profile { token: variable(TOKEN)?.into(), account: variable(ACCOUNT) };
     Some(Found { profile, identity: format!("the token in {TOKEN}") })
 }
