@@ -118,8 +118,10 @@ impl Ocean {
         }
         let accounts = self.accounts().await?;
         for flavour in Flavour::ALL {
-            for account in &accounts {
-                match self.ask_for(id, account, flavour).await {
+            let ask = |account: Text| async move { self.ask_for(id, &account, flavour).await };
+            let mut answers = stream::iter(accounts.clone()).map(ask).buffer_unordered(AT_ONCE);
+            while let Some(answer) = answers.next().await {
+                match answer {
                     Ok(Some(place)) => return Ok(place),
                     Err(error) if error.status.is_none() && error.kind != ErrorKind::NotFound => {
                         return Err(error);

@@ -1,6 +1,6 @@
 //! The rules that say why an Ocean node group is stuck.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::read::View;
 use super::rolls::{Fate, Roll, Status};
@@ -115,11 +115,6 @@ fn began_after_change(view: &View, roll: &Roll) -> bool {
     view.timeline.changed_at().is_some_and(|changed_at| roll.started_at() >= Some(changed_at))
 }
 
-/// When the pool's own configuration was last edited, if it ever was.
-fn edited_at(view: &View) -> Option<Timestamp> {
-    view.pool.updated_at.filter(|&at| view.pool.created_at.is_none_or(|created_at| created_at < at))
-}
-
 fn unrolled(view: &View) -> Option<Finding> {
     if view.roll.is_some_and(Roll::is_active) {
         return None;
@@ -146,15 +141,15 @@ fn unrolled(view: &View) -> Option<Finding> {
         finding.with_evidence([format!("Its image was changed at {}.", clock(changed_at))])
     } else {
         let edited_at =
-            edited_at(view).filter(|&at| !view.timeline.explains(at) && !view.was_rolled_since(at))?;
+            view.pool.edited_at().filter(|&at| !view.timeline.explains(at) && !view.was_rolled_since(at))?;
         let older =
             view.nodes().iter().filter(|node| node.facts.created_at.is_some_and(|at| at < edited_at)).count();
         if older == 0 {
             return None;
         }
         let summary = format!(
-            "{name} was edited after {older} of its {} came up, and has not rolled since.",
-            counted(view.nodes().len(), "node")
+            "{name} has {} older than its last edit, and has not rolled since.",
+            counted(older, "node")
         );
         let evidence = format!(
             "It was edited at {}. Only a hint: Spot does not say what the edit was.",
@@ -175,15 +170,12 @@ fn unrolled(view: &View) -> Option<Finding> {
 
 fn nothing_to_roll(view: &View) -> Option<Finding> {
     let snapshot = view.snapshot;
-    let edited_at = edited_at(view).filter(|&at| snapshot.taken_at.duration_since(at) < RECENT)?;
+    let edited_at = view.pool.edited_at().filter(|&at| snapshot.taken_at.duration_since(at) < RECENT)?;
     let is_empty = match snapshot.cluster.is_template(view.pool) {
         true => snapshot.all_pools().all(|pool| snapshot.nodes_of(&pool.id).is_empty()),
         false => view.nodes().is_empty(),
     };
-    is_empty
-        .then(|| no_nodes(&view.pool.name).with_evidence([format!("It was edited at {}.", clock(edited_at))]))
-}
-
-pub fn no_nodes(name: &str) -> Finding {
-    Finding::new(&NOTHING_TO_ROLL, format!("{name} has no nodes, so its saved configuration needs no roll."))
+    let summary = format!("{} has no nodes, so its saved configuration needs no roll.", view.pool.name);
+    let evidence = format!("It was edited at {}.", clock(edited_at));
+    is_empty.then(|| Finding::new(&NOTHING_TO_ROLL, summary).with_evidence([evidence]))
 }

@@ -8,6 +8,7 @@ mod credentials_file;
 mod dialect;
 mod directory;
 mod draft;
+mod fetch;
 mod findings;
 mod flavour;
 mod ids;

@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
 use super::Ocean;
 use super::dialect;
-use super::findings::{self, DEAD_ROLL, NOTHING_TO_ROLL, ROLL_IN_PROGRESS, SAVED_NOT_ROLLING};
+use super::findings::{DEAD_ROLL, NOTHING_TO_ROLL, ROLL_IN_PROGRESS, SAVED_NOT_ROLLING};
 use super::ids::DEFAULT_ACCOUNT;
-use super::snapshot::Snapshot;
+use super::image::Image;
+use super::rolls::Roll;
+use super::snapshot::{Pool, Snapshot};
 use crate::clouds::{Inspection, Lead, Mention, Pasted};
 use crate::fleet::{
     Finding, Group, History, Recollection, Remedy, ResourceId, Row, SourceName, Target, Text, counted,
@@ -19,6 +21,9 @@ use crate::http::{ErrorKind, Result};
 const CLUSTER: &str = "cluster";
 const NODE_GROUP: &str = "node group";
 const ACCOUNT: &str = "account";
+
+/// From saving a change to the start of the roll that got in its way.
+const LONGEST_DEPLOY: SignedDuration = SignedDuration::from_hours(6);
 
 /// Only ids that the error itself is about: a log also names the node groups whose change went through.
 /// The text has no spaces, so an id with nothing to close it is taken at its usual length.
@@ -117,26 +122,42 @@ impl Ocean {
     }
 }
 
+/// The change was saved, so there is no trouble to confirm.
 fn inspect_empty(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) -> Option<Inspection> {
     let group = snapshot.groups(history).into_iter().find(|group| group.id == *id)?;
-    let findings = group.members().is_empty().then(|| findings::no_nodes(&group.name));
-    let state = format!("{} has {}.", group.name, counted(group.members().len(), "node"));
-    Some(Inspection {
-        resource: group.resource(),
-        state: state.into(),
-        findings: Vec::from_iter(findings),
-        retargeted: Vec::new(),
-    })
+    let nodes = counted(group.members().len(), "node");
+    let state = format!("{} has {nodes}, and new ones boot its saved configuration.", group.name).into();
+    Some(Inspection { resource: group.resource(), state, findings: Vec::new(), retargeted: Vec::new() })
+}
+
+/// Whether an edit at that time could have had its roll refused. With no roll on record, any could.
+fn met_a_roll(snapshot: &Snapshot, edit: Timestamp) -> bool {
+    let was_in_the_way = |roll: &Roll| {
+        roll.started_at().is_none_or(|started_at| started_at.duration_since(edit) < LONGEST_DEPLOY)
+            && (roll.is_active() || roll.updated_at.is_none_or(|ended_at| edit <= ended_at))
+    };
+    snapshot.rolls.latest().is_none() || snapshot.rolls.newest_first().any(was_in_the_way)
+}
+
+/// The edits that the refusal shows to have needed a roll: a node group's own, or with the cluster's id,
+/// the template's, which reaches every node group that inherits.
+fn refused_edits(snapshot: &Snapshot, named: &Pool) -> Vec<Retargeted> {
+    let cluster = &snapshot.cluster;
+    let edit = |pool: &Pool| Some((pool.id.clone(), cluster.target(pool)?, named.updated_at?));
+    if !cluster.is_template(named) {
+        return Vec::from_iter(edit(named));
+    }
+    let was_refused =
+        named.edited_at().is_some_and(|at| snapshot.rolls.latest().is_some() && met_a_roll(snapshot, at));
+    let heirs = snapshot.pools.iter().filter(|pool| pool.image == Some(Image::Inherited));
+    heirs.chain([named]).filter(|_| was_refused).filter_map(edit).collect()
 }
 
 fn inspect_refused(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) -> Option<Inspection> {
     let pool = snapshot.pool(id)?;
     let is_cluster = snapshot.cluster.is_template(pool);
-    // The refusal proves that a node group's last edit was one that needs a roll. A cluster's id does not
-    // say whose edit it was.
-    let change = snapshot.cluster.target(pool).zip(pool.updated_at).filter(|_| !is_cluster);
-    let retargeted = Vec::from_iter(change.map(|(target, at)| (id.clone(), target, at)));
-    let informed = Informed { history, retargeted: &retargeted };
+    let edits = refused_edits(snapshot, pool);
+    let informed = Informed { history, retargeted: &edits };
     let groups = snapshot.groups(&informed);
     let shown = |group: &Group| {
         let (source, mut memory) = (SourceName::new(""), informed.recall(&group.id));
@@ -145,7 +166,10 @@ fn inspect_refused(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) 
     };
     let is_unrolled =
         |finding: &&Finding| *finding.kind == ROLL_IN_PROGRESS || *finding.kind == SAVED_NOT_ROLLING;
-    let concerned = groups.iter().filter(|group| is_cluster || group.id == *id);
+    let concerned = groups.iter().filter(|group| match is_cluster {
+        true => group.saved_at.is_none_or(|at| met_a_roll(snapshot, at)),
+        false => group.id == *id,
+    });
     let left: Vec<_> =
         concerned.filter_map(|group| Some((group, group.findings.iter().find(is_unrolled)?))).collect();
     let named = groups.iter().find(|group| group.id == *id)?;
@@ -163,6 +187,8 @@ fn inspect_refused(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) 
         _ => format!("{} changed and not rolled", Text::list(left.iter().map(|(group, _)| &group.name), 5)),
     };
     let state = format!("{roll}; {waiting}.").into();
+    // Node groups' rolls are refused under the cluster's id too, so that proves nothing worth remembering.
+    let retargeted = if is_cluster { Vec::new() } else { edits };
     Some(Inspection { resource: named.resource(), state, findings, retargeted })
 }
 

@@ -107,7 +107,7 @@ impl Snapshot {
                 .updated_at
                 .map(|at| newest_node.filter(|_| roll.is_active()).map_or(at, |node| node.max(at))),
             advance: roll.advance(),
-            progress: roll.percent.map(|percent| percent / 100.0),
+            progress: roll.progress(),
             batch: roll.batch,
             allowance: self.cluster.allowance,
             message: Some(failure_line(&self.log, roll).cloned().unwrap_or_else(|| roll.describe().into())),

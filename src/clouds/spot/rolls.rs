@@ -25,7 +25,7 @@ pub struct Roll {
     /// The old nodes, by id.
     pub nodes: BTreeMap<Text, Fate>,
     pub comment: Option<Text>,
-    pub percent: Option<f64>,
+    percent: Option<f64>,
     pub batch: Option<Batch>,
     pub created_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
@@ -206,6 +206,15 @@ impl Roll {
 
     pub fn covers(&self, group: &ResourceId) -> bool {
         self.scope == Scope::Cluster || self.groups.contains(group) || self.is_of_unknown_reach()
+    }
+
+    /// From 0 to 1. Spot counts a skipped node as done, so once a roll has ended its nodes decide.
+    pub fn progress(&self) -> Option<f64> {
+        let count = |fits: fn(Fate) -> bool| self.nodes.values().filter(|&&fate| fits(fate)).count() as f64;
+        let (replaced, left) = (count(|fate| fate == Fate::Replaced), count(Fate::is_unreplaced));
+        let counted = (replaced + left > 0.0).then(|| replaced / (replaced + left));
+        let stated = self.percent.map(|percent| percent / 100.0);
+        if self.is_active() { stated.or(counted) } else { counted.or(stated) }
     }
 
     /// Rises with each node, batch and percent.

@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Ocean;
-use super::api::not_gone;
 use super::flavour::Flavour;
 use super::ids::Place;
 use super::image::Image;
@@ -14,16 +12,12 @@ use super::rolls::{Roll, Rolls, Scope, Status};
 use super::wire::{self, Listed};
 use crate::clouds::lenient::Item;
 use crate::fleet::{CloudName, Group, History, Kind, Resource, ResourceId, Target, Text, Timing};
-use crate::http::Result;
-
-/// How long a read that only adds to the story may hold up the rest.
-const OPTIONAL_READ: Duration = Duration::from_secs(3);
 
 pub struct Snapshot {
     pub cluster: Cluster,
     pub pools: Vec<Pool>,
     /// By pool.
-    nodes: HashMap<ResourceId, Vec<Node>>,
+    pub nodes: HashMap<ResourceId, Vec<Node>>,
     pub rolls: Rolls,
     pub heartbeat: Option<wire::Heartbeat>,
     /// Oldest first.
@@ -81,6 +75,11 @@ impl Pool {
             }
             Item::Odd(identity) => Self::named(identity?),
         }
+    }
+
+    /// When its configuration was last edited, if it ever was.
+    pub fn edited_at(&self) -> Option<Timestamp> {
+        self.updated_at.filter(|&at| self.created_at.is_none_or(|created_at| created_at < at))
     }
 
     fn named(identity: wire::Identity) -> Option<Self> {
@@ -220,120 +219,4 @@ pub fn clock(at: Timestamp) -> impl std::fmt::Display {
 pub fn failure_line<'a>(log: &'a [wire::LogLine], roll: &Roll) -> Option<&'a Text> {
     let opening = format!("{} has failed", roll.id);
     log.iter().filter_map(|line| line.message.as_ref()).find(|message| message.contains(&opening))
-}
-
-/// The outcome of a read that nothing depends on, if it comes soon.
-pub async fn optional<T>(read: impl Future<Output = Result<T>>) -> Option<T> {
-    tokio::time::timeout(OPTIONAL_READ, read).await.ok()?.ok()
-}
-
-impl Ocean {
-    pub(super) async fn snapshot(&self, place: &Place) -> Result<Snapshot> {
-        self.snapshot_with(place, self.api.nodes(place)).await
-    }
-
-    pub(super) async fn snapshot_with(
-        &self,
-        place: &Place,
-        nodes: impl Future<Output = Result<Vec<Listed<wire::Node>>>>,
-    ) -> Result<Snapshot> {
-        let api = &self.api;
-        let (cluster, pools, nodes, rolls) =
-            tokio::join!(api.cluster(place), api.groups(place), nodes, api.rolls(place));
-        let mut cluster = cluster?;
-        cluster.id = Some(place.cluster.as_str().into());
-        let cluster = Cluster::listed(Item::Whole(cluster), &place.account, place.flavour);
-        let cluster = cluster.ok_or_else(|| crate::http::Error::garbled("the cluster has no id"))?;
-        let is_here = |pool: &Pool| pool.cluster.as_ref().is_none_or(|id| *id == place.cluster);
-        let pools: Vec<_> =
-            pools.map_err(not_gone)?.into_iter().filter_map(Pool::listed).filter(is_here).collect();
-        let mut snapshot = Snapshot {
-            nodes: share_out(nodes.map_err(not_gone)?, &pools, place),
-            rolls: rolls.map_err(not_gone)?,
-            cluster,
-            pools,
-            heartbeat: None,
-            log: Vec::new(),
-            timing: self.timing,
-            taken_at: Timestamp::now(),
-        };
-        self.remember(&mut snapshot);
-        Ok(snapshot)
-    }
-
-    /// Works out which node groups each roll takes, for those that name only nodes.
-    fn remember(&self, snapshot: &mut Snapshot) {
-        let place = snapshot.cluster.place.clone();
-        let mut known = self.known();
-        known.places.extend(snapshot.all_pools().map(|pool| (pool.id.clone(), place.clone())));
-        let mut earlier = known.reach.remove(&place.cluster).unwrap_or_default();
-        let mut reach = HashMap::new();
-        for roll in
-            snapshot.rolls.iter_mut().filter(|roll| roll.scope != Scope::Cluster && roll.groups.is_empty())
-        {
-            let mut groups = earlier.remove(&roll.id).unwrap_or_default();
-            for (pool, nodes) in &snapshot.nodes {
-                if !groups.contains(pool) && nodes.iter().any(|node| roll.nodes.contains_key(&node.id)) {
-                    groups.push(pool.clone());
-                }
-            }
-            roll.groups.clone_from(&groups);
-            reach.insert(roll.id.clone(), groups);
-        }
-        if !reach.is_empty() {
-            known.reach.insert(place.cluster, reach);
-        }
-    }
-
-    pub(super) async fn add_extras(&self, snapshot: &mut Snapshot, extras: Extras) {
-        if extras == Extras::None {
-            return;
-        }
-        let place = &snapshot.cluster.place;
-        let failed = snapshot
-            .all_pools()
-            .filter_map(|pool| snapshot.last_roll_of(&pool.id))
-            .filter(|roll| roll.status == Status::Failed);
-        let last_moved =
-            failed.filter_map(|roll| roll.updated_at).max().or_else(|| snapshot.rolls.latest()?.updated_at);
-        let log = async {
-            if extras == Extras::All {
-                optional(self.api.log(place, last_moved.unwrap_or(snapshot.taken_at))).await
-            } else {
-                None
-            }
-        };
-        let (heartbeat, log) = tokio::join!(optional(self.api.heartbeat(place)), log);
-        snapshot.heartbeat = heartbeat.flatten();
-        snapshot.log = log.unwrap_or_default();
-        snapshot.log.sort_by_key(|line| line.created_at);
-    }
-}
-
-fn share_out(
-    items: Vec<Listed<wire::Node>>,
-    pools: &[Pool],
-    place: &Place,
-) -> HashMap<ResourceId, Vec<Node>> {
-    let mut nodes: HashMap<_, _> = pools.iter().map(|pool| (pool.id.clone(), Vec::new())).collect();
-    let mut unclaimed = Vec::new();
-    for item in items {
-        let facts = match item {
-            Item::Whole(node) => node,
-            Item::Odd(identity) => {
-                wire::Node { instance_id: identity.and_then(|it| it.id), ..Default::default() }
-            }
-        };
-        // AKS knows a node by its name.
-        let id = facts
-            .instance_id
-            .as_ref()
-            .or(facts.node_name.as_ref())
-            .cloned()
-            .unwrap_or_else(|| "(no id)".into());
-        let pool = facts.launch_spec_id.as_ref().and_then(|id| nodes.get_mut(&ResourceId::new(id)));
-        pool.unwrap_or(&mut unclaimed).push(Node { id, facts });
-    }
-    nodes.insert(place.cluster.clone(), unclaimed);
-    nodes
 }

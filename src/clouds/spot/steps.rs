@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::action::{Action, Answer, Deed, Repoint, Start, Started};
 use super::dialect::{NO_INSTANCES, ROLL_IN_PROGRESS};
+use super::fetch::optional;
 use super::ids::Place;
 use super::image::Image;
 use super::rolls::{Roll, Status};
-use super::snapshot::optional;
 use super::wire::{self, Envelope};
 use super::{Ocean, api};
 use crate::clouds::{PlanError, Prepared, Receipt, Sent};
@@ -20,7 +21,7 @@ use crate::http::{Error, Reply};
 use crate::plan::GuardId;
 
 /// How long a stopped roll's last batch is given to finish before a new roll is tried all the same.
-const WIND_DOWN: std::time::Duration = std::time::Duration::from_secs(300);
+const WIND_DOWN: Duration = Duration::from_secs(300);
 
 impl Ocean {
     pub(super) async fn prepare_action(&self, action: Action) -> Result<Prepared, PlanError> {

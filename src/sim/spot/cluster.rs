@@ -259,7 +259,7 @@ impl Cluster {
     pub fn node_id(&self, serial: u32) -> String {
         let (cluster, node) = (scramble(self.number), scramble(serial));
         match self.flavour {
-            Flavour::Aws | Flavour::Ecs => format!("i-0{node:08x}{cluster:08x}"),
+            Flavour::Aws | Flavour::Ecs => format!("i-0{node:08x}{:08x}", cluster ^ node.rotate_left(13)),
             Flavour::Gke => format!("sin-{node:08x}"),
             Flavour::Aks => format!("aks-omnp{:04x}-vmss{serial:06x}", cluster >> 16),
         }

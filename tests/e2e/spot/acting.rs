@@ -31,6 +31,15 @@ fn cancel_does_without_the_list_of_nodes() {
 }
 
 #[test]
+fn cancel_without_the_list_of_node_groups_takes_an_override() {
+    let world = ocean(WEB_ROLLING);
+    world.fault(When::read().path("launchSpec?"), Effect::FORBIDDEN);
+    world.run("cancel o-1 --yes").exits(5).says("unreadable");
+    world.run("cancel o-1 --yes --override unreadable --reason outage").success();
+    assert_eq!(statuses(&world), ["STOPPED"]);
+}
+
+#[test]
 fn a_roll_that_ends_just_before_the_stop_is_no_failure() {
     let world = ocean(WEB_ROLLING);
     let held = world.fault(When::write(), Effect::HoldBefore);

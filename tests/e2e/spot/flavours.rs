@@ -72,3 +72,11 @@ fn a_partly_completed_aks_roll_is_not_settled() {
     world.run("roll web --yes").exits(3).says("PARTLY_COMPLETED");
     assert_eq!(world.group("web")["phase"], "halted");
 }
+
+#[test]
+fn the_scenario_has_something_to_mend_on_each() {
+    let world = World::built_in_at("ocean-flavours", 1);
+    let status = world.run("status -o json").success();
+    let phases = ["gke-batch", "aks-web", "ecs-workers"].map(|name| status.group(name)["phase"].clone());
+    assert_eq!(phases, ["stalled", "rolling", "failed"]);
+}

@@ -67,6 +67,22 @@ fn the_cluster_s_id_leads_to_the_same_group() {
 }
 
 #[test]
+fn a_refused_change_to_the_template_rolls_those_that_inherit_and_no_old_edit() {
+    let groups = r#"groups = [
+        { name = "web", image = "ami-1" }, { name = "db" }, { name = "tagged", image = "ami-1", changed = "72h" },
+    ]"#;
+    let world = ocean(&format!("{groups}\n{WEB_ROLLING}"));
+    world.meddle("spot", json!({ "image": "ami-2" }));
+    release(&world);
+    world
+        .command("recover --from-error - --yes")
+        .stdin(pasted().replace("ols-11111111", "o-1"))
+        .output()
+        .success();
+    assert_eq!(truth(&world)["rolls"][1]["targets"], json!(["db"]));
+}
+
+#[test]
 fn a_masked_id_or_another_account_is_recognised_and_never_looked_up() {
     let world = incident();
     for text in

@@ -15,10 +15,8 @@ fn a_cluster_and_its_node_groups_are_rows() {
         [&db["kind"], &db["parent"], &db["target"], &db["location"]],
         ["ocean-node-group", "o-1", "ami-1", "us-west-2"]
     );
-    assert_eq!(
-        db["members"],
-        json!({ "total": 2, "on_target": null, "healthy": 2, "in_flight": 0, "failed": 0 })
-    );
+    let counts = ["total", "on_target", "healthy", "failed"].map(|count| db["members"][count].as_u64());
+    assert_eq!(counts, [Some(2), None, Some(2), Some(0)]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod rollback;
 
 use super::Ocean;
 use super::action::{Action, Deed};
-use super::snapshot::{Extras, Pool, Snapshot, optional};
+use super::snapshot::{Extras, Pool, Snapshot};
 use crate::clouds::{PlanError, preview};
 use crate::fleet::{Group, History, ResourceId, Text};
 use crate::http::{Reader, Request};
@@ -29,18 +29,22 @@ impl Ocean {
     pub(super) async fn draft_order(&self, order: &Order, history: &dyn History) -> Result<Draft, PlanError> {
         let first = order.aims.first().ok_or_else(|| PlanError::usage("no node group was chosen"))?;
         let place = self.locate(&first.id).await?;
-        let mut snapshot = match order.intent {
-            // A stop needs only the roll's id.
+        let (mut snapshot, unread) = match order.intent {
             Intent::Cancel => {
-                let nodes = async { Ok(optional(self.api.nodes(&place)).await.unwrap_or_default()) };
-                self.snapshot_with(&place, nodes).await?
+                self.snapshot_to_stop(&place, &Vec::from_iter(order.aims.iter().map(|aim| &aim.id))).await?
             }
-            _ => self.snapshot(&place).await?,
+            _ => (self.snapshot(&place).await?, None),
         };
         if order.intent.roll_options().is_some() {
             self.add_extras(&mut snapshot, Extras::Heartbeat).await;
         }
         let mut drafter = Drafter::new(&self.api.reader, order, history, &snapshot)?;
+        if let Some(error) = unread.filter(|_| drafter.roll_to_stop().is_some()) {
+            drafter.refuse(
+                GuardId::Unreadable,
+                format!("the node groups that a stop would hit cannot be listed: {error}"),
+            );
+        }
         let unreadable = drafter.aimed.iter().map(|&(_, pool)| pool).find(|pool| pool.image.is_none());
         match (&order.intent, unreadable) {
             (Intent::Cancel, _) => drafter.cancel()?,
