@@ -10,6 +10,7 @@ mod draft;
 mod findings;
 mod gke;
 mod ids;
+mod investigate;
 mod kinds;
 mod login;
 mod manager;

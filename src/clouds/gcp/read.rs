@@ -6,17 +6,18 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::api::of_a_part;
 use super::client::Gcp;
 use super::ids::{GroupId, TemplateId};
 use super::manager::Manager;
 use super::settings::{Release, UpdateType, describe};
 use super::vm::{Vm, standings};
-use super::wire::{Activity, Operation, PastError};
+use super::wire::{Activity, Operation, PastError, UPDATE_VERB};
 use super::{findings, templates};
 use crate::fleet::{
     Event, Group, Health, Recollection, Rollout, RolloutState, Severity, Standing, Text, elapsed,
 };
-use crate::http::{ErrorKind, Result};
+use crate::http::Result;
 
 /// How long after a change VMs that boot in an autoscaled group are put down to that change.
 const TAIL: Duration = Duration::from_secs(1800);
@@ -47,13 +48,7 @@ impl Gcp {
     }
 
     pub(super) async fn snapshot_of(&self, manager: Manager, extras: Extras) -> Result<Snapshot> {
-        let instances = self.api.instances(&manager.id).await.map_err(|mut error| {
-            // The group was there a moment ago. Only its own record can say that it is gone.
-            if error.kind == ErrorKind::NotFound {
-                error.kind = ErrorKind::Rejected;
-            }
-            error
-        })?;
+        let instances = self.api.instances(&manager.id).await.map_err(of_a_part)?;
         let mut vms: Vec<_> = instances.into_iter().map(|instance| Vm::new(instance, &manager)).collect();
         let is_busy = manager.is_updating() || vms.iter().any(|vm| !vm.is_idle());
         let is_creating = vms.iter().any(|vm| vm.activity == Activity::Creating && vm.id.is_none());
@@ -169,8 +164,7 @@ impl Snapshot {
             memory.target.as_ref().is_some_and(|seen| Some(seen.as_str()) != target.as_deref());
         let was_told = self.changes.last().is_some_and(|change| {
             let is_recent = change.insert_time.is_some_and(|at| elapsed(at, Timestamp::now()) < TAIL);
-            let updates =
-                if self.manager.policy().is_proactive() { "patch" } else { "applyUpdatesToInstances" };
+            let updates = if self.manager.policy().is_proactive() { "patch" } else { UPDATE_VERB };
             change.verb() == updates && (is_recent || !self.manager.is_autoscaled)
         });
         let is_new = |vm: &Vm| vm.times_repaired() == 0 && vm.error.is_none();

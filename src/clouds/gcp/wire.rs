@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::settings::{Amount, Healing, Policy};
 use crate::clouds::lenient::or_default;
 
+/// The call that updates chosen VMs, and the verb of its operation.
+pub const UPDATE_VERB: &str = "applyUpdatesToInstances";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {

@@ -28,6 +28,36 @@ fn cancel_of_a_group_that_cannot_be_read_needs_an_override() {
 }
 
 #[test]
+fn cancel_does_not_claim_to_stop_another_tool_that_updates_vms_by_name() {
+    let world = web(r#"to = "web-2", boot = "10h""#);
+    let vms = world.http("POST", &format!("{WEB}/listManagedInstances"), json!(null)).json();
+    let first = json!({ "instances": [vms["managedInstances"][0]["instance"]] });
+    world.http("POST", &format!("{WEB}/applyUpdatesToInstances"), first);
+    world.run("cancel web --yes").exits(3).says("deploy-bot@example.com is updating");
+    assert_eq!(world.writes().len(), 1);
+}
+
+#[test]
+fn cancel_stops_another_rolltops_paced_roll_without_a_write() {
+    let world = web(r#"to = "web-2", boot = "10h""#);
+    let roll = world.spawn("roll web --paced --batch 1 --yes");
+    world.wait_for_requests(When::write(), 1);
+    world.run("cancel web --yes").success();
+    roll.finish().exits(3);
+    world.run("cancel web --yes").success();
+    assert_eq!((world.writes().len(), &world.group("web")["phase"]), (1, &json!("halted")));
+}
+
+#[test]
+fn a_paced_roll_moves_only_the_canarys_share() {
+    let world = web("size = 4");
+    let versions = json!([{ "instanceTemplate": link("web-1") }, { "instanceTemplate": link("web-2"), "targetSize": { "percent": 50 } }]);
+    world.http("PATCH", WEB, json!({ "versions": versions }));
+    world.run("roll web --paced --batch 1 --yes").success();
+    assert_eq!(templates(&world, "web"), ["web-1", "web-1", "web-2", "web-2"]);
+}
+
+#[test]
 fn a_roll_by_the_platform_surges_and_puts_the_policy_back() {
     let world = web(r#"to = "web-2""#);
     let policy = truth(&world, "web")["policy"].clone();

@@ -1,15 +1,22 @@
 //! Stopping the platform's updater.
 
+use std::time::Duration;
+
 use super::Drafter;
 use crate::clouds::PlanError;
 use crate::clouds::gcp::ids::GroupId;
-use crate::clouds::gcp::manager::named;
+use crate::clouds::gcp::manager::{Manager, named};
 use crate::clouds::gcp::read::Extras;
 use crate::clouds::gcp::settings::{Policy, UpdateType, describe};
 use crate::clouds::gcp::steps::{Action, Stop};
-use crate::fleet::{OwnState, counted};
+use crate::clouds::gcp::story::optional;
+use crate::clouds::gcp::wire::UPDATE_VERB;
+use crate::fleet::{Group, Health, Member, OwnState, Standing, elapsed};
 use crate::http::ErrorKind;
-use crate::plan::{GuardId, Step, Undo};
+use crate::plan::{GuardId, Step, StepKind, Undo};
+
+/// How far a batch that rolltop sent may seem to follow its own record of it.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 impl Drafter<'_> {
     pub(super) async fn cancel(&mut self, id: &GroupId) -> Result<(), PlanError> {
@@ -30,12 +37,9 @@ impl Drafter<'_> {
             }
         };
         // The stop relies on the record alone, so a failure to list the VMs does not hold it up.
-        let snapshot =
-            crate::clouds::gcp::story::optional(self.gcp.snapshot_of(manager.clone(), Extras::None)).await;
+        let snapshot = optional(self.gcp.snapshot_of(manager.clone(), Extras::None)).await;
         let group = snapshot.map_or_else(|| manager.outline(), |snapshot| snapshot.group(&self.memory));
-        let in_flight = counted(group.counts.in_flight.unwrap_or(0), "VM");
         let is_pacing = self.memory.own.as_ref().is_some_and(|own| own.state == OwnState::Pacing);
-        let is_moving = !manager.is_stable && manager.is_reached == Some(false);
         if manager.is_updating() || group.rollout.is_some() {
             let versions = describe(manager.versions());
             let loosens = self.loosened(&manager, &Policy::of_kind(UpdateType::Opportunistic));
@@ -50,19 +54,43 @@ impl Drafter<'_> {
                 format!("{name} still names {versions}, so scale-out keeps making VMs from it.").into(),
             );
             self.draft.undo = Undo::By(format!("rolltop roll {name}").into());
-        } else if let Some(owner) = group.owner.as_ref().filter(|_| is_moving && !is_pacing) {
+        } else if let Some(driver) = self.other_driver(&manager, &group).await.filter(|_| !is_pacing) {
             let why = format!(
-                "{owner} is replacing the VMs of {name}, which no change to the group can stop; cancel it there"
+                "{driver} is updating the VMs of {name} by name, which no change to the group can stop"
             );
-            self.refuse(GuardId::Unsupported, why);
+            let check = Action::Unstoppable { group: id.clone(), why: why.clone().into() };
+            self.draft.steps.push(Step::new(
+                StepKind::Check,
+                &id.id(),
+                "check that no more VMs will be started on",
+                &check,
+            ));
+            self.warn(format!("{why}."));
         } else if !is_pacing {
             self.note(format!("No rollout is running on {name}."));
-            if is_moving {
-                self.warn(format!("{in_flight} in flight will finish. If another tool is updating VMs by name, only it can stop that."));
-            }
         }
         self.draft.groups.push(group);
         Ok(())
+    }
+
+    /// Who is part way through updating the group's VMs themselves, if anyone but rolltop is.
+    async fn other_driver(&self, manager: &Manager, group: &Group) -> Option<String> {
+        let is_booting =
+            |member: &Member| member.standing == Standing::OnTarget && member.health == Health::WarmingUp;
+        if manager.is_reached != Some(false) || !group.members().iter().any(is_booting) {
+            return None;
+        }
+        if let Some(owner) = &group.owner {
+            return Some(owner.to_string());
+        }
+        let last = self.gcp.story.changes(&self.gcp.api, manager).await.pop()?;
+        let is_ours = self
+            .memory
+            .own
+            .as_ref()
+            .zip(last.insert_time)
+            .is_some_and(|(own, at)| elapsed(own.at, at) < CLOCK_SKEW);
+        (last.verb() == UPDATE_VERB && !is_ours).then(|| last.user.unwrap_or_else(|| "someone".to_owned()))
     }
 
     fn stop(&mut self, id: &GroupId) -> Result<Step, PlanError> {

@@ -1,7 +1,8 @@
 //! What rolltop can do to a node pool: cancel its upgrade, and roll that back.
 
 use super::PoolId;
-use super::read::{PREVIOUS, Pool, describe};
+use super::read::Pool;
+use super::row::{PREVIOUS, describe};
 use super::steps::{PoolAction, Task};
 use super::wire::{BlueGreenPhase, Operation, Status};
 use crate::clouds::PlanError;
@@ -22,7 +23,13 @@ fn upgrade_command(id: &PoolId, version: &str) -> String {
 
 impl Drafter<'_> {
     pub(in crate::clouds::gcp) async fn for_pool(&mut self, id: &PoolId) -> Result<(), PlanError> {
-        let pool = self.gcp.pool(id).await?;
+        let pool = if self.order.intent == Intent::Cancel {
+            // A cancel relies on the operation alone, and must not wait for the nodes to be listed.
+            let record = self.gcp.pool_record(id).await?;
+            Pool { group: record.outline(), record }
+        } else {
+            self.gcp.pool(id).await?
+        };
         self.draft.subjects.push(id.resource());
         self.draft.groups.push(pool.group.clone());
         self.draft.handles_running = true;

@@ -2,6 +2,7 @@
 
 mod draft;
 mod read;
+mod row;
 mod steps;
 mod wire;
 

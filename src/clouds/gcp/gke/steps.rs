@@ -3,7 +3,7 @@
 use http::Method;
 use serde::{Deserialize, Serialize};
 
-use super::read::{PoolRecord, describe};
+use super::row::{NODE_TIME, PoolRecord, describe};
 use super::wire::{Operation, Status};
 use super::{PoolId, container};
 use crate::clouds::gcp::client::Gcp;
@@ -112,7 +112,7 @@ impl PoolAction {
                 RolloutState::Running => Observation::Running(Progress {
                     note: describe(rollback).into(),
                     advance: rollback.metric("NODES_DONE").unwrap_or(0),
-                    allowance: super::read::NODE_TIME,
+                    allowance: NODE_TIME,
                 }),
                 state => Observation::Trouble(
                     format!(

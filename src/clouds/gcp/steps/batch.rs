@@ -15,13 +15,12 @@ use crate::clouds::gcp::ids::GroupId;
 use crate::clouds::gcp::read::{Extras, Snapshot, count};
 use crate::clouds::gcp::settings::{Disturbance, Release, Version};
 use crate::clouds::gcp::vm::Vm;
-use crate::clouds::gcp::wire::{Operation, OperationStatus};
+use crate::clouds::gcp::wire::{Operation, OperationStatus, UPDATE_VERB};
 use crate::clouds::{Observation, PlanError, Prepared};
 use crate::fleet::{Recollection, Standing, Text, elapsed};
 use crate::http::{Request, Result};
 use crate::plan::GuardId;
 
-const VERB: &str = "applyUpdatesToInstances";
 /// By this long after its operation, an update has visibly begun if it ever will.
 const SURELY_BEGUN: Duration = Duration::from_secs(120);
 
@@ -75,7 +74,7 @@ impl Batch {
             minimal_action: &self.minimal,
             most_disruptive_allowed_action: &self.cap,
         };
-        compute(Method::POST, &format!("{}/{VERB}", self.group))?.json(&body)
+        compute(Method::POST, &format!("{}/{UPDATE_VERB}", self.group))?.json(&body)
     }
 
     fn untouched(&self, snapshot: &Snapshot) -> Vec<&Chosen> {
@@ -123,8 +122,9 @@ impl Batch {
         }
         if untouched.len() == self.vms.len() {
             // A batch whose reply was lost may be queued still, and sending it again would replace VMs twice.
-            let is_queued =
-                |change: &Operation| change.verb() == VERB && change.status != Some(OperationStatus::Done);
+            let is_queued = |change: &Operation| {
+                change.verb() == UPDATE_VERB && change.status != Some(OperationStatus::Done)
+            };
             if matches!(verdict, Verdict::Unseen)
                 && gcp.story.changes(&gcp.api, &snapshot.manager).await.iter().any(is_queued)
             {
@@ -136,7 +136,7 @@ impl Batch {
             let is_untouched = untouched.iter().any(|chosen| chosen.path == vm.path());
             let cannot_be_made =
                 vm.error.is_some() && vm.complaint().is_some() && !self.excused.contains(&vm.name);
-            !is_untouched && (cannot_be_made || has_failed(&snapshot, vm, VERB, &self.excused))
+            !is_untouched && (cannot_be_made || has_failed(&snapshot, vm, UPDATE_VERB, &self.excused))
         };
         let lost: Vec<_> = snapshot.having(Standing::OnTarget).filter(is_lost).collect();
         let is_lingering =

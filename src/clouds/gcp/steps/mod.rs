@@ -14,6 +14,7 @@ use self::operation::{Handle, Verdict};
 pub use self::template::{Copy, Deletion, Freed};
 use super::client::Gcp;
 use super::gke::PoolAction;
+use super::ids::GroupId;
 use crate::clouds::{Observation, PlanError, Prepared, Receipt, Sent};
 use crate::fleet::Text;
 use crate::http::{Error, Reply};
@@ -22,6 +23,11 @@ use crate::http::{Error, Reply};
 #[serde(tag = "do", rename_all = "kebab-case")]
 pub enum Action {
     Stop(Stop),
+    /// A cancel that cannot do its job must not pass for done.
+    Unstoppable {
+        group: GroupId,
+        why: Text,
+    },
     Patch(Box<Patch>),
     Restore(Restore),
     AwaitRoll(Roll),
@@ -42,7 +48,9 @@ impl Gcp {
             Action::CopyTemplate(copy) => copy.prepare(self).await,
             Action::DeleteTemplate(deletion) => deletion.prepare(self).await,
             Action::Pool(action) => action.prepare(self).await,
-            Action::AwaitRoll(_) | Action::CheckFreed(_) => Ok(Prepared::Skip("it only reads".into())),
+            Action::Unstoppable { .. } | Action::AwaitRoll(_) | Action::CheckFreed(_) => {
+                Ok(Prepared::Skip("it only reads".into()))
+            }
         }
     }
 
@@ -50,6 +58,7 @@ impl Gcp {
         let (project, scope) = match action {
             Action::Pool(action) => return action.interpret(answer),
             Action::Stop(Stop { group, .. })
+            | Action::Unstoppable { group, .. }
             | Action::Restore(Restore { group, .. })
             | Action::AwaitRoll(Roll { group, .. })
             | Action::UpdateBatch(Batch { group, .. }) => (&group.project, &group.scope),
@@ -92,6 +101,7 @@ impl Gcp {
             }
             (Verdict::Failed { failure, .. }, _) => Observation::Failed(Text::of(failure)),
             (_, Action::Stop(stop)) => stop.observe(self, &verdict).await?,
+            (_, Action::Unstoppable { why, .. }) => Observation::Trouble(why.clone()),
             (_, Action::Patch(patch)) => patch.observe(self, &verdict).await?,
             (_, Action::Restore(restore)) => restore.observe(self, &verdict).await?,
             (_, Action::AwaitRoll(roll)) => roll.observe(self).await?,
