@@ -1,0 +1,104 @@
+//! Launch templates, and what a group launches from.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::digits;
+
+/// By id.
+pub type Templates = BTreeMap<String, Template>;
+
+pub struct Template {
+    pub id: String,
+    pub name: String,
+    /// Its versions are 1 to this.
+    pub latest: u32,
+    pub default: u32,
+    pub bad: Vec<u32>,
+    pub unlaunchable: Vec<u32>,
+    pub image: Image,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Image {
+    Ami,
+    Parameter,
+    /// Left for EKS to fill in.
+    Absent,
+}
+
+impl Template {
+    pub fn new(region: &str, name: &str, latest: u32) -> Self {
+        Self {
+            id: format!("lt-0{}", digits(&format!("{region} {name}"), 16)),
+            name: name.to_owned(),
+            latest,
+            default: 1,
+            bad: Vec::new(),
+            unlaunchable: Vec::new(),
+            image: Image::Ami,
+        }
+    }
+
+    pub fn resolve(&self, version: &str) -> Option<u32> {
+        match version {
+            "$Latest" => Some(self.latest),
+            "$Default" => Some(self.default),
+            number => number.parse().ok().filter(|number| (1..=self.latest).contains(number)),
+        }
+    }
+
+    pub fn image_of(&self, version: u32) -> Option<String> {
+        match self.image {
+            Image::Ami => Some(format!("ami-0{}", digits(&format!("{} {version}", self.id), 16))),
+            Image::Parameter => Some(format!("resolve:ssm:/images/{}", self.name)),
+            Image::Absent => None,
+        }
+    }
+
+    pub fn specification(&self, version: &str) -> Value {
+        json!({ "LaunchTemplateId": self.id, "LaunchTemplateName": self.name, "Version": version })
+    }
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub template: String,
+    pub version: String,
+    pub mixed: Option<Mixed>,
+}
+
+/// The rest of a mixed instances policy, kept as it was given.
+#[derive(Clone)]
+pub struct Mixed {
+    pub overrides: Value,
+    pub distribution: Value,
+}
+
+impl Launch {
+    pub fn number(&self, templates: &Templates) -> Option<u32> {
+        templates.get(&self.template)?.resolve(&self.version)
+    }
+
+    pub fn at(&self, version: u32) -> Self {
+        Self { version: version.to_string(), ..self.clone() }
+    }
+
+    pub fn instance_types(&self) -> Vec<&str> {
+        let overrides = self.mixed.iter().filter_map(|mixed| mixed.overrides.as_array()).flatten();
+        let types: Vec<_> = overrides.filter_map(|each| each.get("InstanceType")?.as_str()).collect();
+        if types.is_empty() { vec!["m6i.large"] } else { types }
+    }
+
+    /// `LaunchTemplate` and `MixedInstancesPolicy`, of which one is `null`.
+    pub fn shown(&self, templates: &Templates) -> (Value, Value) {
+        let specification = templates.get(&self.template).map_or_else(
+            || json!({ "LaunchTemplateId": self.template, "Version": self.version }),
+            |template| template.specification(&self.version),
+        );
+        let Some(mixed) = &self.mixed else { return (specification, Value::Null) };
+        let template = json!({ "LaunchTemplateSpecification": specification, "Overrides": mixed.overrides });
+        (Value::Null, json!({ "LaunchTemplate": template, "InstancesDistribution": mixed.distribution }))
+    }
+}
