@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::sim::{DEFAULT_SCENARIO, Error, Scenario, Simulator, Speed, TOKEN};
+use crate::sim::{DEFAULT_SCENARIO, Error, KEYS, Scenario, Simulator, Speed, TOKEN};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -28,11 +28,14 @@ pub struct Args {
     /// The `token_command` of the configs that the simulator writes.
     #[arg(long, hide = true)]
     print_token: bool,
+    /// The same for a cloud that signs with keys.
+    #[arg(long, hide = true)]
+    print_keys: bool,
 }
 
 pub async fn run(args: Args) -> Result<(), Error> {
-    if args.print_token {
-        print(TOKEN);
+    if args.print_token || args.print_keys {
+        print(if args.print_keys { KEYS } else { TOKEN });
         return Ok(());
     }
     if args.list {

@@ -1,6 +1,7 @@
 //! The simulated clouds, over real HTTP. They share no type with the clients, so that a mistake on one
 //! side cannot agree with itself on the other.
 
+mod aws;
 mod azure;
 mod clock;
 mod cloud;
@@ -19,6 +20,7 @@ mod world;
 use std::io;
 use std::path::PathBuf;
 
+pub use aws::KEYS;
 pub use scenario::{DEFAULT_SCENARIO, Scenario, Speed};
 pub use server::Simulator;
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::cloud::Cloud;
-use super::{Error, azure, gcp, spot};
+use super::{Error, aws, azure, gcp, spot};
 
 pub const DEFAULT_SCENARIO: &str = "demo";
 
@@ -49,6 +49,7 @@ pub struct Scenario {
     azure: Option<azure::Fleet>,
     gcp: Option<gcp::Fleet>,
     spot: Option<spot::Fleet>,
+    aws: Option<aws::Fleet>,
 }
 
 impl Scenario {
@@ -85,6 +86,7 @@ impl Scenario {
             ("azure", self.azure.map(azure::build)),
             ("gcp", self.gcp.map(gcp::build)),
             ("spot", self.spot.map(spot::build)),
+            ("aws", self.aws.map(aws::build)),
         ];
         let mut clouds = Vec::new();
         for (section, built) in sections {

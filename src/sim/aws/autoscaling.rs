@@ -16,14 +16,19 @@ pub fn answer(region: &mut Region, call: &Call, page_size: usize, clock: &Clock)
     let (input, templates) = (&call.input, &region.templates);
     if call.action() == "DescribeAutoScalingGroups" {
         let names = texts(input, "/AutoScalingGroupNames");
-        let wanted = |group: &&Group| (names.is_empty() || names.contains(&group.spec.name.as_str())) && passes(group, input);
+        let wanted = |group: &&Group| {
+            (names.is_empty() || names.contains(&group.spec.name.as_str())) && passes(group, input)
+        };
         let (groups, next) = paged(region.groups.values().filter(wanted).collect(), input, page_size)?;
         let instances = text(input, "/IncludeInstances") != Some("false");
-        let groups = Value::from_iter(groups.into_iter().map(|group| render::group(group, instances, templates, clock)));
+        let groups = Value::from_iter(
+            groups.into_iter().map(|group| render::group(group, instances, templates, clock)),
+        );
         return Ok(json!({ "AutoScalingGroups": groups, "NextToken": next }));
     }
     let name = text(input, "/AutoScalingGroupName").unwrap_or_default();
-    let missing = || Fault::invalid(format!("AutoScalingGroup name not found - AutoScalingGroup {name} not found"));
+    let missing =
+        || Fault::invalid(format!("AutoScalingGroup name not found - AutoScalingGroup {name} not found"));
     let group = region.groups.get_mut(name).ok_or_else(missing)?;
     if let Some(operator) = group.spec.operator.as_ref().filter(|_| !call.action().starts_with("Describe")) {
         return Err(Fault::invalid(format!("The group is managed by {operator} and cannot be changed.")));
@@ -47,7 +52,8 @@ pub fn answer(region: &mut Region, call: &Call, page_size: usize, clock: &Clock)
             if text(input, "/Strategy").is_some_and(|strategy| strategy != "Rolling") {
                 return Err(Fault::invalid("The simulator has the Rolling strategy alone."));
             }
-            let desired = input.get("DesiredConfiguration").map(|it| launch(it, None, templates)).transpose()?;
+            let desired =
+                input.get("DesiredConfiguration").map(|it| launch(it, None, templates)).transpose()?;
             let preferences = preferences(input.get("Preferences").unwrap_or(&Value::Null))?;
             group.start(desired.flatten(), preferences, templates).map(refreshed)
         }
@@ -66,8 +72,13 @@ pub fn answer(region: &mut Region, call: &Call, page_size: usize, clock: &Clock)
             Ok(Value::Null)
         }
         "SetInstanceProtection" => {
-            let (ids, protected) = (texts(input, "/InstanceIds"), text(input, "/ProtectedFromScaleIn") == Some("true"));
-            group.instances.iter_mut().filter(|it| ids.contains(&it.id.as_str())).for_each(|it| it.protected = protected);
+            let (ids, protected) =
+                (texts(input, "/InstanceIds"), text(input, "/ProtectedFromScaleIn") == Some("true"));
+            group
+                .instances
+                .iter_mut()
+                .filter(|it| ids.contains(&it.id.as_str()))
+                .for_each(|it| it.protected = protected);
             Ok(json!({}))
         }
         _ => Err(Fault::no_action(call)),
@@ -93,7 +104,8 @@ fn paged<T>(items: Vec<T>, input: &Value, page_size: usize) -> Result<(Vec<T>, O
 
 fn number(input: &Value, pointer: &str, least: u32, most: u32) -> Result<Option<u32>, Fault> {
     let parse = |text: &str| text.parse().ok().filter(|number| (least..=most).contains(number));
-    let wrong = || Fault::invalid(format!("{} must be from {least} to {most}.", pointer.trim_start_matches('/')));
+    let wrong =
+        || Fault::invalid(format!("{} must be from {least} to {most}.", pointer.trim_start_matches('/')));
     text(input, pointer).map(|text| parse(text).ok_or_else(wrong)).transpose()
 }
 
@@ -103,7 +115,8 @@ fn update(group: &mut Group, input: &Value, templates: &Templates) -> Result<Val
         (group.launch, group.spec.launch_configuration) = (launch, false);
         group.retry_launches();
     }
-    group.spec.size = size.map_or(group.spec.size, |units| units.div_ceil(group.spec.weight.unwrap_or(1).max(1)));
+    group.spec.size =
+        size.map_or(group.spec.size, |units| units.div_ceil(group.spec.weight.unwrap_or(1).max(1)));
     Ok(Value::Null)
 }
 
@@ -111,25 +124,37 @@ fn update(group: &mut Group, input: &Value, templates: &Templates) -> Result<Val
 fn launch(input: &Value, kept: Option<&Mixed>, templates: &Templates) -> Result<Option<Launch>, Fault> {
     let (specification, mixed) = match (input.get("LaunchTemplate"), input.get("MixedInstancesPolicy")) {
         (None, None) => return Ok(None),
-        (Some(_), Some(_)) => return Err(Fault::invalid("Specify a launch template or a mixed instances policy, not both.")),
+        (Some(_), Some(_)) => {
+            return Err(Fault::invalid("Specify a launch template or a mixed instances policy, not both."));
+        }
         (Some(specification), None) => (specification, None),
         (None, Some(policy)) => {
-            let part = |pointer, kept: Option<&Value>| policy.pointer(pointer).or(kept).cloned().unwrap_or_default();
+            let part =
+                |pointer, kept: Option<&Value>| policy.pointer(pointer).or(kept).cloned().unwrap_or_default();
             let mixed = Mixed {
                 overrides: part("/LaunchTemplate/Overrides", kept.map(|kept| &kept.overrides)),
                 distribution: part("/InstancesDistribution", kept.map(|kept| &kept.distribution)),
             };
-            (policy.pointer("/LaunchTemplate/LaunchTemplateSpecification").unwrap_or(&Value::Null), Some(mixed))
+            (
+                policy.pointer("/LaunchTemplate/LaunchTemplateSpecification").unwrap_or(&Value::Null),
+                Some(mixed),
+            )
         }
     };
-    let template = match (text(specification, "/LaunchTemplateId"), text(specification, "/LaunchTemplateName")) {
-        (Some(id), None) => templates.get(id),
-        (None, Some(name)) => templates.values().find(|template| template.name == name),
-        _ => return Err(Fault::invalid("Valid requests must contain either launchTemplateId or LaunchTemplateName")),
-    };
+    let template =
+        match (text(specification, "/LaunchTemplateId"), text(specification, "/LaunchTemplateName")) {
+            (Some(id), None) => templates.get(id),
+            (None, Some(name)) => templates.values().find(|template| template.name == name),
+            _ => {
+                return Err(Fault::invalid(
+                    "Valid requests must contain either launchTemplateId or LaunchTemplateName",
+                ));
+            }
+        };
     let version = text(specification, "/Version").unwrap_or("$Default");
     let template = template.filter(|template| template.resolve(version).is_some());
-    let template = template.ok_or_else(|| Fault::invalid("You must use a valid fully-formed launch template."))?;
+    let template =
+        template.ok_or_else(|| Fault::invalid("You must use a valid fully-formed launch template."))?;
     Ok(Some(Launch { template: template.id.clone(), version: version.to_owned(), mixed }))
 }
 
@@ -155,7 +180,10 @@ fn preferences(input: &Value) -> Result<Preferences, Fault> {
         standby: treatment("/StandbyInstances", "Terminate")?,
         alarms: texts(input, "/AlarmSpecification/Alarms").into_iter().map(str::to_owned).collect(),
     };
-    if preferences.max_healthy.is_some_and(|most| preferences.min_healthy.is_none_or(|least| most - least > 100)) {
+    if preferences
+        .max_healthy
+        .is_some_and(|most| preferences.min_healthy.is_none_or(|least| most - least > 100))
+    {
         Err(Fault::invalid("MaxHealthyPercentage needs a MinHealthyPercentage that is at most 100 below it."))
     } else if !preferences.checkpoints.is_sorted_by(|earlier, later| earlier < later) {
         Err(Fault::invalid("CheckpointPercentages must be unique and in ascending order."))

@@ -18,7 +18,8 @@ pub fn answer(region: &Region, call: &Call, page_size: usize, clock: &Clock) -> 
         let mut numbers: Vec<_> = (1..=template.latest).filter(|_| wanted.is_empty()).collect();
         for version in &wanted {
             // Invented: the wording.
-            let message = format!("Could not find launch template version {version} for template {}.", template.id);
+            let message =
+                format!("Could not find launch template version {version} for template {}.", template.id);
             let missing = Fault::new(400, "InvalidLaunchTemplateId.VersionNotFound", message);
             numbers.push(template.resolve(version).ok_or(missing)?);
         }
@@ -26,10 +27,14 @@ pub fn answer(region: &Region, call: &Call, page_size: usize, clock: &Clock) -> 
         numbers.dedup();
         versions.extend(numbers.into_iter().rev().map(|number| (template, number)));
     }
-    let size = text(input, "/MaxResults").map_or(Some(200), |size| size.parse().ok()).filter(|size| (1..=200).contains(size));
+    let size = text(input, "/MaxResults")
+        .map_or(Some(200), |size| size.parse().ok())
+        .filter(|size| (1..=200).contains(size));
     let paged = size.and_then(|size: usize| page(versions, text(input, "/NextToken"), size.min(page_size)));
-    let (versions, next) = paged.ok_or_else(|| Fault::new(400, "InvalidParameterValue", "The page size or token is not valid."))?;
-    let versions = Value::from_iter(versions.into_iter().map(|(template, number)| shown(template, number, clock)));
+    let (versions, next) = paged
+        .ok_or_else(|| Fault::new(400, "InvalidParameterValue", "The page size or token is not valid."))?;
+    let versions =
+        Value::from_iter(versions.into_iter().map(|(template, number)| shown(template, number, clock)));
     Ok(json!({ "launchTemplateVersionSet": versions, "nextToken": next }))
 }
 
@@ -38,16 +43,19 @@ fn chosen<'a>(region: &'a Region, input: &Value, versions: &[&str]) -> Result<Ve
         Fault::new(400, code, format!("The specified launch template, with template {how}, does not exist."))
     };
     let template = match (text(input, "/LaunchTemplateId"), text(input, "/LaunchTemplateName")) {
-        (Some(id), None) => {
-            region.templates.get(id).ok_or_else(|| missing("InvalidLaunchTemplateId.NotFound", format!("ID {id}")))
-        }
+        (Some(id), None) => region
+            .templates
+            .get(id)
+            .ok_or_else(|| missing("InvalidLaunchTemplateId.NotFound", format!("ID {id}"))),
         (None, Some(name)) => (region.templates.values().find(|template| template.name == name))
             .ok_or_else(|| missing("InvalidLaunchTemplateName.NotFoundException", format!("name {name}"))),
         (None, None) if !versions.is_empty() && versions.iter().all(|version| version.starts_with('$')) => {
             return Ok(region.templates.values().collect());
         }
         // Invented: the wording.
-        _ => Err(Fault::new(400, "InvalidParameterCombination", "Name one launch template, by ID or by name.")),
+        _ => {
+            Err(Fault::new(400, "InvalidParameterCombination", "Name one launch template, by ID or by name."))
+        }
     };
     Ok(vec![template?])
 }

@@ -40,7 +40,12 @@ fn invalid(message: impl Into<String>) -> Fault {
     Fault::new(400, "InvalidParameterException", message)
 }
 
-pub fn answer(region: &mut Region, request: &Request, page_size: usize, clock: &Clock) -> Result<Value, Fault> {
+pub fn answer(
+    region: &mut Region,
+    request: &Request,
+    page_size: usize,
+    clock: &Clock,
+) -> Result<Value, Fault> {
     let list = |key: &str, mut names: Vec<&String>| {
         names.sort();
         names.dedup();
@@ -67,21 +72,30 @@ pub fn answer(region: &mut Region, request: &Request, page_size: usize, clock: &
     let pool = pools.find(|pool| pool.spec.name == name);
     let pool = pool.ok_or_else(|| missing(format!("No node group found for name: {name}.")))?;
     match (&request.method, rest) {
-        (&Method::GET, ["node-groups", _]) => Ok(json!({ "nodegroup": node_group(pool, &region.templates, clock) })),
+        (&Method::GET, ["node-groups", _]) => {
+            Ok(json!({ "nodegroup": node_group(pool, &region.templates, clock) }))
+        }
         // Sorted by id, which is no order of time.
-        (&Method::GET, ["updates"]) => list("updateIds", pool.updates.iter().map(|update| &update.id).collect()),
+        (&Method::GET, ["updates"]) => {
+            list("updateIds", pool.updates.iter().map(|update| &update.id).collect())
+        }
         (&Method::GET, ["updates", id]) => {
             let update = pool.updates.iter().find(|update| update.id == *id);
             Ok(shown(pool, update.ok_or_else(|| missing(format!("No update found for ID: {id}")))?, clock))
         }
         (&Method::POST, ["node-groups", _, "update-version"]) => {
-            let order: Order = serde_json::from_slice(&request.body).map_err(|error| invalid(error.to_string()))?;
+            let order: Order =
+                serde_json::from_slice(&request.body).map_err(|error| invalid(error.to_string()))?;
             let token = &order.client_request_token;
-            if let Some(update) = pool.updates.iter().find(|update| token.is_some() && update.token == *token) {
+            if let Some(update) = pool.updates.iter().find(|update| token.is_some() && update.token == *token)
+            {
                 return Ok(shown(pool, update, clock));
             }
             let build = build_of(&order, pool, &region.templates)?;
-            let group = region.groups.get_mut(&pool.group).ok_or_else(|| invalid("Its Auto Scaling group is gone."))?;
+            let group = region
+                .groups
+                .get_mut(&pool.group)
+                .ok_or_else(|| invalid("Its Auto Scaling group is gone."))?;
             let update = pool.begin(group, build, &mut region.templates)?;
             (update.token, update.force) = (order.client_request_token, order.force);
             Ok(pool.running().map(|update| shown(pool, update, clock)).unwrap_or_default())
@@ -92,25 +106,44 @@ pub fn answer(region: &mut Region, request: &Request, page_size: usize, clock: &
 
 fn build_of(order: &Order, pool: &Pool, templates: &Templates) -> Result<Build, Fault> {
     if let Some(issue) = pool.spec.issue.as_deref().filter(|issue| !HARMLESS_ISSUES.contains(issue)) {
-        return Err(Fault::new(400, "InvalidRequestException", format!("Nodegroup health has issues: {issue}")));
+        return Err(Fault::new(
+            400,
+            "InvalidRequestException",
+            format!("Nodegroup health has issues: {issue}"),
+        ));
     }
     let mut build = pool.build.clone();
     if let Some(Specification { id, name, version }) = &order.launch_template {
         let own = pool.template.as_ref().and_then(|id| templates.get(id));
-        let own = own.filter(|own| matches!((id, name), (Some(id), None) if *id == own.id) || matches!((id, name), (None, Some(name)) if *name == own.name));
-        let own = own.ok_or_else(|| invalid("Name the launch template that the node group was created with, by ID or by name."))?;
+        let own = own.filter(|own| {
+            matches!((id, name), (Some(id), None) if *id == own.id)
+                || matches!((id, name), (None, Some(name)) if *name == own.name)
+        });
+        let own = own.ok_or_else(|| {
+            invalid("Name the launch template that the node group was created with, by ID or by name.")
+        })?;
         let version = own.resolve(version.as_deref().unwrap_or("$Default"));
-        build.template_version = Some(version.ok_or_else(|| invalid("The launch template has no such version."))?);
+        build.template_version =
+            Some(version.ok_or_else(|| invalid("The launch template has no such version."))?);
     }
     if pool.spec.custom_ami {
         let refusal = || invalid("You cannot specify version or releaseVersion with a custom AMI.");
-        return order.version.as_ref().or(order.release_version.as_ref()).map_or(Ok(build), |_| Err(refusal()));
+        return order
+            .version
+            .as_ref()
+            .or(order.release_version.as_ref())
+            .map_or(Ok(build), |_| Err(refusal()));
     }
     // The specification says both this and the opposite. The worse one is simulated.
     build.kubernetes = order.version.as_deref().unwrap_or(CLUSTER_VERSION).to_owned();
     build.release = order.release_version.clone().unwrap_or_else(|| newest_release(&build.kubernetes));
-    if build.kubernetes.as_str() > CLUSTER_VERSION || !build.release.starts_with(&format!("{}.", build.kubernetes)) {
-        Err(invalid(format!("Release version {} is not valid for Kubernetes version {}.", build.release, build.kubernetes)))
+    if build.kubernetes.as_str() > CLUSTER_VERSION
+        || !build.release.starts_with(&format!("{}.", build.kubernetes))
+    {
+        Err(invalid(format!(
+            "Release version {} is not valid for Kubernetes version {}.",
+            build.release, build.kubernetes
+        )))
     } else if build.release < pool.build.release {
         Err(invalid("You cannot roll back a node group to an earlier Kubernetes version or AMI version."))
     } else {
@@ -164,9 +197,12 @@ fn shown(pool: &Pool, update: &Update, clock: &Clock) -> Value {
         ("LaunchTemplateName", template_version.map(|_| format!("{}-{}", pool.spec.cluster, pool.spec.name))),
         ("LaunchTemplateVersion", template_version.map(|version| version.to_string())),
     ];
-    let params = params.into_iter().filter_map(|(kind, value)| Some(json!({ "type": kind, "value": value? })));
+    let params =
+        params.into_iter().filter_map(|(kind, value)| Some(json!({ "type": kind, "value": value? })));
     let errors = match &update.outcome {
-        Outcome::Failed { code, message, resource } => json!([{ "errorCode": code, "errorMessage": message, "resourceIds": [resource] }]),
+        Outcome::Failed { code, message, resource } => {
+            json!([{ "errorCode": code, "errorMessage": message, "resourceIds": [resource] }])
+        }
         _ => json!([]),
     };
     json!({ "update": {

@@ -57,7 +57,11 @@ impl Group {
         let version = template.resolve(&running).ok_or_else(|| missing(&running))?;
         let weight = spec.weight.map(|weight| weight.to_string());
         let mixed = (!spec.mixed.is_empty()).then(|| Mixed {
-            overrides: spec.mixed.iter().map(|kind| json!({ "InstanceType": kind, "WeightedCapacity": weight })).collect::<Value>(),
+            overrides: spec
+                .mixed
+                .iter()
+                .map(|kind| json!({ "InstanceType": kind, "WeightedCapacity": weight }))
+                .collect::<Value>(),
             distribution: json!({
                 "OnDemandBaseCapacity": "1", "OnDemandPercentageAboveBaseCapacity": "25",
                 "SpotAllocationStrategy": "price-capacity-optimized",
@@ -75,7 +79,8 @@ impl Group {
             retry_at: None,
             spec,
         };
-        (0..group.spec.size + group.spec.standby).for_each(|_| group.add_instance(&launch, template, version));
+        (0..group.spec.size + group.spec.standby)
+            .for_each(|_| group.add_instance(&launch, template, version));
         group.instances.iter_mut().take(group.spec.protected).for_each(|it| it.protected = true);
         group.instances.iter_mut().skip(group.spec.size as usize).for_each(|it| it.standby = true);
         Ok(group)
@@ -118,7 +123,10 @@ impl Group {
         }
         // A refresh's desired configuration is launched before the group itself has it.
         let launch = self.active().and_then(Refresh::heading_for).unwrap_or(&self.launch).clone();
-        while self.counted() < self.spec.size && !self.is_suspended("Launch") && self.retry_at <= Some(self.now) {
+        while self.counted() < self.spec.size
+            && !self.is_suspended("Launch")
+            && self.retry_at <= Some(self.now)
+        {
             let usable = templates.get(&launch.template).zip(launch.number(templates));
             match usable.filter(|(template, version)| !template.unlaunchable.contains(version)) {
                 Some((template, version)) => {
@@ -130,7 +138,10 @@ impl Group {
                 None => {
                     // Invented: which failure it is.
                     let why = "The image id does not exist. Launching EC2 instance failed.";
-                    self.record(format!("Launching a new EC2 instance.  Status Reason: {why}"), Some(why.into()));
+                    self.record(
+                        format!("Launching a new EC2 instance.  Status Reason: {why}"),
+                        Some(why.into()),
+                    );
                     self.retry_at = Some(self.now + LAUNCH_RETRY);
                 }
             }
@@ -143,7 +154,8 @@ impl Group {
     }
 
     fn add_instance(&mut self, launch: &Launch, template: &Template, version: u32) {
-        let kind = launch.instance_types().into_iter().cycle().nth(self.serial as usize % 60).unwrap_or_default();
+        let kind =
+            launch.instance_types().into_iter().cycle().nth(self.serial as usize % 60).unwrap_or_default();
         self.serial += 1;
         self.instances.push(Instance {
             id: format!("i-0{}", digits(&self.seed(self.serial), 16)),

@@ -26,11 +26,17 @@ struct Change {
     delete: bool,
 }
 
-pub fn apply<'a>(mut regions: impl Iterator<Item = &'a mut Region>, change: Value, now: Moment) -> Result<(), String> {
+pub fn apply<'a>(
+    mut regions: impl Iterator<Item = &'a mut Region>,
+    change: Value,
+    now: Moment,
+) -> Result<(), String> {
     let change: Change = serde_json::from_value(change).map_err(|error| error.to_string())?;
     let name = &change.group;
     let missing = || format!("there is no Auto Scaling group or node group named {name:?}");
-    let has_it = |region: &&mut Region| region.groups.contains_key(name) || region.pools.iter().any(|it| it.spec.name == *name);
+    let has_it = |region: &&mut Region| {
+        region.groups.contains_key(name) || region.pools.iter().any(|it| it.spec.name == *name)
+    };
     let region = regions.find(has_it).ok_or_else(missing)?;
     region.advance(now);
     let pool = region.pools.iter_mut().find(|pool| pool.spec.name == *name);

@@ -27,7 +27,8 @@ use super::exchange::{Reply, Request};
 use super::limits::{Buckets, Limit};
 
 /// What `rolltop sim --print-keys` prints, as a `credential_process` would. Any keys are taken.
-pub const KEYS: &str = r#"{"Version":1,"AccessKeyId":"SIMULATEDKEY","SecretAccessKey":"simulated-secret-key"}"#;
+pub const KEYS: &str =
+    r#"{"Version":1,"AccessKeyId":"SIMULATEDKEY","SecretAccessKey":"simulated-secret-key"}"#;
 
 const ACCOUNT: &str = "123456789012";
 
@@ -79,7 +80,8 @@ impl Cloud for Aws {
     }
 
     fn serves(&self, request: &Request) -> bool {
-        request.path == "/" && request.method == Method::POST || request.segments().first() == Some(&"clusters")
+        request.path == "/" && request.method == Method::POST
+            || request.segments().first() == Some(&"clusters")
     }
 
     fn is_write(&self, request: &Request) -> bool {

@@ -100,7 +100,13 @@ impl Pool {
     }
 
     /// Starts an update that began some time before `now`.
-    pub fn play(&mut self, group: &mut Group, spec: &UpdateSpec, now: Moment, templates: &mut Templates) -> Result<(), String> {
+    pub fn play(
+        &mut self,
+        group: &mut Group,
+        spec: &UpdateSpec,
+        now: Moment,
+        templates: &mut Templates,
+    ) -> Result<(), String> {
         let build = match spec.to {
             Some(version) if version > self.spec.versions => {
                 return Err(format!("{}: its template has no version {version}", self.spec.name));
@@ -112,20 +118,34 @@ impl Pool {
         self.begin(group, build, templates).map(drop).map_err(|fault| fault.message)
     }
 
-    pub fn begin(&mut self, group: &mut Group, mut build: Build, templates: &mut Templates) -> Result<&mut Update, Fault> {
-        let in_use = || Fault::new(409, "ResourceInUseException", "Nodegroup cannot be updated as it is currently not in Active State");
+    pub fn begin(
+        &mut self,
+        group: &mut Group,
+        mut build: Build,
+        templates: &mut Templates,
+    ) -> Result<&mut Update, Fault> {
+        let in_use = || {
+            Fault::new(
+                409,
+                "ResourceInUseException",
+                "Nodegroup cannot be updated as it is currently not in Active State",
+            )
+        };
         if self.running().is_some() {
             // Invented: the wording.
             return Err(in_use());
         }
         let own = self.template.as_ref().and_then(|id| templates.get(id));
-        if let Some(image) = own.zip(build.template_version).and_then(|(own, version)| own.image_of(version)) {
+        if let Some(image) = own.zip(build.template_version).and_then(|(own, version)| own.image_of(version))
+        {
             build.release = image;
         }
         let earlier_copy = group.launch.version.clone();
         let has_failed = self.updates.last().is_some_and(|update| update.outcome != Outcome::Successful);
         // Invented: an update that changes nothing, with no failed one before it, replaces no node.
-        if let Some(copy) = templates.get_mut(&group.launch.template).filter(|_| has_failed || build != self.build) {
+        if let Some(copy) =
+            templates.get_mut(&group.launch.template).filter(|_| has_failed || build != self.build)
+        {
             copy.latest += 1;
             group.launch.version = copy.latest.to_string();
             if build.template_version.is_some_and(|version| self.spec.bad.contains(&version)) {
@@ -135,7 +155,8 @@ impl Pool {
         group.start(None, Preferences { skip_matching: true, ..Preferences::default() }, templates)?;
         let at_once = self.spec.max_unavailable.max(1);
         if let Some(refresh) = group.refreshes.last_mut() {
-            refresh.node_batch = Some((at_once, if self.spec.minimal && !self.spec.drain_blocked { at_once } else { 0 }));
+            refresh.node_batch =
+                Some((at_once, if self.spec.minimal && !self.spec.drain_blocked { at_once } else { 0 }));
         }
         let id = uuid(&group.seed(format!("update {}", self.updates.len())));
         let (began, outcome) = (group.now, Outcome::InProgress);
@@ -144,11 +165,13 @@ impl Pool {
     }
 
     pub fn advance(&mut self, group: &mut Group, now: Moment, templates: &Templates) {
-        let Some(update) = self.updates.last_mut().filter(|update| update.outcome == Outcome::InProgress) else {
+        let Some(update) = self.updates.last_mut().filter(|update| update.outcome == Outcome::InProgress)
+        else {
             return;
         };
         let name = &self.spec.name;
-        let never_join = update.build.template_version.is_some_and(|version| self.spec.bad.contains(&version));
+        let never_join =
+            update.build.template_version.is_some_and(|version| self.spec.bad.contains(&version));
         let is_held = never_join || self.spec.drain_blocked && !update.force;
         group.refreshes.last_mut().into_iter().for_each(|refresh| refresh.held = is_held);
         group.advance(if is_held { now.min(update.began + PATIENCE) } else { now }, templates);
@@ -159,11 +182,18 @@ impl Pool {
             update.outcome = if never_join {
                 // Users have seen EKS revert by itself, and have seen it leave a mixed group. Here each failure does one.
                 group.launch.version.clone_from(&update.earlier_copy);
-                let message = format!("Couldn't proceed with upgrade process as new nodes are not joining node group {name}");
+                let message = format!(
+                    "Couldn't proceed with upgrade process as new nodes are not joining node group {name}"
+                );
                 Outcome::Failed { code: "NodeCreationFailure", message, resource: name.clone() }
             } else {
-                let message = format!("Reached max retries while trying to evict pods from nodes in node group {name}");
-                Outcome::Failed { code: "PodEvictionFailure", message, resource: "ip-10-0-1-17.ec2.internal".to_owned() }
+                let message =
+                    format!("Reached max retries while trying to evict pods from nodes in node group {name}");
+                Outcome::Failed {
+                    code: "PodEvictionFailure",
+                    message,
+                    resource: "ip-10-0-1-17.ec2.internal".to_owned(),
+                }
             };
         }
     }

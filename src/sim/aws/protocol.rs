@@ -47,7 +47,8 @@ impl Call {
             Some("2011-06-15") => (Service::Sts, "sts"),
             _ => (Service::AutoScaling, "autoscaling"),
         };
-        let scope = request.header("authorization").and_then(|it| it.strip_prefix("AWS4-HMAC-SHA256 Credential="));
+        let scope =
+            request.header("authorization").and_then(|it| it.strip_prefix("AWS4-HMAC-SHA256 Credential="));
         let region = match scope.unwrap_or_default().split(['/', ',']).collect::<Vec<_>>().as_slice() {
             [_, _, region, name, "aws4_request", ..] if *name == signs_as => Some((*region).to_owned()),
             _ => None,
@@ -71,16 +72,19 @@ impl Call {
                 self.xml(200, &format!("{action}Response"), &body)
             }
             (Service::Ec2, Err(Fault { status, code, message })) => {
-                let body = json!({ "Errors": { "Error": { "Code": code, "Message": message } }, "RequestID": id });
+                let body =
+                    json!({ "Errors": { "Error": { "Code": code, "Message": message } }, "RequestID": id });
                 self.xml(status, "Response", &body)
             }
             (_, Ok(result)) => {
-                let body = json!({ format!("{action}Result"): result, "ResponseMetadata": { "RequestId": id } });
+                let body =
+                    json!({ format!("{action}Result"): result, "ResponseMetadata": { "RequestId": id } });
                 self.xml(200, &format!("{action}Response"), &body)
             }
             (_, Err(Fault { status, code, message })) => {
                 let side = if status < 500 { "Sender" } else { "Receiver" };
-                let body = json!({ "Error": { "Type": side, "Code": code, "Message": message }, "RequestId": id });
+                let body =
+                    json!({ "Error": { "Type": side, "Code": code, "Message": message }, "RequestId": id });
                 self.xml(status, "ErrorResponse", &body)
             }
         };

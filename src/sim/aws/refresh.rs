@@ -119,12 +119,19 @@ impl Group {
         })
     }
 
-    pub fn start(&mut self, desired: Option<Launch>, preferences: Preferences, templates: &Templates) -> Result<String, Fault> {
+    pub fn start(
+        &mut self,
+        desired: Option<Launch>,
+        preferences: Preferences,
+        templates: &Templates,
+    ) -> Result<String, Fault> {
         if self.active().is_some() {
             let message = "An Instance Refresh is already in progress and blocks the execution of this Instance Refresh.";
             return Err(Fault::new(400, "InstanceRefreshInProgress", message));
         }
-        if let Some(why) = self.irreversible(desired.as_ref(), templates).filter(|_| preferences.auto_rollback) {
+        if let Some(why) =
+            self.irreversible(desired.as_ref(), templates).filter(|_| preferences.auto_rollback)
+        {
             return Err(Fault::invalid(why));
         }
         let goal = desired.as_ref().unwrap_or(&self.launch);
@@ -196,9 +203,13 @@ impl Group {
 
     /// Takes again what the refresh launched, and anything else that the group's own settings do not fit.
     fn reverse(&mut self, refresh: &mut Refresh, reason: String, templates: &Templates) {
-        refresh.rollback = Some(Rollback { reason, began: self.now, percent: refresh.percent, due: refresh.due.len() });
+        refresh.rollback =
+            Some(Rollback { reason, began: self.now, percent: refresh.percent, due: refresh.due.len() });
         self.instances.iter_mut().for_each(|it| it.doomed = false);
-        let is_due = |it: &&Instance| it.launched >= refresh.began || !refresh.due.contains(&it.id) && !matches(it, &self.launch, templates);
+        let is_due = |it: &&Instance| {
+            it.launched >= refresh.began
+                || !refresh.due.contains(&it.id) && !matches(it, &self.launch, templates)
+        };
         refresh.due = self.not_ignored(&refresh.preferences).filter(is_due).map(|it| it.id.clone()).collect();
         (refresh.total, refresh.in_batch) = (refresh.due.len() as u32, 0);
         (refresh.status, refresh.reason) = (Status::RollbackInProgress, None);
@@ -233,12 +244,15 @@ impl Group {
             match refresh.rollback {
                 Some(_) => self.end(refresh, Status::RollbackSuccessful),
                 None if bake == 0 => self.end(refresh, Status::Successful),
-                None => (refresh.status, refresh.paused_until) = (Status::Baking, Some(self.now + seconds(bake))),
+                None => {
+                    (refresh.status, refresh.paused_until) = (Status::Baking, Some(self.now + seconds(bake)))
+                }
             }
             return;
         }
         let due = self.instances.iter().filter(|it| refresh.due.contains(&it.id));
-        let (kept, mut free): (Vec<_>, Vec<_>) = due.partition(|it| is_treated(it, protected, standby, Treatment::Wait));
+        let (kept, mut free): (Vec<_>, Vec<_>) =
+            due.partition(|it| is_treated(it, protected, standby, Treatment::Wait));
         if let Some(first) = kept.first().filter(|_| free.is_empty()) {
             let why = if first.protected { "is protected" } else { "is in standby" };
             return self.wait(refresh, format!("{UNAVAILABLE}. For example: {} {why}.", first.id), templates);
@@ -263,7 +277,12 @@ impl Group {
             Some(format!("{UNAVAILABLE}. The group is below its desired capacity."))
         } else {
             let cold = new().find(|it| refresh.held || self.now < it.launched + self.spec.boot + warmup);
-            cold.map(|it| format!("Waiting for instances to warm up before continuing. For example: {} is warming up.", it.id))
+            cold.map(|it| {
+                format!(
+                    "Waiting for instances to warm up before continuing. For example: {} is warming up.",
+                    it.id
+                )
+            })
         };
         if let Some(reason) = obstacle {
             return self.wait(refresh, reason, templates);
@@ -278,7 +297,8 @@ impl Group {
         (refresh.in_batch, refresh.moved, refresh.reason) = (0, self.now, None);
         let is_passed = |checkpoint: &u32| before < *checkpoint && *checkpoint <= refresh.percent;
         if left > 0 && refresh.preferences.checkpoints.iter().any(is_passed) {
-            refresh.paused_until = Some(self.now + seconds(refresh.preferences.checkpoint_delay.unwrap_or(3600)));
+            refresh.paused_until =
+                Some(self.now + seconds(refresh.preferences.checkpoint_delay.unwrap_or(3600)));
             // Invented: the wording.
             refresh.reason = Some("Waiting for the checkpoint delay to pass before continuing.".to_owned());
         }
@@ -292,7 +312,10 @@ impl Group {
         } else {
             // Invented: the wording.
             refresh.reason = Some(format!("The instance refresh timed out after 60 minutes. {reason}"));
-            self.end(refresh, if refresh.rollback.is_some() { Status::RollbackFailed } else { Status::Failed });
+            self.end(
+                refresh,
+                if refresh.rollback.is_some() { Status::RollbackFailed } else { Status::Failed },
+            );
         }
     }
 

@@ -33,7 +33,12 @@ pub fn found(fleet: Fleet) -> Result<BTreeMap<String, Region>, String> {
 
 impl Region {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), templates: Templates::new(), groups: BTreeMap::new(), pools: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            templates: Templates::new(),
+            groups: BTreeMap::new(),
+            pools: Vec::new(),
+        }
     }
 
     pub fn advance(&mut self, now: Moment) {

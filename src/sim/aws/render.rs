@@ -29,12 +29,12 @@ pub fn group(group: &Group, with_instances: bool, templates: &Templates, clock: 
     let is_updating = group.active().is_some_and(|refresh| refresh.node_batch.is_some());
     let surge = group.instances.iter().filter(|it| is_updating && it.doomed).count() as u32;
     let desired = (spec.size + surge) * spec.weight.unwrap_or(1);
-    let tag = |(key, value)| {
-        json!({ "ResourceId": spec.name, "ResourceType": "auto-scaling-group", "Key": key, "Value": value, "PropagateAtLaunch": true })
-    };
+    let tag = |(key, value)| json!({ "ResourceId": spec.name, "ResourceType": "auto-scaling-group", "Key": key, "Value": value, "PropagateAtLaunch": true });
     let suspended = |process| json!({ "ProcessName": process, "SuspensionReason": "User suspended" });
-    let target_group = format!("arn:aws:elasticloadbalancing:{}:{ACCOUNT}:targetgroup/app/73e2d6bc24d8a067", spec.region);
-    let instances = group.instances.iter().filter(|_| with_instances).map(|it| instance(group, it, templates));
+    let target_group =
+        format!("arn:aws:elasticloadbalancing:{}:{ACCOUNT}:targetgroup/app/73e2d6bc24d8a067", spec.region);
+    let instances =
+        group.instances.iter().filter(|_| with_instances).map(|it| instance(group, it, templates));
     json!({
         "AutoScalingGroupName": spec.name,
         "AutoScalingGroupARN": format!(
@@ -60,7 +60,8 @@ fn instance(group: &Group, instance: &Instance, templates: &Templates) -> Value 
         false if group.is_booted(instance) => "InService",
         false => "Pending",
     };
-    let (zone, legacy) = (ZONES.get(instance.serial as usize % ZONES.len()).unwrap_or(&"a"), legacy_name(group));
+    let (zone, legacy) =
+        (ZONES.get(instance.serial as usize % ZONES.len()).unwrap_or(&"a"), legacy_name(group));
     let template = templates.get(&instance.template).filter(|_| legacy.is_none());
     json!({
         "InstanceId": instance.id, "InstanceType": instance.kind, "LifecycleState": state,
@@ -135,7 +136,8 @@ fn group_truth(group: &Group) -> Value {
 }
 
 fn pool_truth(pool: &Pool, group: &Group) -> Value {
-    let updates = pool.updates.iter().map(|update| json!({ "status": eks::status(update), "force": update.force }));
+    let updates =
+        pool.updates.iter().map(|update| json!({ "status": eks::status(update), "force": update.force }));
     json!({
         "kubernetes": pool.build.kubernetes, "release": pool.build.release, "version": pool.build.template_version,
         "outdated": group.instances.iter().filter(|it| it.version.to_string() != group.launch.version).count(),
