@@ -11,6 +11,13 @@ pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(fiel
     Ok(serde_json::from_str(raw.get()).unwrap_or_default())
 }
 
+/// As [`or_default`], for `null` alone. It reads the field once, so it suits large ones.
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    field: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(field)?.unwrap_or_default())
+}
+
 /// A list item, read as `T` or, failing that, as the little of it that names it.
 #[derive(Clone, Debug)]
 pub enum Item<T, Name> {

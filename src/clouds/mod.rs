@@ -1,6 +1,7 @@
 //! The contract that a cloud fulfils, and a folder for each cloud that does.
 
 mod acting;
+mod azure;
 mod contract;
 pub mod credentials;
 mod gcp;
@@ -18,7 +19,7 @@ pub use provider::{Connection, Login, Provider};
 use crate::fleet::CloudName;
 
 pub static PROVIDERS: &[&dyn Provider] = &[
-    // azure
+    &azure::AzureProvider,
     &gcp::GoogleCloud,
     &spot::Spot,
     // aws

@@ -1,0 +1,142 @@
+//! The `az` login: its subscriptions, and tokens from it.
+//!
+//! `az` is run directly. azure_identity's wrapper would leave it the terminal and no time limit.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::{CLOUDS, Endpoints, PUBLIC};
+use crate::clouds::credentials::{run_helper, token, variable};
+use crate::clouds::lenient::or_default;
+use crate::config::read_text;
+use crate::http::{Error, Result, Token, TokenSource};
+
+pub const FIX: &str = "run `az login`";
+const PROGRAM: &str = if cfg!(windows) { "az.cmd" } else { "az" };
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    pub id: String,
+    tenant_id: Option<String>,
+    #[serde(alias = "cloudName")]
+    environment_name: Option<String>,
+    state: Option<String>,
+    user: Option<User>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub is_default: bool,
+}
+
+#[derive(Clone, Deserialize)]
+struct User {
+    name: Option<String>,
+}
+
+impl Account {
+    pub(super) fn is_in(&self, cloud: &Endpoints) -> bool {
+        self.environment_name.as_deref().unwrap_or(PUBLIC.name).eq_ignore_ascii_case(cloud.name)
+    }
+
+    fn user(&self) -> Option<&str> {
+        self.user.as_ref()?.name.as_deref()
+    }
+
+    /// Alike for subscriptions that one token serves.
+    pub fn login(&self) -> String {
+        format!("{} {}", self.tenant_id.as_ref().unwrap_or(&self.id), self.user().unwrap_or_default())
+    }
+
+    /// A login to a tenant without subscriptions is saved as an account with the tenant's id.
+    fn is_usable(&self) -> bool {
+        self.tenant_id.as_ref() != Some(&self.id)
+            && !matches!(self.state.as_deref(), Some("Disabled" | "Deleted"))
+    }
+}
+
+pub(super) fn active_cloud(accounts: &[Account]) -> Option<&'static Endpoints> {
+    let account = accounts.iter().find(|account| account.is_default).or(accounts.first())?;
+    CLOUDS.iter().find(|cloud| account.is_in(cloud))
+}
+
+/// From the file in which `az` keeps them, which is a second quicker than asking it.
+pub fn saved_accounts() -> Option<Vec<Account>> {
+    #[derive(Deserialize)]
+    struct Profile {
+        subscriptions: Vec<Account>,
+    }
+    let folder = variable("AZURE_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".azure")))?;
+    let profile: Profile = serde_json::from_str(&read_text(&folder.join("azureProfile.json")).ok()?).ok()?;
+    Some(profile.subscriptions)
+}
+
+pub async fn accounts() -> Vec<Account> {
+    let mut accounts = match saved_accounts() {
+        Some(accounts) => accounts,
+        None => {
+            let listed = run_helper(PROGRAM, &["account", "list", "--output", "json"]).await;
+            listed.ok().and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
+        }
+    };
+    accounts.retain(Account::is_usable);
+    accounts
+}
+
+pub struct Tokens {
+    pub arm: &'static str,
+    pub account: Option<Account>,
+}
+
+#[derive(Deserialize)]
+struct Issued {
+    #[serde(rename = "accessToken")]
+    access_token: String,
+    #[serde(default, deserialize_with = "or_default")]
+    expires_on: Option<i64>,
+    /// All that versions before 2.54 give: local time, with no zone.
+    #[serde(default, rename = "expiresOn", deserialize_with = "or_default")]
+    expires_locally: Option<DateTime>,
+}
+
+#[async_trait]
+impl TokenSource for Tokens {
+    async fn fetch(&self) -> Result<Token> {
+        let mut arguments = vec!["account", "get-access-token", "--output", "json", "--resource", self.arm];
+        arguments.extend(self.account.iter().flat_map(|account| ["--subscription", &account.id]));
+        let output = run_helper(PROGRAM, &arguments)
+            .await
+            .map_err(|error| Error::signed_out(error.to_string(), self.fix()))?;
+        let issued: Issued = serde_json::from_str(&output)
+            .map_err(|_| Error::signed_out("az printed no token", self.fix()))?;
+        let local = issued.expires_locally.and_then(|time| TimeZone::system().to_timestamp(time).ok());
+        let token = token(&issued.access_token);
+        let user = self.account.as_ref().and_then(Account::user).unwrap_or("the az login");
+        Ok(Token {
+            expires_at: issued
+                .expires_on
+                .and_then(|seconds| Timestamp::from_second(seconds).ok())
+                .or(local)
+                .or(token.expires_at),
+            identity: token.identity.or_else(|| Some(user.into())),
+            secret: token.secret,
+        })
+    }
+
+    fn fix(&self) -> String {
+        match self
+            .account
+            .as_ref()
+            .filter(|account| !account.is_default)
+            .and_then(|account| account.tenant_id.as_ref())
+        {
+            Some(tenant) => format!("run `az login --tenant {}`", tenant.escape_debug()),
+            None => FIX.into(),
+        }
+    }
+}

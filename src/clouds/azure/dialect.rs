@@ -1,0 +1,194 @@
+//! Azure at the level of HTTP: its error envelopes, and its two layers of rate limits.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use http::Method;
+use serde::Deserialize;
+use url::Url;
+
+use super::credentials::Site;
+use super::ids::ArmId;
+use super::wire::Fault;
+use crate::fleet::{ResourceId, Text};
+use crate::http::{Charge, Dialect, Error, ErrorKind, Limit, Quota, Reply, Request, redact_text};
+
+/// When a read of each scale set was last throttled, and by which of Compute's policies.
+pub type Throttles = Arc<Mutex<HashMap<ResourceId, (Instant, Text)>>>;
+
+pub struct ArmDialect {
+    pub site: Arc<Site>,
+    pub throttles: Throttles,
+}
+
+/// A documented bucket, and where a reply says what is left in it.
+struct Meter {
+    charge: Charge,
+    gauge: Gauge,
+}
+
+enum Gauge {
+    Header(&'static str),
+    /// An entry of `x-ms-ratelimit-remaining-resource`. Those that no meter names are ignored, above all
+    /// `VmssQueuedVMOperations`, which is zero on writes that succeed.
+    Policy(String),
+}
+
+/// Compute's policy for a call: its name, and its bucket sizes for one resource and for the subscription.
+fn compute_policy(method: &Method, path: &[&str]) -> Option<(&'static str, Option<u32>, u32)> {
+    Some(match (method.as_str(), path) {
+        ("GET", ["locations", _, "operations", _]) => ("GetOperation", Some(45), 15_000),
+        ("GET", ["virtualmachinescalesets"]) => ("HighCostGetVMScaleSet", None, 1080),
+        ("GET", ["virtualmachinescalesets", _, "instanceview" | "virtualmachines"]) => {
+            ("HighCostGetVMScaleSet", Some(30), 1080)
+        }
+        ("GET", ["virtualmachinescalesets", ..]) => ("GetVMScaleSet", Some(36), 2400),
+        ("GET", ["virtualmachines"]) => ("HighCostGet", None, 900),
+        ("GET", ["virtualmachines", ..]) => ("LowCostGet", Some(36), 24_000),
+        ("DELETE", ["virtualmachinescalesets", _]) => ("DeleteVMScaleSet", Some(12), 525),
+        ("POST", ["virtualmachinescalesets", _, "manualupgrade" | "reimage" | "delete"]) => {
+            ("VMScaleSetActions", None, 1500)
+        }
+        (_, ["virtualmachinescalesets", ..]) => ("VMScaleSetActions", Some(12), 1500),
+        _ => return None,
+    })
+}
+
+fn meters(request: &Request) -> Vec<Meter> {
+    let meter = |bucket, capacity, refill_per_minute, gauge| Meter {
+        charge: Charge { bucket, limit: Limit { capacity, refill_per_minute } },
+        gauge,
+    };
+    let path = request.url.path().to_ascii_lowercase();
+    let segments: Vec<_> = path.split('/').skip(1).collect();
+    let (subscription, group, provider, rest) = match segments[..] {
+        ["subscriptions", id, "resourcegroups", group, "providers", provider, ref rest @ ..] => {
+            (id, group, provider, rest)
+        }
+        ["subscriptions", id, "providers", provider, ref rest @ ..] => (id, "", provider, rest),
+        ["providers", "microsoft.resourcegraph", ..] => {
+            return vec![meter("graph".into(), 15, 180, Gauge::Header("x-ms-user-quota-remaining"))];
+        }
+        _ => ("tenant", "", "", &[][..]),
+    };
+    let (header, capacity, refill) = match request.method {
+        Method::GET => ("x-ms-ratelimit-remaining-subscription-reads", 250, 1500),
+        Method::DELETE => ("x-ms-ratelimit-remaining-subscription-deletes", 200, 600),
+        _ => ("x-ms-ratelimit-remaining-subscription-writes", 200, 600),
+    };
+    let mut meters = vec![meter(format!("{header} {subscription}"), capacity, refill, Gauge::Header(header))];
+    if let Some((policy, own, shared)) =
+        compute_policy(&request.method, rest).filter(|_| provider == "microsoft.compute")
+    {
+        // Compute's buckets all refill in three minutes. They are per region; one for all is the cautious side.
+        let compute = |scope: String, capacity: u32, suffix| {
+            meter(
+                format!("{policy} {scope}"),
+                capacity,
+                capacity / 3,
+                Gauge::Policy(format!("Microsoft.Compute/{policy}{suffix}")),
+            )
+        };
+        let name = if policy == "GetOperation" { rest.last() } else { rest.get(1) }.unwrap_or(&"");
+        meters.push(compute(subscription.into(), shared, "SubscriptionMaximum"));
+        meters.extend(
+            own.map(|capacity| compute(format!("{subscription}/{group}/{name}"), capacity, "Resource")),
+        );
+    }
+    meters
+}
+
+impl Dialect for ArmDialect {
+    fn is_api(&self, url: &Url) -> bool {
+        url.host_str() == self.site.endpoints().arm.strip_prefix("https://")
+    }
+
+    fn charges(&self, request: &Request) -> Vec<Charge> {
+        meters(request).into_iter().map(|meter| meter.charge).collect()
+    }
+
+    fn quotas(&self, request: &Request, reply: &Reply) -> Vec<Quota> {
+        let policies = reply.headers.get_all("x-ms-ratelimit-remaining-resource");
+        let entries =
+            || policies.iter().filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(','));
+        let quota = |meter: Meter| {
+            let remaining = match &meter.gauge {
+                Gauge::Header(name) => reply.header(name)?,
+                Gauge::Policy(name) => {
+                    entries().find_map(|entry| entry.trim().strip_prefix(name.as_str())?.strip_prefix(';'))?
+                }
+            };
+            Some(Quota {
+                bucket: meter.charge.bucket,
+                remaining: remaining.trim().parse().ok()?,
+                limit: None,
+            })
+        };
+        meters(request).into_iter().filter_map(quota).collect()
+    }
+
+    fn error(&self, request: &Request, reply: &Reply) -> Option<Error> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            error: Fault,
+        }
+        // AKS, and Compute when it throttles, leave the envelope off.
+        let fault = reply
+            .json::<Envelope>()
+            .map(|envelope| envelope.error)
+            .or_else(|_| reply.json::<Fault>())
+            .ok()?;
+        if fault.code.is_empty() && fault.message.is_empty() {
+            return None;
+        }
+        let throttle = fault.details.iter().find(|detail| detail.code == "TooManyRequests");
+        let kind = match fault.code.as_str() {
+            _ if throttle.is_some() => ErrorKind::Throttled,
+            "MissingSubscriptionRegistration" | "SubscriptionNotRegistered" => ErrorKind::ApiDisabled,
+            // The login cannot see the subscription, which says nothing about what is in it.
+            "SubscriptionNotFound" => ErrorKind::Forbidden,
+            _ => ErrorKind::of_status(reply.status),
+        };
+        let inner = fault.details.first().filter(|_| throttle.is_none()).map(|detail| format!(" ({detail})"));
+        let mut error =
+            Error::new(kind, redact_text(&fault.message) + &inner.unwrap_or_default()).with_code(&fault.code);
+        error.fix = match kind {
+            ErrorKind::Forbidden => Some(
+                match fault
+                    .message
+                    .split("to perform action '")
+                    .nth(1)
+                    .and_then(|rest| rest.split('\'').next())
+                {
+                    Some(action) => {
+                        format!("ask for a role with {action}, or narrow the source with `resource_groups`")
+                    }
+                    None => "check the subscription, and the roles that this login has on it".into(),
+                },
+            ),
+            ErrorKind::ApiDisabled => {
+                Some("register the resource provider with `az provider register`".into())
+            }
+            _ => None,
+        };
+        if kind == ErrorKind::Throttled && request.method == Method::GET {
+            self.note_throttle(request, throttle.map_or(&fault.code, |detail| &detail.target));
+        }
+        Some(error)
+    }
+
+    fn request_id(&self, reply: &Reply) -> Option<String> {
+        reply.header("x-ms-request-id").or(reply.header("x-ms-correlation-request-id")).map(str::to_owned)
+    }
+}
+
+impl ArmDialect {
+    fn note_throttle(&self, request: &Request, policy: &str) {
+        const SEGMENTS_OF_A_SET: usize = 9;
+        let set = request.url.path().split('/').take(SEGMENTS_OF_A_SET).collect::<Vec<_>>().join("/");
+        if let (Some(set), Ok(mut throttles)) = (ArmId::parse(&set), self.throttles.lock()) {
+            throttles.insert(set.id(), (Instant::now(), policy.into()));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns an order into steps, from a fresh read.
+
+mod cancel;
+mod delete;
+mod pool;
+mod recover;
+mod restore;
+mod roll;
+
+use super::arm::found;
+use super::ids::{ArmId, ArmKind};
+use super::read::Snapshot;
+use super::steps::Action;
+use super::wire::Mode;
+use super::{Azure, arm_id};
+use crate::clouds::{PlanError, preview};
+use crate::fleet::{History, Text};
+use crate::plan::{Draft, GuardId, Intent, Order, Step, StepKind};
+
+type Drafted = Result<Draft, PlanError>;
+
+impl Azure {
+    pub async fn draft_order(&self, order: &Order, history: &dyn History) -> Drafted {
+        let [aim] = &order.aims[..] else {
+            return Err(PlanError::usage("each Azure resource takes a turn of its own"));
+        };
+        let id = arm_id(&aim.id)?;
+        match (&id.kind, &order.intent) {
+            (ArmKind::Pool { .. }, intent) => self.draft_pool(&id, intent, aim).await,
+            (ArmKind::Vm, Intent::Recover { .. }) => self.recover_vm(&id).await,
+            (ArmKind::Vm, Intent::Delete { extensions, force }) if extensions.is_empty() => {
+                self.delete_vm(&id, *force).await
+            }
+            (ArmKind::Nic, Intent::Recover { .. }) => self.recover_nic(&id).await,
+            (ArmKind::ScaleSet, Intent::Cancel) => self.draft_cancel(&id, history).await,
+            (ArmKind::ScaleSet, Intent::Delete { force: true, .. }) => {
+                Err(PlanError::usage("--force is for a VM whose deletion has failed"))
+            }
+            (ArmKind::ScaleSet, Intent::Delete { extensions, .. }) => {
+                match found(self.arm.snapshot(&id).await)? {
+                    Some(set) => self.draft_delete(&set, extensions, Draft::about(vec![set.group(history)])),
+                    None => Ok(about(&id).nothing_to_do(format!("{} is gone already.", id.name))),
+                }
+            }
+            (ArmKind::ScaleSet, intent) => {
+                let set = self.arm.snapshot(&id).await?;
+                let mut draft = Draft::about(vec![set.group(history)]);
+                draft.rely_on("the upgrade mode", Text::of(set.model.mode()));
+                draft.rely_on(
+                    "the image",
+                    set.image.as_ref().map_or("none".into(), |image| image.reference()),
+                );
+                match intent {
+                    _ if set.model.mode() == Mode::Unknown => Ok(draft.refused(
+                        GuardId::Unsupported,
+                        format!("{} is in an upgrade mode that rolltop does not know", id.name),
+                    )),
+                    Intent::Recover { finding } => self.recover_set(&set, finding, draft),
+                    Intent::Restore => self.draft_restore(&set, &aim.temporaries, draft),
+                    _ => self.draft_roll(&set, intent, aim, draft).await,
+                }
+            }
+            (_, intent) => Err(PlanError::usage(format!(
+                "{} is not something that rolltop can {}",
+                id.name,
+                intent.verb()
+            ))),
+        }
+    }
+
+    /// A write, with its request if that needs no read.
+    fn write(&self, id: &ArmId, summary: impl Into<Text>, action: &Action) -> Result<Step, PlanError> {
+        let mut step = Step::new(StepKind::Write, &id.id(), summary, action);
+        step.preview =
+            self.arm.plain_request(id, action)?.and_then(|request| preview(&self.arm.reader, &request));
+        Ok(step)
+    }
+}
+
+fn wait(id: &ArmId, summary: impl Into<Text>, action: &Action) -> Step {
+    Step::new(StepKind::Wait, &id.id(), summary, action)
+}
+
+/// A draft about something that is not a group, or could not be read as one.
+fn about(id: &ArmId) -> Draft {
+    Draft { subjects: vec![id.resource()], ..Draft::default() }
+}
+
+/// Names the protected instances that Azure's own upgrade will pass over.
+fn protected_note(set: &Snapshot) -> Option<Text> {
+    let names: Vec<_> = set
+        .vms
+        .iter()
+        .filter(|vm| vm.is_protected())
+        .filter_map(|vm| vm.name.as_deref().or(vm.member_id()))
+        .collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Skips {}: {}.",
+            crate::fleet::counted(names.len(), "protected member"),
+            Text::list(&names, 10)
+        )
+        .into()
+    })
+}

@@ -1,0 +1,198 @@
+//! What can be done to an AKS agent pool: abort its upgrade, upgrade its node image, or reconcile it.
+
+use serde::Deserialize;
+
+use super::{Drafted, wait};
+use crate::clouds::azure::Azure;
+use crate::clouds::azure::arm::optional;
+use crate::clouds::azure::ids::ArmId;
+use crate::clouds::azure::read::{PoolSnapshot, PoolState, count, node_image};
+use crate::clouds::azure::steps::Action;
+use crate::clouds::preview;
+use crate::fleet::{Group, Standing, Text};
+use crate::plan::{Aim, Disruption, Draft, GuardId, Intent, Retarget, RollOptions, Span, Step, Undo};
+
+const NO_WAY_BACK: &str = "AKS offers its newest node image and no other";
+
+impl Azure {
+    pub async fn newest_node_image(&self, id: &ArmId) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Profile {
+            properties: Properties,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Properties {
+            latest_node_image_version: String,
+        }
+        let profile: Profile = optional(self.arm.read(id, "/upgradeProfiles/default")).await.ok()?;
+        Some(profile.properties.latest_node_image_version)
+    }
+
+    pub(super) async fn draft_pool(&self, id: &ArmId, intent: &Intent, aim: &Aim) -> Drafted {
+        let pool = self.pool_snapshot(id).await?;
+        let group = pool.group();
+        let mut draft = Draft::about(vec![group.clone()]);
+        let unsupported = |draft: Draft, why: String| {
+            Ok(draft.refused(GuardId::Unsupported, format!("{}: {why}", id.name)))
+        };
+        match intent {
+            Intent::Cancel => self.abort(&pool, draft),
+            Intent::Roll(options) => {
+                self.upgrade_nodes(&pool, &group, options, self.newest_node_image(id).await, draft)
+            }
+            Intent::Repoint { roll } => {
+                let newest = self.newest_node_image(id).await;
+                let is_newest = |wanted: &Text| {
+                    wanted.eq_ignore_ascii_case("latest")
+                        || newest
+                            .as_deref()
+                            .map(node_image)
+                            .is_some_and(|t| [t.reference, t.label].contains(wanted))
+                };
+                match roll {
+                    _ if !aim.to.as_ref().is_some_and(|to| is_newest(to.reference())) => unsupported(
+                        draft,
+                        format!("{NO_WAY_BACK}; `rolltop roll {}` upgrades to that", id.name),
+                    ),
+                    Some(options) => self.upgrade_nodes(&pool, &group, options, newest, draft),
+                    None => Ok(draft.refused(
+                        GuardId::StartsRollout,
+                        format!("changing {}'s node image replaces its nodes; add --roll", id.name),
+                    )),
+                }
+            }
+            Intent::Recover { .. } if pool.pool.state() == PoolState::Failed => {
+                let mut step = self.write(
+                    id,
+                    "resend the pool unchanged, so that AKS reconciles it",
+                    &Action::ReconcilePool { before: pool.pool.mark() },
+                )?;
+                step.preview = preview(&self.arm.reader, &self.resend_pool(id).await?);
+                step.disrupts.push(disruption(&pool, &group, Standing::Outdated));
+                draft.steps = vec![step, follow(id)];
+                draft.warnings.push(
+                    "AKS carries on with the upgrade. If the pod still cannot leave, it fails again.".into(),
+                );
+                draft.undo = Undo::Impossible(NO_WAY_BACK.into());
+                Ok(draft)
+            }
+            Intent::Recover { .. } | Intent::Restore => {
+                Ok(draft.nothing_to_do(format!("{} needs no mending.", id.name)))
+            }
+            Intent::Rollback(_) => unsupported(
+                draft,
+                format!(
+                    "{NO_WAY_BACK}; `rolltop cancel` stops an upgrade, and a new pool can take over the pods"
+                ),
+            ),
+            Intent::Delete { .. } => {
+                unsupported(draft, "rolltop deletes no node pool; use `az aks nodepool delete`".into())
+            }
+        }
+    }
+
+    fn abort(&self, pool: &PoolSnapshot, mut draft: Draft) -> Drafted {
+        let (id, state) = (&pool.id, &pool.pool.properties.provisioning_state);
+        let platform_upgrade = pool.nodes.as_ref().and_then(|nodes| Some((&nodes.id, nodes.running()?)));
+        match (pool.pool.state(), platform_upgrade) {
+            (PoolState::Upgrading, _) => {
+                let step = self.write(
+                    id,
+                    format!("abort the pool's running operation, {state}"),
+                    &Action::AbortPool,
+                )?;
+                draft.steps.push(Step { before: Some(pool.pool.mark()), ..step });
+                draft.handles_running = true;
+                draft.leaves.push("An abort is not a rollback: upgraded nodes stay upgraded, and surge nodes stay until the pool is reconciled.".into());
+                draft.undo = Undo::By(format!("rolltop roll {}", id.name).into());
+                Ok(draft)
+            }
+            (_, Some((set, upgrade))) => self.cancelling(set, upgrade, draft),
+            (PoolState::Unknown, _) => Ok(draft.refused(
+                GuardId::Unsupported,
+                format!("{} is {state}, which rolltop does not know", id.name),
+            )),
+            (PoolState::Occupied, _) => Ok(draft.nothing_to_do(format!(
+                "{} is {state}, which is no rollout; `az aks nodepool operation-abort` would stop that.",
+                id.name
+            ))),
+            _ => Ok(draft.nothing_to_do(format!("No upgrade is running on {}.", id.name))),
+        }
+    }
+
+    fn upgrade_nodes(
+        &self,
+        pool: &PoolSnapshot,
+        group: &Group,
+        options: &RollOptions,
+        newest: Option<String>,
+        mut draft: Draft,
+    ) -> Drafted {
+        let id = &pool.id;
+        if options.paced
+            || options.upgrade == Some(crate::plan::Upgrade::Extensions)
+            || pool.pool.is_stopped()
+        {
+            let why = if pool.pool.is_stopped() {
+                "it is stopped; start it first"
+            } else {
+                "only AKS can drain its nodes, so it takes a plain roll"
+            };
+            return Ok(draft.refused(GuardId::Unsupported, format!("{}: {why}", id.name)));
+        }
+        let is_newest = newest.is_some() && newest == pool.pool.properties.node_image_version;
+        if is_newest && pool.pool.state() == PoolState::Idle && group.standing != Standing::Outdated {
+            return Ok(draft.nothing_to_do(format!("{} runs the newest node image already.", id.name)));
+        }
+        let to = newest.as_deref().map(node_image);
+        let summary = format!(
+            "upgrade the nodes to {}",
+            to.as_ref().map_or("the newest node image", |to| &to.reference)
+        );
+        let mut step = self.write(id, summary, &Action::UpgradePool { before: pool.pool.mark() })?;
+        step.before = Some(pool.pool.mark());
+        step.disrupts.push(disruption(
+            pool,
+            group,
+            if is_newest { Standing::Outdated } else { Standing::Unknown },
+        ));
+        if let Some(to) = to {
+            draft.rely_on("the newest node image", &to.reference);
+            step.retargets.extend((!is_newest).then(|| Retarget {
+                group: group.id.clone(),
+                from: group.target.clone(),
+                to,
+            }));
+        }
+        if options.batch.is_some() {
+            draft.warnings.push("AKS goes by the pool's own max surge, and not by --batch.".into());
+        }
+        draft.steps = vec![step, follow(id)];
+        draft.leaves.push("The Kubernetes version stays as it is.".into());
+        draft.undo = Undo::Impossible(NO_WAY_BACK.into());
+        Ok(draft)
+    }
+}
+
+fn follow(id: &ArmId) -> Step {
+    Step { span: Span::Rollout, ..wait(id, "follow the upgrade to its end", &Action::FollowPool) }
+}
+
+/// Of the outdated nodes if `whom` says so and they are known, else of all.
+fn disruption(pool: &PoolSnapshot, group: &Group, whom: Standing) -> Disruption {
+    let total = match &group.members {
+        Some(members) if whom == Standing::Outdated => {
+            count(members.iter().filter(|member| member.standing == whom))
+        }
+        _ => group.desired.or(group.counts.total).unwrap_or(1),
+    };
+    let (surge, unavailable) = pool.pool.surge_and_unavailable();
+    Disruption::Platform {
+        group: group.id.clone(),
+        total,
+        serving: total,
+        at_once: surge.saturating_add(unavailable).max(1),
+        surge,
+    }
+}

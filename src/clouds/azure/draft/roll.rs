@@ -1,0 +1,105 @@
+//! Roll, repoint and rollback. They are one plan with different beginnings:
+//! perhaps a cancel, perhaps a write to the model, the roll that the mode allows, and putting settings back.
+
+mod moves;
+
+use self::moves::Roll;
+use super::Drafted;
+use crate::clouds::PlanError;
+use crate::clouds::azure::Azure;
+use crate::clouds::azure::image::Image;
+use crate::clouds::azure::read::Snapshot;
+use crate::clouds::azure::steps::keepsakes;
+use crate::clouds::azure::wire::Mode;
+use crate::fleet::{Text, counted};
+use crate::plan::{Aim, Destination, Draft, GuardId, Intent, Undo};
+
+impl Azure {
+    pub(super) async fn draft_roll(
+        &self,
+        set: &Snapshot,
+        intent: &Intent,
+        aim: &Aim,
+        mut draft: Draft,
+    ) -> Drafted {
+        let name = &set.id.name;
+        let Some(current) = &set.image else {
+            return Ok(draft.refused(
+                GuardId::Unsupported,
+                format!("{name} has no image in its model; its VMs are made and changed one by one"),
+            ));
+        };
+        let to = match &aim.to {
+            Some(destination) => {
+                Image::parse(destination.reference(), Some(current)).map_err(PlanError::Usage)?
+            }
+            None => current.clone(),
+        };
+        if to.is_marketplace() != current.is_marketplace() {
+            let message = format!(
+                "Azure cannot move {name} between a marketplace image and a custom one; that takes a new scale set"
+            );
+            return Ok(draft.refused(GuardId::Unsupported, message));
+        }
+        if to != *current {
+            self.check_exists(set, &to, &mut draft).await?;
+            describe_repoint(set, current, &to, &mut draft);
+        }
+        if let Some(Destination::Remembered { learned, .. }) = &aim.to {
+            draft.notes.push(format!("The last good target is {}: {learned}.", to.label()).into());
+        }
+        if let Some(run) = set.run().filter(|_| !intent.queues()) {
+            draft.rely_on("the last upgrade's start", run);
+        }
+        let moves_by_itself = set.model.mode() != Mode::Manual && set.movable().next().is_some();
+        if intent.roll_options().is_none() && to == *current {
+            return Ok(draft.nothing_to_do(format!("{name} points at {} already.", to.label())));
+        }
+        if intent.roll_options().is_none() && moves_by_itself {
+            let message = format!(
+                "{name} is in {} mode, where changing the image upgrades all {}; add --roll",
+                set.model.mode(),
+                counted(set.movable().count(), "instance")
+            );
+            return Ok(draft.refused(GuardId::StartsRollout, message));
+        }
+        Roll { azure: self, set, from: current, to: &to, intent, earlier: &aim.temporaries, draft }.draft()
+    }
+
+    /// A list that cannot be read, or is empty, proves nothing: Azure then judges the write itself.
+    async fn check_exists(&self, set: &Snapshot, image: &Image, draft: &mut Draft) -> Result<(), PlanError> {
+        let (Some(version), Some(location)) = (image.version(), &set.model.location) else { return Ok(()) };
+        match self.arm.versions(image, &set.id.subscription, location).await {
+            Ok(known) if known.is_empty() || known.iter().any(|choice| choice.target.label == version) => {
+                Ok(())
+            }
+            Ok(known) => {
+                let versions = Text::list(known.iter().map(|choice| &choice.target.label), 6);
+                Err(PlanError::NoSuchTarget(
+                    format!("{} does not exist; the versions are {versions}", image.reference()).into(),
+                ))
+            }
+            Err(error) => {
+                draft
+                    .warnings
+                    .push(format!("Could not check that {version} exists ({}).", error.kind.label()).into());
+                Ok(())
+            }
+        }
+    }
+}
+
+fn describe_repoint(set: &Snapshot, from: &Image, to: &Image, draft: &mut Draft) {
+    for (field, value) in keepsakes(&set.model) {
+        draft.rely_on(field, value);
+    }
+    draft.rely_on("automatic OS upgrade", if set.model.upgrades_os_itself() { "on" } else { "off" });
+    draft.drift.push(if to.is_marketplace() { "source_image_reference" } else { "source_image_id" }.into());
+    let back =
+        if from.is_family_of(to) { from.version().unwrap_or("latest").to_owned() } else { from.reference() };
+    let roll = if draft.groups.iter().any(|group| group.members().is_empty()) { "" } else { " --roll" };
+    draft.undo = Undo::By(format!("rolltop repoint {} --to {back}{roll}", set.id.name).into());
+    if to.is_marketplace() && !from.is_family_of(to) {
+        draft.warnings.push("Azure does not always allow a change of publisher, offer or SKU. If it refuses, nothing has changed.".into());
+    }
+}

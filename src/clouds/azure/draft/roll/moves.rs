@@ -1,0 +1,388 @@
+//! The steps that move a set's instances, in whichever way its mode allows.
+
+use crate::clouds::azure::Azure;
+use crate::clouds::azure::draft::restore::{describe, turns_os_upgrade_on};
+use crate::clouds::azure::draft::{Drafted, protected_note, wait};
+use crate::clouds::azure::image::Image;
+use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::steps::{Action, Batch, Change, ImageChange, Setting, keepsakes};
+use crate::clouds::azure::wire::{Mode, Provisioning, RollingPolicy, Vm};
+use crate::clouds::pacing::{self, Whom};
+use crate::clouds::{PlanError, preview};
+use crate::fleet::{Health, NoHistory, Standing, Text};
+use crate::plan::{
+    BatchSize, Disruption, Draft, GuardId, Intent, Pace, Retarget, RollOptions, Span, Step, Temporary,
+    Upgrade,
+};
+
+/// Azure's least batch.
+const LEAST_PERCENT: u32 = 5;
+
+pub struct Roll<'a> {
+    pub azure: &'a Azure,
+    pub set: &'a Snapshot,
+    pub from: &'a Image,
+    pub to: &'a Image,
+    pub intent: &'a Intent,
+    /// What earlier plans left loosened.
+    pub earlier: &'a [Temporary],
+    pub draft: Draft,
+}
+
+impl<'a> Roll<'a> {
+    pub fn draft(mut self) -> Drafted {
+        let set = self.set;
+        let Some(options) = self.intent.roll_options() else {
+            self.write_model(Vec::new(), None)?;
+            if set.movable().next().is_none() {
+                return self.finish(set.model.mode());
+            }
+            self.draft.leaves.push(
+                format!(
+                    "The instances stay as they are until `rolltop roll {}`. New ones boot {}.",
+                    set.id.name,
+                    self.to.label()
+                )
+                .into(),
+            );
+            if set.model.upgrades_os_itself() {
+                self.draft.warnings.push(self.os_upgrade_stays_off());
+            }
+            return Ok(self.draft);
+        };
+        if self.is_rollback() && self.stop_what_runs()? {
+            return self.finish(set.model.mode());
+        }
+        // An unfinished OS upgrade leaves instances that match the model and still run an old build.
+        let only_builds_differ = !self.repoints()
+            && self.due().next().is_none()
+            && self.draft.groups.iter().any(|group| group.previous.is_some());
+        match (options.upgrade.or(only_builds_differ.then_some(Upgrade::Os)), set.model.mode()) {
+            (Some(_), _) if self.repoints() || options.upgrade.is_some() && options.paced => {
+                Err(PlanError::usage("--upgrade starts Azure's own upgrade, so it goes with neither a new image nor --paced"))
+            }
+            (Some(kind), _) => self.start_upgrade(kind, options),
+            (_, mode) if self.due().next().is_none() && !options.include_current && !self.repoints() => {
+                self.draft.notes.extend(protected_note(set));
+                self.draft.notes.push(format!("No instance of {} needs moving to {}.", set.id.name, self.to.label()).into());
+                self.finish(mode)
+            }
+            (_, mode) if options.paced || mode == Mode::Manual => self.paced(options),
+            _ if options.include_current && !self.repoints() => self.unsupported("Azure upgrades only outdated instances; add --paced to include the current ones"),
+            (_, Mode::Rolling) => self.rolling(options),
+            _ if self.repoints() => self.automatic(),
+            _ => self.unsupported("Automatic mode has no roll that can be started; add --paced, which holds the set in Manual mode meanwhile"),
+        }
+    }
+
+    fn repoints(&self) -> bool {
+        self.from != self.to
+    }
+
+    fn is_rollback(&self) -> bool {
+        matches!(self.intent, Intent::Rollback(_))
+    }
+
+    fn unsupported(self, why: &str) -> Drafted {
+        Ok(self.draft.refused(GuardId::Unsupported, format!("{}: {why}", self.set.id.name)))
+    }
+
+    /// Whether it has the target's image already, though perhaps not the rest of the model.
+    fn runs_target(&self, vm: &Vm) -> bool {
+        vm.image().as_ref() == Some(self.to) || vm.build().as_ref() == Some(self.to)
+    }
+
+    fn due(&self) -> impl Iterator<Item = &'a Vm> + use<'a> {
+        let (set, repoints) = (self.set, self.repoints());
+        set.movable().filter(move |vm| repoints || set.is_current(vm) != Some(true))
+    }
+
+    /// Says whether the upgrade that runs is this very rollback, and needs only following.
+    fn stop_what_runs(&mut self) -> Result<bool, PlanError> {
+        let set = self.set;
+        self.draft.handles_running = true;
+        match set.running() {
+            Some(_) if !self.repoints() => self.follow(&Action::FollowUpgrade { after: None }),
+            Some(upgrade) => self.draft.steps.push(self.azure.cancel_step(&set.id, upgrade)?),
+            None => {}
+        }
+        Ok(set.running().is_some() && !self.repoints())
+    }
+
+    fn paced(mut self, options: &RollOptions) -> Drafted {
+        let (set, mode) = (self.set, self.set.model.mode());
+        let to_manual = if mode == Mode::Manual { Vec::new() } else { vec![Setting::Mode(Mode::Manual)] };
+        if mode == Mode::Automatic {
+            // Alone, in case Azure would apply an image in the same write under the old mode, all at once.
+            let change = Change {
+                image: None,
+                settings: self.with_os_upgrade_off(to_manual),
+                mode,
+                after: set.run(),
+                starts_rollout: false,
+            };
+            self.push_patch(change, None)?;
+            if self.repoints() {
+                self.push_patch(
+                    Change {
+                        image: Some(self.image_change()),
+                        settings: Vec::new(),
+                        mode: Mode::Manual,
+                        after: set.run(),
+                        starts_rollout: false,
+                    },
+                    None,
+                )?;
+            }
+        } else if self.repoints() || mode == Mode::Rolling {
+            // Together, because in Rolling mode a write without the image could restart a stopped upgrade.
+            self.write_model(to_manual, None)?;
+        }
+        if self.is_rollback() && set.updating().next().is_some() {
+            self.draft.steps.push(wait(&set.id, "wait for the instances in flight", &Action::AwaitQuiet));
+        }
+        self.push_batches(options)?;
+        self.draft.pace = Pace::Rolltop;
+        self.finish(Mode::Manual)
+    }
+
+    fn push_batches(&mut self, options: &RollOptions) -> Result<(), PlanError> {
+        let set = self.set;
+        let mut group = set.group(&NoHistory);
+        for member in group.members.iter_mut().flatten() {
+            let is_current =
+                !self.repoints() && set.vm(&member.id).is_some_and(|vm| set.is_current(vm) == Some(true));
+            member.standing = if is_current { Standing::OnTarget } else { Standing::Outdated };
+        }
+        // Azure may or may not count those that a rollback never has to touch as current again. They come last.
+        let stays = |id: &str| self.repoints() && set.vm(id).is_some_and(|vm| self.runs_target(vm));
+        group.members.iter_mut().for_each(|members| members.sort_by_key(|member| stays(&member.id)));
+        let division = pacing::batches(&group, Whom::Outdated, options);
+        let mut steps = Vec::new();
+        for batch in &division.batches {
+            let members: Vec<_> = batch.iter().map(|member| member.id.clone()).collect();
+            let unless =
+                if members.iter().all(|id| stays(id)) { ", unless Azure counts them as current" } else { "" };
+            let summary = format!(
+                "upgrade instance{} {}{unless}",
+                if members.len() == 1 { "" } else { "s" },
+                Text::list(&members, 8)
+            );
+            let action = Action::Batch(Batch {
+                members: members.clone(),
+                image: Some(self.to.clone()),
+                include_current: options.include_current,
+            });
+            let disrupts = vec![Disruption::Named { group: group.id.clone(), members }];
+            steps.push(Step { span: Span::Batch, disrupts, ..self.azure.write(&set.id, summary, &action)? });
+        }
+        self.draft.steps.extend(steps);
+        self.draft.notes.extend(division.skipped);
+        if options.include_current {
+            self.draft
+                .notes
+                .push("An instance that matches the model is updated in place, and keeps its disk.".into());
+        }
+        Ok(())
+    }
+
+    fn rolling(mut self, options: &RollOptions) -> Drafted {
+        let set = self.set;
+        let (mut policy, total) = (set.model.rolling_policy().clone(), count(set.vms.iter()));
+        let mut settings = Vec::new();
+        if let Some(batch) = options.batch.filter(|batch| batch.of(total) != policy.batch_size(total)) {
+            let percent = match batch {
+                BatchSize::Percent(percent) => percent.get().into(),
+                BatchSize::Count(_) => (batch.of(total) * 100).div_ceil(total.max(1)),
+            };
+            policy.max_batch_instance_percent = Some(percent.clamp(LEAST_PERCENT, 100));
+            if policy.batch_size(total) > batch.of(total) {
+                return self.unsupported(&format!("Azure's batches are whole percentages from {LEAST_PERCENT}%, and none is as small as {batch}; add --paced"));
+            }
+            settings.push(Setting::BatchPercent(policy.batch_percent()));
+        }
+        // Those that a rollback finds in flight are on their way to the bad image.
+        let is_down = |vm: &&Vm| {
+            vm.health() == Health::Unhealthy || self.is_rollback() && vm.state() == Provisioning::Updating
+        };
+        let (down, limit) = (count(set.vms.iter().filter(is_down)), policy.unhealthy_limit());
+        if down * 100 > total * limit && self.is_rollback() {
+            settings.extend([
+                Setting::UnhealthyLimit((down * 100).div_ceil(total)),
+                Setting::UnhealthyFirst(true),
+            ]);
+        } else if down * 100 > total * limit {
+            let warning = format!(
+                "{down} of {total} instances are unhealthy, over the {limit}% at which Azure refuses to upgrade. --paced takes them first."
+            );
+            self.draft.warnings.push(warning.into());
+        }
+        settings.retain(|setting| !setting.holds_in(&set.model));
+        let disruption = self.platform_roll(Some(&policy));
+        self.write_model(settings, Some(disruption))?;
+        self.follow(&Action::FollowUpgrade { after: set.run() });
+        self.finish(Mode::Rolling)
+    }
+
+    fn automatic(mut self) -> Drafted {
+        let disruption = self.platform_roll(None);
+        self.write_model(Vec::new(), Some(disruption))?;
+        self.draft.warnings.push("In Automatic mode Azure may take every instance down at once, and nothing can cancel that. --paced is the safe way.".into());
+        self.follow(&Action::FollowInstances);
+        self.finish(Mode::Automatic)
+    }
+
+    fn start_upgrade(mut self, kind: Upgrade, options: &RollOptions) -> Drafted {
+        let set = self.set;
+        if kind == Upgrade::Os && !self.to.follows_latest() {
+            return self.unsupported(
+                "an OS upgrade needs the image version `latest`; repoint it to a newer version instead",
+            );
+        }
+        let policy = set.model.rolling_policy();
+        if options.batch.is_some() {
+            self.draft.warnings.push(
+                format!(
+                    "Azure's own upgrade goes by the set's policy, {}% at a time, and not by --batch.",
+                    policy.batch_percent()
+                )
+                .into(),
+            );
+        }
+        let summary = format!(
+            "start Azure's rolling upgrade of the {}",
+            if kind == Upgrade::Os { "OS image" } else { "extensions" }
+        );
+        let disrupts = vec![disruption(set, set.movable(), Some(policy))];
+        self.draft.steps.push(Step {
+            disrupts,
+            ..self.azure.write(&set.id, summary, &Action::StartUpgrade { kind, after: set.run() })?
+        });
+        self.follow(&Action::FollowUpgrade { after: set.run() });
+        Ok(self.draft)
+    }
+
+    fn platform_roll(&self, policy: Option<&RollingPolicy>) -> Disruption {
+        let gets_new_disk = |vm: &&Vm| !self.repoints() || policy.is_none() || !self.runs_target(vm);
+        match disruption(self.set, self.due().filter(gets_new_disk), policy) {
+            // Even if none gets a new disk, Azure may restart them.
+            none if none.total() == 0 => disruption(self.set, self.due(), policy),
+            some => some,
+        }
+    }
+
+    fn follow(&mut self, action: &Action) {
+        self.draft.notes.extend(protected_note(self.set));
+        self.draft.steps.push(Step {
+            span: Span::Rollout,
+            ..wait(&self.set.id, "follow the upgrade to its end", action)
+        });
+    }
+
+    /// Azure refuses a model that its instances do not all match while automatic OS upgrade is on.
+    fn with_os_upgrade_off(&self, mut settings: Vec<Setting>) -> Vec<Setting> {
+        settings.extend(self.set.model.upgrades_os_itself().then_some(Setting::AutomaticOsUpgrade(false)));
+        settings
+    }
+
+    fn image_change(&self) -> ImageChange {
+        let then_paced = self
+            .intent
+            .roll_options()
+            .is_some_and(|options| options.paced || self.set.model.mode() == Mode::Manual);
+        ImageChange {
+            from: self.from.clone(),
+            to: self.to.clone(),
+            keeps: keepsakes(&self.set.model),
+            then_paced,
+        }
+    }
+
+    fn write_model(
+        &mut self,
+        settings: Vec<Setting>,
+        disruption: Option<Disruption>,
+    ) -> Result<(), PlanError> {
+        let change = Change {
+            image: (self.repoints() || disruption.is_some() || self.is_rollback())
+                .then(|| self.image_change()),
+            settings: self.with_os_upgrade_off(settings),
+            mode: self.set.model.mode(),
+            after: self.set.run(),
+            starts_rollout: disruption.is_some(),
+        };
+        self.push_patch(change, disruption)
+    }
+
+    fn push_patch(&mut self, change: Change, disruption: Option<Disruption>) -> Result<(), PlanError> {
+        let (set, repoints) = (self.set, change.image.is_some() && self.repoints());
+        let image = match (repoints, change.starts_rollout) {
+            (true, true) => {
+                Some(format!("change the image to {}, which starts the upgrade", self.to.label()))
+            }
+            (true, false) => Some(format!("change the image to {}", self.to.label())),
+            (false, true) => Some("resend the model, which restarts the upgrade".to_owned()),
+            (false, false) => None,
+        };
+        let settings =
+            (!change.settings.is_empty()).then(|| format!("set {} for now", describe(&change.settings)));
+        let summary = image.into_iter().chain(settings).collect::<Vec<_>>().join("; ");
+        let mut step = self.azure.write(&set.id, summary, &Action::Patch(change.clone()))?;
+        step.preview = preview(&self.azure.arm.reader, &self.azure.arm.patch(&set.id, &change, &set.model)?);
+        step.before = Some(format!("image {}, mode {}", self.from.reference(), change.mode).into());
+        step.loosens = change.settings.iter().map(|setting| set.loosening(*setting, self.earlier)).collect();
+        step.disrupts.extend(disruption);
+        if repoints {
+            let from = self.draft.groups.first().and_then(|group| group.target.clone());
+            step.retargets.push(Retarget { group: set.id.id(), from, to: self.to.target() });
+        }
+        self.draft.steps.push(step);
+        Ok(())
+    }
+
+    fn os_upgrade_stays_off(&self) -> Text {
+        match self.to.follows_latest() {
+            true => "Automatic OS upgrade stays off until the instances are rolled, and the roll turns it on again.".into(),
+            false => format!("Automatic OS upgrade stays off, which ends OS patching: it needs the version `latest`, and {} is pinned.", self.to.label()).into(),
+        }
+    }
+
+    /// Puts back what this plan and earlier ones loosened, on a set that is by then in `mode`.
+    fn finish(mut self, mode: Mode) -> Drafted {
+        let mut temporaries: Vec<_> = self.draft.steps.iter().flat_map(|step| step.loosens.clone()).collect();
+        let earlier: Vec<_> = self
+            .earlier
+            .iter()
+            .filter(|old| !temporaries.iter().any(|new| new.is_same_setting(old)))
+            .cloned()
+            .collect();
+        temporaries.extend(earlier);
+        if !self.to.follows_latest() && temporaries.iter().any(turns_os_upgrade_on) {
+            temporaries.retain(|temporary| !turns_os_upgrade_on(temporary));
+            self.draft.warnings.push(self.os_upgrade_stays_off());
+            self.draft.drift.push("automatic_os_upgrade_policy.enable_automatic_os_upgrade".into());
+        }
+        if let Some((mut step, change)) = self.azure.restoring(self.set, temporaries, mode)? {
+            step.preview = preview(
+                &self.azure.arm.reader,
+                &self.azure.arm.patch(&self.set.id, &change, &self.set.model)?,
+            );
+            self.draft.steps.push(step);
+        }
+        Ok(self.draft)
+    }
+}
+
+/// With no policy, all at once.
+fn disruption<'a>(
+    set: &Snapshot,
+    vms: impl Iterator<Item = &'a Vm>,
+    policy: Option<&RollingPolicy>,
+) -> Disruption {
+    let health: Vec<_> = vms.map(Vm::health).collect();
+    let total = count(health.iter());
+    let serving = count(health.iter().filter(|health| matches!(health, Health::Healthy | Health::Unknown)));
+    let at_once = policy.map_or(total, |policy| policy.batch_size(count(set.vms.iter())));
+    let surge = if policy.is_some_and(|policy| policy.max_surge == Some(true)) { at_once } else { 0 };
+    Disruption::Platform { group: set.id.id(), total, serving, at_once, surge }
+}

@@ -1,0 +1,159 @@
+//! Checks a pasted error against a fresh read.
+
+use futures::future::join_all;
+
+use super::Azure;
+use super::arm::found;
+use super::findings::{self, kinds};
+use super::ids::{ArmId, ArmKind};
+use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
+use super::read::{Snapshot, count};
+use super::wire::{Mode, Reference};
+use crate::clouds::{Inspection, Lead};
+use crate::fleet::{Finding, Group, History, Remedy, Shown, Text};
+use crate::http::Result;
+
+impl Azure {
+    pub async fn look_into(&self, lead: &Lead, history: &dyn History) -> Result<Vec<Inspection>> {
+        if lead.kind == &kinds::MARKED_FOR_DELETION && lead.mentioned(SCALE_SET).next().is_none() {
+            let (vms, nics) =
+                (self.locate(lead, VM, ArmKind::Vm).await?, self.locate(lead, NIC, ArmKind::Nic).await?);
+            return self.inspect_deletion(lead.mentioned(VM).next(), vms, nics).await;
+        }
+        let mut inspections = Vec::new();
+        for id in self.locate(lead, SCALE_SET, ArmKind::ScaleSet).await? {
+            if let Some(set) = found(self.arm.snapshot(&id).await)? {
+                let group = set.group(history);
+                inspections.push(inspection(&group, confirm(lead, &set, &group)));
+            }
+        }
+        for cluster in self.locate(lead, CLUSTER, ArmKind::Cluster).await? {
+            for name in lead.mentioned(POOL) {
+                let id = cluster.sibling(ArmKind::Pool { cluster: cluster.name.clone() }, name);
+                let Some(group) = found(self.pool_snapshot(&id).await)?.map(|pool| pool.group()) else {
+                    continue;
+                };
+                let busy = group.busy_with().filter(|_| lead.kind == &kinds::POOL_OPERATION);
+                let busy = busy.map(|what| {
+                    Finding::new(&kinds::POOL_OPERATION, format!("The pool is still busy with {what}."))
+                });
+                inspections
+                    .push(inspection(&group, busy.into_iter().chain(group.findings.clone()).collect()));
+            }
+        }
+        Ok(inspections)
+    }
+
+    /// The resources of this source that have a name which the error gives as `what`.
+    async fn locate(&self, lead: &Lead, what: &str, kind: ArmKind) -> Result<Vec<ArmId>> {
+        let names: Vec<_> = lead.mentioned(what).collect();
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut subscriptions = self.subscriptions().await?;
+        if lead.mentioned(SUBSCRIPTION).next().is_some() {
+            subscriptions
+                .retain(|own| lead.mentioned(SUBSCRIPTION).any(|named| named.eq_ignore_ascii_case(own)));
+        }
+        let groups: Vec<_> = lead.mentioned(RESOURCE_GROUP).collect();
+        if groups.is_empty() {
+            return self.search(&subscriptions, &kind, &names).await;
+        }
+        let mut candidates = Vec::new();
+        for (subscription, group) in
+            subscriptions.iter().flat_map(|id| groups.iter().map(move |group| (id, group)))
+        {
+            let id = |name: &&Text| ArmId {
+                subscription: subscription.clone(),
+                resource_group: group.to_string(),
+                kind: kind.clone(),
+                name: name.to_string(),
+            };
+            candidates.extend(names.iter().map(id).filter(|id| self.covers(id)));
+        }
+        let reads = join_all(candidates.iter().map(|id| self.arm.read::<Reference>(id, ""))).await;
+        let existing = candidates
+            .into_iter()
+            .zip(reads)
+            .filter_map(|(id, read)| found(read).map(|there| there.map(|_| id)).transpose());
+        existing.collect()
+    }
+
+    /// By listing, for names that come without a resource group.
+    pub async fn search(
+        &self,
+        subscriptions: &[String],
+        kind: &ArmKind,
+        names: &[&Text],
+    ) -> Result<Vec<ArmId>> {
+        let mut ids = Vec::new();
+        for listed in join_all(subscriptions.iter().map(|id| self.list_kind::<Reference>(id, kind))).await {
+            let (resources, gaps) = found(listed)?.unwrap_or_default();
+            gaps.into_iter().next().map_or(Ok(()), Err)?;
+            ids.extend(resources.iter().filter_map(|resource| ArmId::parse(resource.id.as_ref()?)));
+        }
+        ids.retain(|id| names.iter().any(|name| name.eq_ignore_ascii_case(&id.name)));
+        Ok(ids)
+    }
+}
+
+/// The lead's own finding, if the trouble is still there.
+fn confirm(lead: &Lead, set: &Snapshot, group: &Group) -> Vec<Finding> {
+    let (model, outdated, on) = (&set.model, count(set.outdated()), vec![group.id.clone()]);
+    let live = group.findings.iter().find(|finding| finding.kind == lead.kind).cloned();
+    let repoint = |summary: &str, how: &str| {
+        Finding::new(lead.kind, summary).with_fix(Remedy::RepointAndRoll, on.clone(), how)
+    };
+    let finding = match lead.kind {
+        _ if lead.summary == NEEDS_MANUAL_MODE => {
+            (model.mode() != Mode::Manual && outdated > 0 && group.running().is_none()).then(|| {
+                let summary = format!(
+                    "The set is in {} mode, with {outdated} of {} instances behind the model.",
+                    model.mode(),
+                    set.vms.len()
+                );
+                Finding::new(lead.kind, summary).with_fix(
+                    findings::roll_for(set),
+                    on.clone(),
+                    "roll them in the way that this mode allows",
+                )
+            })
+        }
+        kind if kind == &kinds::MODE_CONFLICT => model.upgrades_os_itself().then(|| {
+            repoint(
+                "Automatic OS upgrade is still on.",
+                "turn it off, change the image, roll, and turn it on again",
+            )
+        }),
+        kind if kind == &kinds::NO_HEALTH_SIGNAL && live.is_none() => {
+            (model.mode() == Mode::Rolling).then(|| {
+                repoint(
+                    "The set still has its health signal, so it was the request that left it out.",
+                    "change the image, leaving the network profile alone",
+                )
+            })
+        }
+        kind if kind == &kinds::MODEL_LIMIT => {
+            (outdated as usize >= findings::MOST_MODELS - 1).then(|| findings::at_model_limit(set, group))
+        }
+        // Once the set has recovered, its old fault is history.
+        kind if kind == &kinds::UPGRADED_UNHEALTHY && outdated == 0 && group.counts.unhealthy == Some(0) => {
+            None
+        }
+        _ => live,
+    };
+    finding.map(|finding| finding.shown(Shown::Always)).into_iter().collect()
+}
+
+fn inspection(group: &Group, findings: Vec<Finding>) -> Inspection {
+    let known = |count: Option<u32>| count.map_or("?".into(), |count| count.to_string());
+    let state = format!(
+        "{} of {} on {}, {} healthy; {}.",
+        known(group.counts.on_target),
+        known(group.counts.total),
+        group.target.as_ref().map_or("?", |target| &target.label),
+        known(group.counts.healthy),
+        if group.running().is_some() { "an upgrade is running" } else { "no upgrade is running" },
+    );
+    Inspection { resource: group.resource(), state: state.into(), findings, retargeted: Vec::new() }
+}

@@ -1,0 +1,211 @@
+//! Azure's errors as deploy tools print them. The text is matched with all white space taken out.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::findings::kinds;
+use crate::clouds::{Lead, Mention, Pasted};
+use crate::fleet::{FindingKind, Text};
+
+pub const SUBSCRIPTION: &str = "subscription";
+pub const RESOURCE_GROUP: &str = "resource group";
+pub const SCALE_SET: &str = "scale set";
+pub const VM: &str = "VM";
+pub const NIC: &str = "NIC";
+pub const CLUSTER: &str = "AKS cluster";
+pub const POOL: &str = "AKS node pool";
+
+/// The two refusals that are both `az-mode-conflict` take different ways out.
+pub const NEEDS_MANUAL_MODE: &str =
+    "Azure refused manualUpgrade, because the scale set is not in Manual mode.";
+
+struct Known {
+    /// Any one of these lists, whole.
+    phrases: &'static [&'static [&'static str]],
+    kind: &'static FindingKind,
+    summary: &'static str,
+}
+
+static KNOWN: &[Known] = &[
+    Known {
+        phrases: &[
+            &["since the VM is marked for deletion"],
+            &["OperationNotAllowed", "on VM", "marked for deletion"],
+        ],
+        kind: &kinds::MARKED_FOR_DELETION,
+        summary: "Azure refused the change, because the VM is marked for deletion.",
+    },
+    Known {
+        phrases: &[
+            &["not allowed while there is a Rolling Upgrade in progress"],
+            &["OperationNotAllowed", "Rolling Upgrade in progress"],
+        ],
+        kind: &kinds::UPGRADE_BLOCKS_WRITE,
+        summary: "Azure refused the write, because a rolling upgrade was running.",
+    },
+    Known {
+        phrases: &[&["health probe or health extension was not provided"]],
+        kind: &kinds::NO_HEALTH_SIGNAL,
+        summary: "Azure refused the update, because it would have left a Rolling set with no health probe or extension.",
+    },
+    Known {
+        phrases: &[&["must have all VM instances upgraded to same Platform Image"]],
+        kind: &kinds::MODE_CONFLICT,
+        summary: "Azure refused the image change, because automatic OS upgrade is on.",
+    },
+    Known {
+        phrases: &[&["manualUpgrade", "is only allowed on"]],
+        kind: &kinds::MODE_CONFLICT,
+        summary: NEEDS_MANUAL_MODE,
+    },
+    Known {
+        phrases: &[
+            &["MaxUnhealthyUpgradedInstancePercentExceeded"],
+            &["exceeding the MaxUnhealthyUpgradedInstancePercent"],
+        ],
+        kind: &kinds::UPGRADED_UNHEALTHY,
+        summary: "The rolling upgrade failed, because too many upgraded instances were unhealthy.",
+    },
+    Known {
+        phrases: &[&["MaxUnhealthyInstancePercentExceeded"], &["exceeding the MaxUnhealthyInstancePercent"]],
+        kind: &kinds::ALREADY_UNHEALTHY,
+        summary: "The rolling upgrade could not go on, because too much of the set was unhealthy.",
+    },
+    Known {
+        phrases: &[&["has reached its limit of 10 models"]],
+        kind: &kinds::MODEL_LIMIT,
+        summary: "Azure refused the change, because the scale set has reached its limit of 10 models.",
+    },
+    Known {
+        phrases: &[&["Drain node", "evict"], &["PodDrainFailure"], &["UpgradeFailed", "disruption budget"]],
+        kind: &kinds::POOL_DRAIN_BLOCKED,
+        summary: "AKS could not drain a node, because a pod would not leave it.",
+    },
+    Known {
+        phrases: &[
+            &["OperationNotAllowed", "there's an in progress", "pool"],
+            &["OperationNotAllowed", "there's an in-progress", "pool"],
+        ],
+        kind: &kinds::POOL_OPERATION,
+        summary: "AKS refused the change, because another operation on the node pool was running.",
+    },
+    Known {
+        phrases: &[
+            &["VMExtensionProvisioning"],
+            &["Provisioning of VM extension", "has timed out"],
+            &["VM has reported a failure when processing extension"],
+        ],
+        kind: &kinds::EXTENSION_FAILED,
+        summary: "A VM extension failed or timed out.",
+    },
+    Known {
+        phrases: &[
+            &["too many requests have been received for this subscription"],
+            &["TooManyRequests", "GetVMScaleSet"],
+            &["SubscriptionRequestsThrottled"],
+        ],
+        kind: &kinds::READ_THROTTLED,
+        summary: "Azure throttled the call, because the subscription's request budget was spent.",
+    },
+];
+
+/// For each kind of name: the words before it in quotes, and the segment before it in an id.
+static NAMES: LazyLock<Vec<(&'static str, Regex)>> = LazyLock::new(|| {
+    let places = [
+        (SCALE_SET, "ScaleSet|VMSS", "virtualMachineScaleSets"),
+        (VM, "onVM", "Microsoft.Compute/virtualMachines"),
+        (NIC, "NIC|NetworkInterface", "networkInterfaces"),
+        (POOL, "AgentPool|NodePool", "agentPools"),
+        (CLUSTER, "ManagedCluster|KubernetesCluster", "managedClusters"),
+        (RESOURCE_GROUP, "ResourceGroup", "resourceGroups"),
+        (SUBSCRIPTION, "Subscription", "subscriptions"),
+    ];
+    let pattern = |(what, words, segment)| {
+        // With no spaces left, an id that runs on into prose cannot be told from it, so one must end in a mark.
+        let pattern = format!(
+            r#"(?i-u)(?:{words})(?:Name)?:?["']([\w.()*-]+)["']|/{segment}/([\w.*-]+)(?:["'/?\]),:;]|$)"#
+        );
+        Some((what, Regex::new(&pattern).ok()?))
+    };
+    places.into_iter().filter_map(pattern).collect()
+});
+
+static EXTENSION: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?i-u)extension["']([\w.-]+)["']"#).ok());
+
+pub fn recognise(error: &Pasted) -> Option<Lead> {
+    let known = KNOWN
+        .iter()
+        .find(|known| known.phrases.iter().any(|all| all.iter().all(|phrase| error.says(phrase))))?;
+    let mut mentions: Vec<Mention> = Vec::new();
+    for (what, pattern) in NAMES.iter() {
+        for found in pattern.captures_iter(error.squeezed()) {
+            let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str().trim_end_matches('.'))
+            else {
+                continue;
+            };
+            if !name.is_empty()
+                && !mentions.iter().any(|known| known.what == *what && known.name.eq_ignore_ascii_case(name))
+            {
+                mentions.push(Mention { what, name: name.into() });
+            }
+        }
+    }
+    Some(Lead {
+        kind: known.kind,
+        summary: known.summary.into(),
+        mentions,
+        cause: cause(error),
+        request_id: None,
+    })
+}
+
+/// What lies beneath an upgrade's outer code.
+fn cause(error: &Pasted) -> Option<Text> {
+    if error.says("Instance found to be unhealthy or unreachable") {
+        return Some("Instance found to be unhealthy or unreachable.".into());
+    }
+    let how = match error {
+        _ if error.says("has timed out") => "timed out",
+        _ if error.says("reported a failure when processing") => "reported a failure",
+        _ => return None,
+    };
+    let extension = EXTENSION.as_ref()?.captures(error.squeezed())?.get(1)?;
+    Some(format!("The VM extension {} {how}.", extension.as_str()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Vec<String> {
+        let lead = recognise(&Pasted::new(text)).unwrap();
+        lead.mentions.iter().map(|mention| format!("{} {}", mention.what, mention.name)).collect()
+    }
+
+    #[test]
+    fn each_tool_names_the_set_its_own_way() {
+        let refusal = "VMSS updates are not allowed while there is a Rolling Upgrade in progress";
+        let wrappers = [
+            r#"Linux Virtual Machine Scale Set "web" (Resource Group "rg"):"#,
+            r#"Extension "log" (Virtual Machine Scale Set "web" / Resource Group "rg"):"#,
+            "Virtual Machine Scale Set (Resource Group Name: \"rg\"\nVirtual Machine Scale Set Name: \"web\"):",
+            "DELETE /resourceGroups/rg/providers/Microsoft.Compute/virtualMachineScaleSets/web?api-version=1",
+        ];
+        for wrapper in wrappers {
+            assert_eq!(
+                names(&format!("{wrapper} {refusal}")),
+                ["scale set web", "resource group rg"],
+                "{wrapper}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_code_alone_is_no_diagnosis() {
+        let unrelated =
+            "OperationNotAllowed: Operation 'simulateEviction' is allowed only for Spot Virtual Machines";
+        assert_eq!(recognise(&Pasted::new(unrelated)), None);
+    }
+}

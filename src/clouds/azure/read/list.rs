@@ -1,0 +1,213 @@
+//! Finding what there is: subscriptions, and the scale sets and node pools in each.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use http::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::pool::{Cluster, Nodes, Pool, holds};
+use super::set::outline;
+use crate::clouds::Listing;
+use crate::clouds::azure::Azure;
+use crate::clouds::azure::arm::optional;
+use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
+use crate::clouds::azure::wire::{Reference, ScaleSet};
+use crate::clouds::lenient::Item;
+use crate::fleet::{CloudName, Group, Kind, Owner};
+use crate::http::{Error, ErrorKind, Result};
+
+/// With more subscriptions than this, Resource Graph is asked which of them hold scale sets.
+const MANY_SUBSCRIPTIONS: usize = 20;
+const CENSUS_KEPT: Duration = Duration::from_secs(60);
+/// Resource Graph lags, and is silent about other tenants, so it is believed only this often in a row.
+const MOST_SKIPS: u8 = 9;
+
+/// How many scale sets Resource Graph counts in each subscription.
+pub type Census = HashMap<String, u32>;
+
+impl Azure {
+    /// Those with the most scale sets first, where there are many.
+    pub async fn subscriptions(&self) -> Result<Vec<String>> {
+        let mut subscriptions = self.config.accounts.clone();
+        if subscriptions.is_empty() {
+            subscriptions = self.arm.site.subscriptions().await;
+        }
+        if subscriptions.is_empty() {
+            #[derive(Deserialize)]
+            #[serde(rename_all = "camelCase")]
+            struct Subscription {
+                subscription_id: String,
+                state: Option<String>,
+            }
+            let all: Vec<Subscription> = self.arm.all(self.arm.get("/subscriptions", "2022-12-01")?).await?;
+            let usable =
+                all.into_iter().filter(|one| !matches!(one.state.as_deref(), Some("Disabled" | "Deleted")));
+            subscriptions = usable.map(|one| one.subscription_id).collect();
+        }
+        if subscriptions.is_empty() {
+            return Err(Error::new(ErrorKind::Forbidden, "this login sees no subscription")
+                .with_fix("ask for a role on one"));
+        }
+        if subscriptions.len() > MANY_SUBSCRIPTIONS {
+            self.memory().watched.clone_from(&subscriptions);
+            let census = self.census().await.unwrap_or_default();
+            subscriptions.sort_by_key(|id| std::cmp::Reverse(census.get(&id.to_lowercase()).copied()));
+        }
+        Ok(subscriptions)
+    }
+
+    /// `None` where there are few subscriptions, or Resource Graph does not answer.
+    async fn census(&self) -> Option<Arc<Census>> {
+        #[derive(Deserialize)]
+        struct Answer {
+            data: Vec<Row>,
+        }
+        #[derive(Deserialize)]
+        struct Row {
+            #[serde(rename = "subscriptionId")]
+            subscription: String,
+            count_: u32,
+        }
+        let mut last = self.census.lock().await;
+        if last.as_ref().is_none_or(|(at, _)| at.elapsed() > self.config.timing.scale.real(CENSUS_KEPT)) {
+            // One query takes at most a thousand subscriptions, and gives as many rows.
+            let subscriptions: Vec<_> = self.memory().watched.iter().take(1000).cloned().collect();
+            if subscriptions.is_empty() {
+                return None;
+            }
+            let query = serde_json::json!({
+                "subscriptions": subscriptions,
+                "query": "Resources | where type =~ 'microsoft.compute/virtualmachinescalesets' | summarize count() by subscriptionId",
+                "options": { "$top": 1000, "resultFormat": "objectArray" },
+            });
+            let request =
+                self.arm.request(Method::POST, "/providers/Microsoft.ResourceGraph/resources", "2021-03-01");
+            let answer =
+                optional(self.arm.reader.json::<Answer>(&request.ok()?.json(&query).ok()?)).await.ok();
+            let rows = answer.map(|answer| {
+                answer.data.into_iter().map(|row| (row.subscription.to_lowercase(), row.count_))
+            });
+            *last = Some((Instant::now(), rows.map(|rows| Arc::new(rows.collect()))));
+        }
+        last.as_ref()?.1.clone()
+    }
+
+    /// Whether a subscription that was last listed as empty can be taken to be empty still.
+    async fn is_still_empty(&self, subscription: &str) -> bool {
+        if self.memory().skips.get(subscription).is_none_or(|skips| *skips >= MOST_SKIPS) {
+            return false;
+        }
+        let is_empty =
+            self.census().await.is_some_and(|census| !census.contains_key(&subscription.to_lowercase()));
+        *self.memory().skips.entry(subscription.into()).or_default() += 1;
+        is_empty
+    }
+
+    /// Everything of one kind that the source covers in a subscription, and what could not be listed.
+    pub async fn list_kind<T: DeserializeOwned>(
+        &self,
+        subscription: &str,
+        kind: &ArmKind,
+    ) -> Result<(Vec<T>, Vec<Error>)> {
+        let narrowed = &self.config.narrowing.resource_groups;
+        let groups: Vec<_> = if narrowed.is_empty() {
+            vec![None]
+        } else {
+            narrowed.iter().map(|name| Some(name.as_str())).collect()
+        };
+        let (mut items, mut gaps) = (Vec::new(), Vec::new());
+        for group in &groups {
+            let request = self.arm.get(&collection(subscription, *group, kind), kind.api_version())?;
+            match self.arm.pages_into(request, &mut items).await {
+                // Of several subscriptions, only some have a resource group of that name.
+                Err(error) if error.has_code("ResourceGroupNotFound") && self.config.accounts.len() != 1 => {}
+                outcome => gaps.extend(outcome.err()),
+            }
+        }
+        match gaps.first() {
+            Some(error) if items.is_empty() && gaps.len() == groups.len() => Err(error.clone()),
+            _ => Ok((items, gaps)),
+        }
+    }
+
+    pub async fn list_groups(&self, subscription: &str) -> Result<Listing> {
+        if self.is_still_empty(subscription).await {
+            return Ok(Listing::default());
+        }
+        let (items, gaps) =
+            self.list_kind::<Item<ScaleSet, Reference>>(subscription, &ArmKind::ScaleSet).await?;
+        let mut listing = Listing { gaps, ..Listing::default() };
+        let mut sets = Vec::new();
+        for item in items {
+            let (id, model) = match item {
+                Item::Whole(model) => (model.id.clone(), Some(model)),
+                Item::Odd(name) => (name.and_then(|name| name.id), None),
+            };
+            match (id.as_deref().and_then(ArmId::parse), model) {
+                (Some(id), Some(model)) => sets.push((id, model)),
+                (Some(id), None) => {
+                    listing.groups.push(Group::new(id.resource(), CloudName::Azure, Kind::ScaleSet, "?"))
+                }
+                (None, _) => listing.gaps.push(Error::garbled("the list holds a scale set with no id")),
+            }
+        }
+        // A source narrowed to a cluster's own resource group sees its pools and not their sets.
+        let has_nodes = sets.iter().any(|(_, model)| model.owner() == Some(Owner::Aks));
+        if has_nodes || !self.config.narrowing.resource_groups.is_empty() {
+            for error in self.add_pools(subscription, &mut sets, &mut listing.groups).await {
+                if has_nodes && error.kind != ErrorKind::NotFound {
+                    listing.notes.push(format!("AKS pools: {error}").into());
+                }
+            }
+        }
+        listing.groups.extend(sets.iter().map(|(id, model)| outline(id, model)));
+        self.remember_models(sets);
+        if listing.groups.is_empty() && listing.gaps.is_empty() {
+            self.memory().skips.insert(subscription.into(), 0);
+        } else {
+            self.memory().skips.remove(subscription);
+        }
+        Ok(listing)
+    }
+
+    /// Each pool that can be read takes the place of its scale set. Gives what could not be read.
+    async fn add_pools(
+        &self,
+        subscription: &str,
+        sets: &mut Vec<(ArmId, ScaleSet)>,
+        groups: &mut Vec<Group>,
+    ) -> Vec<Error> {
+        let (clusters, mut errors) =
+            match optional(self.list_kind::<Cluster>(subscription, &ArmKind::Cluster)).await {
+                Ok(listed) => listed,
+                Err(error) => return vec![error],
+            };
+        let clusters: Vec<_> =
+            clusters.iter().filter_map(|cluster| Some((ArmId::parse(&cluster.id)?, cluster))).collect();
+        let pools_of = |id| {
+            optional(async move { self.arm.all::<Pool>(self.arm.on(Method::GET, id, "/agentPools")?).await })
+        };
+        let listed = join_all(clusters.iter().map(|(id, _)| pools_of(id))).await;
+        for ((cluster_id, cluster), pools) in clusters.iter().zip(listed) {
+            for pool in pools.map_err(|error| errors.push(error)).unwrap_or_default() {
+                let id = cluster_id.sibling(ArmKind::Pool { cluster: cluster_id.name.clone() }, &pool.name);
+                let mut group = pool.outline(&id, cluster.location.as_deref().unwrap_or("?"));
+                if let Some(index) =
+                    sets.iter().position(|(set, model)| holds(set, model, cluster, &pool.name))
+                {
+                    let (set, _) = sets.swap_remove(index);
+                    group.covers.push(set.resource());
+                    self.memory()
+                        .nodes
+                        .insert(id.id(), Nodes { location: group.location.clone(), set: Some(set) });
+                }
+                groups.push(group);
+            }
+        }
+        errors
+    }
+}

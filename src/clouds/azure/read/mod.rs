@@ -1,0 +1,153 @@
+//! Reading Azure, and saying what it means in rolltop's words.
+
+mod list;
+mod model;
+mod pool;
+mod set;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::Method;
+
+pub use self::list::Census;
+pub use self::pool::{Pool, PoolSnapshot, PoolState, node_image};
+pub use self::set::{Snapshot, UPDATED_BY_OTHERS, count};
+use super::arm::optional;
+use super::ids::{ArmId, ArmKind};
+use super::image::Image;
+use super::wire::{InstanceView, Provisioning, ScaleSet, Upgrade, UpgradeCode};
+use super::{Azure, findings};
+use crate::clouds::{Probe, Reading};
+use crate::fleet::{Event, Finding, FindingKind, Group, Kind, ResourceId, Severity, Shown};
+use crate::http::{Lane, Result};
+
+/// For how long a model that has been read anyway may spare one poll its own read.
+const MODEL_KEPT: Duration = Duration::from_secs(20);
+/// For how long a throttled read stays a finding.
+const THROTTLE_KEPT: Duration = Duration::from_secs(300);
+
+/// What earlier reads have learned, which saves calls. No plan relies on a model from here.
+#[derive(Default)]
+pub struct Memory {
+    models: HashMap<ResourceId, (Instant, Arc<ScaleSet>)>,
+    nodes: HashMap<ResourceId, pool::Nodes>,
+    /// The subscriptions, where there are enough for a census.
+    watched: Vec<String>,
+    /// For each subscription last listed as empty, how many lists have been skipped since.
+    skips: HashMap<String, u8>,
+}
+
+impl Azure {
+    fn remember_models(&self, sets: Vec<(ArmId, ScaleSet)>) {
+        let (kept, mut memory) = (self.config.timing.scale.real(MODEL_KEPT), self.memory());
+        memory.models.retain(|_, (at, _)| at.elapsed() < kept);
+        memory
+            .models
+            .extend(sets.into_iter().map(|(id, model)| (id.id(), (Instant::now(), Arc::new(model)))));
+    }
+
+    pub fn forget_model(&self, id: &ResourceId) {
+        self.memory().models.remove(id);
+    }
+
+    pub async fn read_set(&self, id: &ArmId, reading: Reading<'_>) -> Result<Group> {
+        let scale = self.config.timing.scale;
+        let spare = self.memory().models.remove(&id.id());
+        let spare =
+            spare.filter(|(at, _)| Lane::current() <= Lane::Active && at.elapsed() < scale.real(MODEL_KEPT));
+        let snapshot = match spare {
+            Some((_, model)) => self.arm.snapshot_of(id, model).await?,
+            None => {
+                let snapshot = self.arm.snapshot(id).await?;
+                // The model cannot be written while an upgrade runs, and shares its tight budget with the
+                // upgrade's status, so it is then read every other time.
+                if snapshot.running().is_some() {
+                    self.memory().models.insert(id.id(), (Instant::now(), Arc::clone(&snapshot.model)));
+                }
+                snapshot
+            }
+        };
+        let mut group = snapshot.group(reading.history);
+        if snapshot.model.state() == Provisioning::Failed
+            && !snapshot.model.is_flexible()
+            && group.findings.is_empty()
+        {
+            group.findings.extend(self.set_failure(id).await);
+        }
+        if reading.thorough
+            && (snapshot.model.upgrades_os_itself()
+                || snapshot.image.as_ref().is_some_and(Image::follows_latest))
+        {
+            self.add_history(id, &mut group).await;
+        }
+        let throttle = self.throttles.lock().ok().and_then(|throttles| throttles.get(&group.id).cloned());
+        if let Some((_, policy)) = throttle.filter(|(at, _)| at.elapsed() < THROTTLE_KEPT) {
+            group.findings.push(findings::read_throttled(&policy));
+        }
+        Ok(group)
+    }
+
+    async fn set_failure(&self, id: &ArmId) -> Option<Finding> {
+        let view: InstanceView = optional(self.arm.read(id, "/instanceView")).await.ok()?;
+        let finding = Finding::new(FindingKind::UNRECOGNISED, "The last write to the scale set failed.");
+        Some(finding.with_evidence([model::failure_in(&view.statuses)?]).shown(Shown::InTrouble))
+    }
+
+    async fn add_history(&self, id: &ArmId, group: &mut Group) {
+        let history = optional(async {
+            self.arm.all::<Upgrade>(self.arm.on(Method::GET, id, "/osUpgradeHistory")?).await
+        });
+        for upgrade in history.await.unwrap_or_default() {
+            let Some(at) = upgrade.properties.running_status.start_time else { continue };
+            let image = upgrade.properties.target_image_reference.as_ref().and_then(Image::from_wire);
+            let text = format!(
+                "OS upgrade to {}: {}",
+                image.map_or("?".into(), |image| image.label()),
+                upgrade.code()
+            );
+            let severity =
+                if upgrade.code() == UpgradeCode::Faulted { Severity::Trouble } else { Severity::Info };
+            group.events.push(Event { at, severity, text: text.into() });
+            if let Some(rollout) = group.rollout.as_mut().filter(|rollout| rollout.started_at == Some(at)) {
+                rollout.started_by = upgrade.properties.started_by.map(Into::into);
+            }
+        }
+        group.events.sort_by_key(|event| event.at);
+    }
+
+    pub async fn probe_reads(&self, subscription: &str) -> Vec<Probe> {
+        let Ok(listing) = self.list_groups(subscription).await else { return Vec::new() };
+        let probe = |what: &str, outcome, optional| Probe { what: what.into(), outcome, optional };
+        let mut probes = Vec::new();
+        let set = listing
+            .groups
+            .iter()
+            .find(|group| group.kind == Kind::ScaleSet)
+            .and_then(|group| ArmId::parse(group.id.as_str()));
+        if let Some(id) = set {
+            match self.arm.model(&id).await {
+                Err(error) => probes.push(probe("scale set models", Err(error), false)),
+                Ok(model) => {
+                    probes.push(probe("rolling upgrade status", self.arm.latest(&id).await.map(drop), false));
+                    probes.push(probe(
+                        "scale set instances",
+                        self.arm.instances(&id, &model).await.map(drop),
+                        false,
+                    ));
+                    if let (Some(image), Some(location)) = (model.image(), &model.location) {
+                        probes.push(probe(
+                            "image versions",
+                            self.arm.versions(&image, subscription, location).await.map(drop),
+                            true,
+                        ));
+                    }
+                }
+            }
+        }
+        let clusters = optional(self.list_kind::<pool::Cluster>(subscription, &ArmKind::Cluster)).await;
+        probes.push(probe("AKS clusters", clusters.map(drop), true));
+        probes
+    }
+}

@@ -1,0 +1,322 @@
+//! How each step stands. Reads alone are enough, so a crash or a lost reply changes nothing.
+
+use std::sync::Arc;
+
+use super::operation::Call;
+use super::{Action, Batch, Change, Mending};
+use crate::clouds::azure::Azure;
+use crate::clouds::azure::arm::found;
+use crate::clouds::azure::findings::kinds;
+use crate::clouds::azure::ids::ArmId;
+use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::wire::{Mode, Provisioning, Upgrade, UpgradeCode, Vm};
+use crate::clouds::{Observation, Progress};
+use crate::fleet::{Health, Text, counted};
+use crate::http::Result;
+
+const DONE: Observation = Observation::Done(Vec::new());
+
+impl Azure {
+    pub async fn observe_step(&self, id: &ArmId, action: Action, call: Call) -> Result<Observation> {
+        // An operation is cheaper to poll than a set, and these have nothing to show until it has ended.
+        let waits_for_call = matches!(
+            action,
+            Action::Batch(_) | Action::Mend { .. } | Action::DeleteInstances { .. } | Action::FreeNic
+        );
+        if waits_for_call && call == Call::Running {
+            return Ok(Observation::running("in progress"));
+        }
+        Ok(match &action {
+            Action::Cancel { run } => cancel(self.arm.latest(id).await?, run.as_ref(), call),
+            Action::Patch(change) => self.observe_patch(id, change, call).await?,
+            Action::StartUpgrade { after, .. } => match (self.upgrade_after(id, after.as_ref()).await?, call)
+            {
+                (Some(_), _) | (None, Call::Succeeded) => DONE,
+                (None, call) => call.without_effect(),
+            },
+            Action::FollowUpgrade { after } => self.follow_upgrade(id, after.as_ref()).await?,
+            Action::FollowInstances => {
+                let set = self.instances_now(id).await?;
+                arrival(&set, &set.movable().collect::<Vec<_>>())
+            }
+            Action::AwaitQuiet => match count(self.instances_now(id).await?.updating()) {
+                0 => DONE,
+                busy => Observation::running(format!("{} still updating", counted(busy, "instance"))),
+            },
+            Action::Batch(batch) => observe_batch(&self.instances_now(id).await?, batch, call),
+            Action::Mend { member, by } => mend(&self.instances_now(id).await?, member, *by, call),
+            Action::DeleteInstances { members } => {
+                let set = self.instances_now(id).await?;
+                deletion(
+                    members
+                        .iter()
+                        .filter_map(|id| set.vm(id))
+                        .map(Vm::state)
+                        .min_by_key(|state| *state != Provisioning::Deleting),
+                    call,
+                )
+            }
+            Action::DeleteExtension { name } => self.observe_extension(id, name, call).await?,
+            Action::DeleteSet => match (found(self.arm.model(id).await)?, call) {
+                (Some(_), Call::Failed(why)) => self.blocked_or_failed(id, why).await?,
+                (model, call) => deletion(model.map(|model| model.state()), call),
+            },
+            Action::DeleteVm { force, .. } => {
+                match deletion(self.arm.vm(id).await?.as_ref().map(Vm::state), call) {
+                    Observation::Failed(why) if !force => {
+                        Observation::Failed(format!("{why}; {}", last_resort(id)).into())
+                    }
+                    observation => observation,
+                }
+            }
+            Action::AwaitVmGone => match self.arm.vm(id).await? {
+                None => DONE,
+                Some(vm) if vm.state() == Provisioning::Deleting => Observation::running("deleting"),
+                Some(vm) => Observation::Failed(
+                    format!(
+                        "the deletion failed ({}); recover again to repeat it",
+                        vm.error().unwrap_or_default()
+                    )
+                    .into(),
+                ),
+            },
+            Action::FreeNic => match self.arm.nic(id).await? {
+                _ if matches!(call, Call::Failed(_)) => call.without_effect(),
+                Some(nic) if nic.is_busy() => Observation::running("updating"),
+                Some(nic) if !nic.memberships().is_empty() => call.without_effect(),
+                _ => DONE,
+            },
+            Action::AbortPool
+            | Action::UpgradePool { .. }
+            | Action::ReconcilePool { .. }
+            | Action::FollowPool => self.observe_pool(id, &action, call).await?,
+        })
+    }
+
+    /// The set without its last upgrade, which saves a read from the tightest budget.
+    async fn instances_now(&self, id: &ArmId) -> Result<Snapshot> {
+        let model = self.arm.model(id).await?;
+        let vms = self.arm.instances(id, &model).await?;
+        Ok(Snapshot::new(id, Arc::new(model), None, vms))
+    }
+
+    async fn upgrade_after(&self, id: &ArmId, after: Option<&Text>) -> Result<Option<Upgrade>> {
+        Ok(self.arm.latest(id).await?.filter(|upgrade| Some(&upgrade.run()) != after))
+    }
+
+    /// A write that starts a rollout keeps its operation open until that ends, so it is done once that has begun.
+    async fn observe_patch(&self, id: &ArmId, change: &Change, call: Call) -> Result<Observation> {
+        if call == Call::Running && !change.starts_rollout {
+            return Ok(Observation::running("saving"));
+        }
+        let model = self.arm.model(id).await?;
+        if !change.holds_in(&model) {
+            return Ok(call.without_effect());
+        }
+        let began = match change.mode_after() {
+            Mode::Rolling if change.starts_rollout => {
+                self.upgrade_after(id, change.after.as_ref()).await?.is_some()
+            }
+            _ => change.starts_rollout && !matches!(call, Call::Failed(_)),
+        };
+        match call {
+            _ if began => {}
+            Call::Succeeded => {}
+            Call::Failed(why) => return Ok(Observation::Failed(why)),
+            _ if call == Call::Running || model.state() == Provisioning::Updating => {
+                return Ok(Observation::running("saving"));
+            }
+            Call::Unknown if change.changes_nothing() => return Ok(Observation::NotStarted),
+            _ => {}
+        }
+        let id = kinds::IMAGE_PATCH_SIDE_EFFECT.id;
+        let effects = change.side_effects(&model);
+        Ok(match change.image.as_ref().is_some_and(|image| image.then_paced) && !effects.is_empty() {
+            true => Observation::Trouble(
+                format!("{id}: the image is saved, but {}; nothing was rolled", Text::list(effects, 4))
+                    .into(),
+            ),
+            false => {
+                Observation::Done(effects.iter().map(|effect| format!("{id}: {effect}").into()).collect())
+            }
+        })
+    }
+
+    /// The operation of a cancelled upgrade succeeds, so only the upgrade's own status is believed.
+    async fn follow_upgrade(&self, id: &ArmId, after: Option<&Text>) -> Result<Observation> {
+        let upgrade = self.upgrade_after(id, after).await?;
+        if let Some(upgrade) = upgrade.as_ref().filter(|upgrade| upgrade.code() != UpgradeCode::Completed) {
+            let (rollout, counts) = (upgrade.rollout(), upgrade.properties.progress.unwrap_or_default());
+            let total: u32 = [counts.successful, counts.failed, counts.in_progress, counts.pending]
+                .map(u32::from)
+                .iter()
+                .sum();
+            let upgraded = format!("{} of {total} upgraded", counts.successful);
+            return Ok(match upgrade.code() {
+                UpgradeCode::Cancelled => {
+                    Observation::Trouble(format!("the upgrade was cancelled with {upgraded}").into())
+                }
+                UpgradeCode::Faulted => Observation::Trouble(
+                    format!("the upgrade failed with {upgraded}: {}", rollout.message.unwrap_or_default())
+                        .into(),
+                ),
+                _ => Observation::Running(Progress {
+                    note: upgraded.into(),
+                    advance: rollout.advance,
+                    allowance: rollout.allowance,
+                }),
+            });
+        }
+        let set = self.instances_now(id).await?;
+        let left = count(set.outdated().filter(|vm| vm.health() != Health::Stopped));
+        Ok(match upgrade {
+            None if left > 0 || set.model.state() == Provisioning::Updating => {
+                Observation::running("waiting for Azure to begin")
+            }
+            _ if left > 0 => Observation::running(format!(
+                "the upgrade has completed, with {} still behind",
+                counted(left, "instance")
+            )),
+            _ => {
+                let sick = count(set.vms.iter().filter(|vm| vm.health() == Health::Unhealthy));
+                Observation::Done(
+                    (sick > 0)
+                        .then(|| format!("{} unhealthy", counted(sick, "instance")).into())
+                        .into_iter()
+                        .collect(),
+                )
+            }
+        })
+    }
+
+    /// In Rolling mode the deletion starts an upgrade, and its operation stays open as long as that runs.
+    async fn observe_extension(&self, id: &ArmId, name: &str, call: Call) -> Result<Observation> {
+        let Some(model) = found(self.arm.model(id).await)? else { return Ok(DONE) };
+        let is_there = model.extension(name).is_some();
+        let upgrade = self.arm.latest(id).await?.filter(Upgrade::is_running).map(|upgrade| upgrade.rollout());
+        Ok(match (call, upgrade) {
+            (Call::Failed(why), _) if is_there => self.blocked_or_failed(id, why).await?,
+            (Call::Running, None) => Observation::running("deleting"),
+            _ if !is_there => DONE,
+            (Call::Running | Call::Accepted, Some(rollout)) => Observation::Running(Progress {
+                note: "deleting, by a rolling upgrade".into(),
+                advance: rollout.advance,
+                allowance: rollout.allowance,
+            }),
+            (call, _) => call.without_effect(),
+        })
+    }
+
+    /// The step before a deletion is always the cancel that clears its way.
+    async fn blocked_or_failed(&self, id: &ArmId, why: Text) -> Result<Observation> {
+        let blocked = why.contains("Rolling Upgrade in progress")
+            || self.arm.latest(id).await?.is_some_and(|upgrade| upgrade.is_running());
+        Ok(if blocked {
+            Observation::Again { back: 1, why: "a rolling upgrade began meanwhile".into() }
+        } else {
+            Observation::Failed(why)
+        })
+    }
+}
+
+fn last_resort(vm: &ArmId) -> String {
+    format!("if its disks will not be reused, `rolltop delete vm/{} --force` is the last resort", vm.name)
+}
+
+fn cancel(latest: Option<Upgrade>, run: Option<&Text>, call: Call) -> Observation {
+    match latest {
+        Some(upgrade) if upgrade.code() == UpgradeCode::Unknown => {
+            Observation::running("in a state that rolltop does not know")
+        }
+        Some(upgrade) if upgrade.is_running() => match run {
+            _ if upgrade.is_being_cancelled() => Observation::running("stopping"),
+            Some(run) if !run.is_empty() && *run != upgrade.run() => Observation::Trouble(
+                format!("that upgrade has ended, but another began at {}", upgrade.run()).into(),
+            ),
+            None if call == Call::Succeeded && upgrade.properties.running_status.last_action.is_some() => {
+                Observation::Again { back: 0, why: "another upgrade has begun".into() }
+            }
+            _ => call.without_effect(),
+        },
+        _ => DONE,
+    }
+}
+
+fn deletion(state: Option<Provisioning>, call: Call) -> Observation {
+    match state {
+        None => DONE,
+        Some(Provisioning::Deleting) => Observation::running("deleting"),
+        Some(_) => call.without_effect(),
+    }
+}
+
+fn observe_batch(set: &Snapshot, batch: &Batch, call: Call) -> Observation {
+    if batch.image.is_some() && batch.image != set.image {
+        return Observation::Trouble("someone changed the image during the batch".into());
+    }
+    let vms: Vec<_> =
+        set.movable().filter(|vm| batch.members.iter().any(|id| vm.member_id() == Some(id))).collect();
+    let moving = set.model.state() == Provisioning::Updating || vms.iter().any(|vm| vm.is_busy());
+    let untouched = batch.include_current || vms.iter().any(|vm| set.is_current(vm) == Some(false));
+    match call {
+        Call::Failed(why) if vms.iter().any(|vm| vm.error().is_some()) => Observation::Trouble(why),
+        Call::Failed(why) => Observation::Failed(why),
+        Call::Unknown
+            if !moving
+                && untouched
+                && !vms
+                    .iter()
+                    .all(|vm| set.is_current(vm) == Some(true) && vm.health() == Health::Unhealthy) =>
+        {
+            Observation::NotStarted
+        }
+        _ => arrival(set, &vms),
+    }
+}
+
+/// Done once all of `vms` are on the model and, if the set can tell, healthy.
+fn arrival(set: &Snapshot, vms: &[&Vm]) -> Observation {
+    let moved = |vm: &&&Vm| set.is_current(vm) != Some(false) && !vm.is_busy();
+    if let Some((vm, error)) = vms
+        .iter()
+        .filter(moved)
+        .find_map(|vm| Some((vm, vm.error().filter(|_| vm.state() == Provisioning::Failed)?)))
+    {
+        return Observation::Trouble(
+            format!("instance {} failed: {error}", vm.member_id().unwrap_or("?")).into(),
+        );
+    }
+    let is_well = |vm: &&&Vm| match vm.health() {
+        Health::Healthy | Health::Stopped => true,
+        Health::Unknown => !set.model.has_health_source(),
+        _ => false,
+    };
+    let (total, updated, well) =
+        (count(vms.iter()), count(vms.iter().filter(moved)), count(vms.iter().filter(moved).filter(is_well)));
+    let note = match updated {
+        _ if well == total => return DONE,
+        updated if updated < total => format!("{updated} of {total} updated"),
+        _ => format!("{well} of {total} healthy"),
+    };
+    Observation::Running(Progress {
+        note: note.into(),
+        advance: updated + well,
+        allowance: std::time::Duration::ZERO,
+    })
+}
+
+/// An update that does not cure the instance is no failure: the reimage comes next.
+fn mend(set: &Snapshot, member: &str, by: Mending, call: Call) -> Observation {
+    let Some(vm) = set.vm(member) else { return DONE };
+    match (vm.extension_failure(), by, call) {
+        _ if vm.is_busy() => Observation::running("in progress"),
+        (None, ..) if matches!(vm.health(), Health::Unhealthy | Health::WarmingUp) => {
+            Observation::running("not healthy yet")
+        }
+        (None, ..) | (Some(_), Mending::Update, Call::Succeeded | Call::Failed(_)) => DONE,
+        (Some(failure), Mending::Reimage, Call::Succeeded | Call::Failed(_)) => {
+            Observation::Trouble(format!("instance {member} still fails after a reimage: {failure}").into())
+        }
+        (Some(_), _, call) => call.without_effect(),
+    }
+}
