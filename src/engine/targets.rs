@@ -134,10 +134,12 @@ impl Engine {
 
     async fn by_id(&self, text: &str) -> Result<Option<Found>> {
         let candidates = self.parse_id(text);
-        // Some ids do not say whose account they are in.
+        // Some ids do not say whose account they are in, and narrowed sources may share an account.
         if candidates.len() > 1 {
             for (site, id) in &candidates {
-                if let Ok(group) = self.read_group(site, id).await {
+                if let Ok(group) = self.read_group(site, id).await
+                    && site.config.narrowing.admits(&group)
+                {
                     return Ok(Some(Found::group(&site.config.name, Arc::new(group))));
                 }
             }
@@ -204,7 +206,11 @@ impl Engine {
 
 fn ambiguous(text: &str, found: &[Found]) -> Error {
     let each = found.iter().map(|found| format!("{} (source {})", found.resource.id, found.source));
-    Error::usage(format!("{text:?} fits {}; use one of the ids: {}", found.len(), Text::list(each, 8)))
+    Error::usage(format!(
+        "{text:?} is the name of {}; use an id, or --source: {}",
+        found.len(),
+        Text::list(each, 8)
+    ))
 }
 
 fn no_match(survey: &Survey, text: &str) -> Error {

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use crate::clouds::{Cloud, Connection, PlanError};
 use crate::config::SourceConfig;
-use crate::fleet::{Group, GuardLevel, Row, Text};
+use crate::fleet::{Group, GuardLevel, Kind, Row, Text};
 use crate::http::{self, Reader, Reply, Request, Writer};
 use crate::journal::Journal;
-use crate::plan::{self, Draft, GuardId, Intent, Order, PlanId, Policy, Refusal, Resumption, Turn};
+use crate::plan::{self, Draft, Effect, GuardId, Intent, Order, PlanId, Policy, Refusal, Resumption, Turn};
 
 pub struct Site {
     pub config: Arc<SourceConfig>,
@@ -87,6 +87,7 @@ impl Site {
         holders.truncate(holders.iter().position(|holder| holder.id == *plan).unwrap_or(usize::MAX));
         turn.held_by = holders.iter().map(|holder| holder.id.clone()).collect();
         turn.objections = plan::check(&turn);
+        turn.objections.extend(self.out_of_scope(&turn));
         for holder in holders {
             if takes_over {
                 let warning =
@@ -97,5 +98,19 @@ impl Site {
             }
         }
         turn
+    }
+
+    /// An id or a pasted error can name a group that the source leaves out, and that a stricter one guards.
+    fn out_of_scope(&self, turn: &Turn) -> Option<Refusal> {
+        let is_aim = |group: &&Group| turn.order.aims.iter().any(|aim| aim.id == group.id);
+        // The groups beneath a node pool are never listed, and have a guard of their own.
+        let is_listed = |group: &&Group| group.owner.is_none() || group.kind == Kind::NodePool;
+        let mut aims = turn.draft.groups.iter().filter(is_aim).filter(is_listed);
+        let outside = aims.find(|group| !self.config.narrowing.admits(group))?;
+        let message = format!(
+            "the source {} is narrowed to leave {} out; use a source that covers it",
+            self.config.name, outside.name
+        );
+        (turn.effect() > Effect::Nothing).then(|| Refusal::new(GuardId::ReadOnly, message))
     }
 }
