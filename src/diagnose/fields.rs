@@ -114,8 +114,9 @@ pub fn unrecognised(text: &str) -> Clue {
     Clue { cloud: None, evidence: told.chain(evidence(&lead)).collect(), lead }
 }
 
-pub fn nothing_found() -> Clue {
-    let summary = "Nothing in this text looks like an error.".into();
+/// A word about the text as a whole. It has no evidence.
+pub fn remark(summary: &str) -> Clue {
+    let summary = summary.into();
     let lead =
         Lead { kind: FindingKind::UNRECOGNISED, summary, mentions: vec![], cause: None, request_id: None };
     Clue { cloud: None, lead, evidence: Vec::new() }

@@ -1,22 +1,22 @@
 //! Turns a paste or a whole CI log into leads. The clouds know their own errors; this finds and cleans them.
 
 mod fields;
+mod haul;
 mod lines;
 mod passages;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
+use haul::Haul;
 use passages::{Opening, Passage};
 
 use crate::clouds::{Lead, PROVIDERS, Pasted};
-use crate::fleet::{CloudName, FindingKind, Text};
+use crate::fleet::{CloudName, Text};
 
 pub const LARGEST_INPUT: usize = 64 << 20;
 
 /// How many passages after an error's first may be needed to recognise it, as Terraform's detail is.
 const LOOK_AHEAD: usize = 2;
-/// Comparing every clue with every other is worth it only for as many as a person would read.
-const MOST_COMPARED: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the input is larger than 64 MiB; give only the part of the log that holds the error")]
@@ -38,41 +38,58 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Clue>, TooLarge> {
     }
     let text = crate::config::decode(bytes);
     let passages = passages::split(lines::clean(&text));
-    let mut clues = collapse(clues(&passages));
+    let mut clues = clues(&passages);
     if clues.is_empty() && !text.trim().is_empty() {
         clues.push(match passages.as_slice() {
             [only] if only.is_short() => fields::unrecognised(&only.text()),
-            _ => fields::nothing_found(),
+            _ => fields::remark("Nothing in this text looks like an error."),
         });
     }
     Ok(clues)
 }
 
 fn clues(mut passages: &[Passage]) -> Vec<Clue> {
-    let mut found = Vec::new();
+    let mut haul = Haul::default();
+    // A loop in a job can print one error thousands of times. Each maps to the passages that it took up.
+    let mut errors: HashMap<String, usize> = HashMap::new();
     while let Some((first, later)) = passages.split_first() {
         let text = first.text();
-        let mut taken = 0;
-        let mut known = recognise_each(first);
-        if known.is_empty() && first.opening == Opening::Error && !fields::has_code_and_message(&text) {
-            let mut longer = text.clone();
-            let followers = later.iter().take(LOOK_AHEAD).take_while(|next| next.opening == Opening::Gap);
-            for (index, next) in followers.enumerate() {
-                longer = format!("{longer} {}", next.text());
-                if let Some(clue) = recognise(&longer) {
-                    (known, taken) = (vec![clue], index + 1);
-                    break;
-                }
-            }
-        }
-        let is_error = || first.opening == Opening::Error || fields::has_code_and_message(&text);
-        if known.is_empty() && is_error() && !passages::is_boilerplate(&text) {
-            known.push(fields::unrecognised(&text));
-        }
-        found.append(&mut known);
-        passages = later.get(taken..).unwrap_or_default();
+        let may_go_on = first.opening == Opening::Error && !fields::has_code_and_message(&text);
+        let followers =
+            later.iter().take(LOOK_AHEAD).take_while(|next| may_go_on && next.opening == Opening::Gap);
+        let longer: Vec<_> = followers
+            .scan(text.clone(), |so_far, next| {
+                *so_far = format!("{so_far} {}", next.text());
+                Some(so_far.clone())
+            })
+            .collect();
+        let whole = longer.last().unwrap_or(&text);
+        let taken = errors.get(whole).copied().or_else(|| {
+            let taken = take_error(&mut haul, first, &text, &longer)?;
+            errors.insert(whole.clone(), taken);
+            Some(taken)
+        });
+        passages = later.get(taken.unwrap_or(0)..).unwrap_or_default();
     }
-    found
+    haul.into_clues()
+}
+
+/// If an error begins with `first`, how many later passages belong to it. `longer` is its text with each.
+fn take_error(haul: &mut Haul, first: &Passage, text: &str, longer: &[String]) -> Option<usize> {
+    let known = recognise_each(first);
+    if !known.is_empty() {
+        known.into_iter().for_each(|clue| haul.add(clue));
+        return Some(0);
+    }
+    if let Some((taken, clue)) = (1..).zip(longer).find_map(|(taken, text)| Some((taken, recognise(text)?))) {
+        haul.add(clue);
+        return Some(taken);
+    }
+    let is_error = first.opening == Opening::Error || fields::has_code_and_message(text);
+    (is_error && !passages::is_boilerplate(text)).then(|| {
+        haul.add_unrecognised(text);
+        0
+    })
 }
 
 /// Bare messages may follow one another with nothing but a line break between them.
@@ -90,10 +107,11 @@ fn recognise_each(passage: &Passage) -> Vec<Clue> {
 }
 
 fn are_at_odds(one: &Lead, other: &Lead) -> bool {
-    let names_another = |mention: &crate::clouds::Mention| {
-        !other.mentions.contains(mention) && other.mentions.iter().any(|rival| rival.what == mention.what)
+    let names_another = |one: &Lead, other: &Lead| {
+        let mut own = one.mentions.iter().filter(|mention| !other.mentions.contains(mention));
+        own.any(|mention| other.mentions.iter().any(|rival| rival.what == mention.what))
     };
-    one.kind != other.kind || one.mentions.iter().any(names_another)
+    one.kind != other.kind || names_another(one, other) || names_another(other, one)
 }
 
 fn recognise(text: &str) -> Option<Clue> {
@@ -106,28 +124,6 @@ fn recognise(text: &str) -> Option<Clue> {
     let (cloud, mut lead) = ask(&crate::http::redact_text(text))?;
     lead.request_id = lead.request_id.or_else(|| fields::request_id(text));
     Some(Clue { cloud: Some(cloud), evidence: fields::evidence(&lead), lead })
-}
-
-/// A retried job repeats its errors under new request ids, and a summary repeats them with fewer names.
-fn collapse(mut clues: Vec<Clue>) -> Vec<Clue> {
-    let mut seen = HashSet::new();
-    clues.retain(|Clue { lead, .. }| {
-        let names: Vec<_> = lead.mentions.iter().map(|mention| mention.name.clone()).collect();
-        seen.insert((lead.kind.id, lead.summary.split_whitespace().collect::<String>(), names))
-    });
-    if clues.len() > MOST_COMPARED {
-        return clues;
-    }
-    let says_more = |fuller: &Lead, lead: &Lead| {
-        let is_alike = fuller.summary == lead.summary
-            || lead.kind != FindingKind::UNRECOGNISED && !lead.mentions.is_empty();
-        fuller.kind == lead.kind
-            && is_alike
-            && fuller.mentions.len() > lead.mentions.len()
-            && lead.mentions.iter().all(|mention| fuller.mentions.contains(mention))
-    };
-    let is_needed = |clue: &&Clue| !clues.iter().any(|other| says_more(&other.lead, &clue.lead));
-    clues.iter().filter(is_needed).cloned().collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::fleet::FindingKind;
 
 const UNKNOWN: &str = r#"Error: updating Scale Set "web" (Resource Group "web-rg"): Code="Outer" Message="See the details." Details=[{"code":"DiskOnFire","message":"The disk of VM 'web_3' is on fire."}] RequestId="11111111-2222-4333-8444-555555555555""#;
 
@@ -41,6 +42,17 @@ fn errors_stay_apart_repeats_collapse_and_the_runner_s_remarks_are_left_out() {
                Error: two, Original\nError: went on\nError: one\n  pulumi:pulumi:Stack (prod):\n    error: update failed\n\
                ##[error]Process completed with exit code 1.\nError: Process completed with exit code 1.";
     assert_eq!(summaries(log), ["one", "two, Original Error: went on"]);
+}
+
+#[test]
+fn a_flood_of_other_errors_is_cut_short_and_does_not_hide_the_cloud_s() {
+    let flood: String = (0..500).map(|n| format!("ERROR: test {n} failed\nERROR: again\n")).collect();
+    let found = summaries(&format!("{flood}{UNKNOWN}"));
+    let [.., cloud_s, rest] = found.as_slice() else { panic!("{found:?}") };
+    assert!(
+        found.len() == 22 && cloud_s.starts_with("DiskOnFire") && rest.contains("481 more errors"),
+        "{found:?}"
+    );
 }
 
 #[test]
