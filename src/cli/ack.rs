@@ -37,16 +37,16 @@ pub async fn run(session: &Session, Args { targets, write }: Args) -> Done {
     let mut acknowledged = Vec::new();
     for row in &snapshot.rows {
         let outcome = match row.setback {
-            None => "has no failed or stopped rollout to acknowledge",
-            Some(_) if write.dry_run => "would be acknowledged",
+            None => format!("it is {}, with no failed or stopped rollout to acknowledge", row.phase()),
+            Some(_) if write.dry_run => "its last rollout would be acknowledged".into(),
             Some(_) => {
                 engine.ack(row, write.options().reason).await?;
                 acknowledged.push(row.group.resource());
-                "is acknowledged"
+                "its last rollout is acknowledged; nothing was sent to the cloud".into()
             }
         };
         if !session.wants_json() {
-            output::print(format!("{} ({}) {outcome}.", row.group.name, row.phase()));
+            output::print(format!("{}: {outcome}.", row.group.name));
         }
     }
     if session.wants_json() {

@@ -115,12 +115,10 @@ impl<'a> Act<'a> {
             output::print(sheet);
         }
         check_guards(plan)?;
-        let confirm =
-            plan.unattended_confirmation().map(|word| format!(" --confirm {}", engine::quoted(&word)));
-        output::tell(format!(
-            "Dry run: nothing was sent. Unattended, it needs --yes{}.",
-            confirm.unwrap_or_default()
-        ));
+        output::tell(match plan.effect() {
+            Effect::Nothing => "Dry run: there is nothing to send.".into(),
+            _ => format!("Dry run: nothing was sent. Unattended, it needs {}.", unattended(plan)),
+        });
         Ok(Exit::Done)
     }
 
@@ -158,11 +156,8 @@ impl<'a> Act<'a> {
             }
             check_guards(plan)?;
             if !is_moot && !self.flags.yes {
-                let confirm = plan.unattended_confirmation().map(|word| format!(" --confirm {word}"));
-                let message = format!(
-                    "not confirmed: with no terminal to ask on, this needs --yes{}",
-                    confirm.unwrap_or_default()
-                );
+                let message =
+                    format!("not confirmed: with no terminal to ask on, this needs {}", unattended(plan));
                 return Err(refused(Refusal::new(GuardId::Confirmation, message)));
             }
             return plan
@@ -198,8 +193,15 @@ impl<'a> Act<'a> {
     }
 }
 
+/// The flags that confirm a plan with nobody there.
+fn unattended(plan: &Plan) -> String {
+    let confirm = plan.unattended_confirmation().map(|word| format!(" --confirm {}", engine::quoted(&word)));
+    format!("--yes{}", confirm.unwrap_or_default())
+}
+
 fn refused(refusal: Refusal) -> Failure {
-    Failure::new(Exit::Refused, format!("{refusal}. Nothing was written."))
+    let why = if refusal.guard == GuardId::Confirmation { refusal.message } else { Text::of(refusal) };
+    Failure::new(Exit::Refused, format!("{why}. Nothing was written."))
 }
 
 fn check_guards(plan: &Plan) -> Result<(), Failure> {

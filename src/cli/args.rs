@@ -24,17 +24,15 @@ Examples:
   rolltop repoint web=web-v8 --roll --dry-run    See a plan and its exact requests
   rolltop rollback web                           Back to the last good image or template
 
-A TARGET is a group's name, a glob, or the cloud's own id or URL.
+With no command it opens the console. A TARGET is a group's name, a glob, or the cloud's own id or URL.
 
 Exit codes:
   0 done   1 a call failed   2 bad usage, config or target   3 the rollout is in trouble
   4 timed out   5 refused or not confirmed   6 something could not be read   130 interrupted";
 
 /// Watch and control live rollouts across Azure, GCP, Spot Ocean and AWS
-///
-/// With no command, opens the console.
 #[derive(Parser)]
-#[command(name = "rolltop", version, after_help = OVERVIEW, max_term_width = 110)]
+#[command(name = "rolltop", bin_name = "rolltop", version, after_help = OVERVIEW, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,

@@ -15,13 +15,14 @@ use crate::plan::{Plan, Step};
 /// `None` if the executor went away without a report.
 pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
     let mut steps: Vec<Vec<Step>> = plan.turns.iter().map(|turn| turn.draft.steps.clone()).collect();
-    let mut last_said = HashMap::new();
+    let (mut last_said, mut announced) = (HashMap::new(), HashMap::new());
     let ink = Ink::stderr();
     loop {
         let (turn, text) = match run.updates.recv().await? {
             Update::Finished(report) => return Some(report),
             Update::TurnBegan { turn, steps: drafted } => {
                 *steps.get_mut(turn)? = drafted;
+                announced.remove(&turn);
                 continue;
             }
             Update::TurnEnded { report, .. }
@@ -35,10 +36,9 @@ pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
             Update::Waiting { turn, why } => (turn, format!("waiting: {why}")),
             Update::Warning { turn, text } => (turn, format!("{} {text}", ink.paint(Tone::Wary, "warning:"))),
             Update::Step { turn, step, state, note } => {
-                let Some(line) = steps.get(turn).and_then(|steps| step_line(ink, steps, step, state, note))
-                else {
-                    continue;
-                };
+                let is_announced = announced.insert(turn, step) == Some(step);
+                let line = |steps: &Vec<Step>| step_line(ink, steps, step, is_announced, state, note);
+                let Some(line) = steps.get(turn).and_then(line) else { continue };
                 (turn, line)
             }
         };
@@ -49,7 +49,16 @@ pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
     }
 }
 
-fn step_line(ink: Ink, steps: &[Step], index: usize, state: StepState, note: Option<Text>) -> Option<String> {
+/// A step is spelled out once, and again if it fails.
+fn step_line(
+    ink: Ink,
+    steps: &[Step],
+    index: usize,
+    is_announced: bool,
+    state: StepState,
+    note: Option<Text>,
+) -> Option<String> {
+    let summary = (!is_announced || state == StepState::Failed).then_some(&steps.get(index)?.summary);
     let state = match state {
         StepState::Running => None,
         StepState::Done => Some(ink.paint(Tone::Good, "done")),
@@ -57,14 +66,13 @@ fn step_line(ink: Ink, steps: &[Step], index: usize, state: StepState, note: Opt
         StepState::Failed => Some(ink.paint(Tone::Bad, "failed")),
     };
     let details: Vec<_> = state.into_iter().chain(note.map(|note| note.to_string())).collect();
-    let colon = if details.is_empty() { "" } else { ": " };
-    Some(format!(
-        "[{}/{}] {}{colon}{}",
-        index + 1,
-        steps.len(),
-        steps.get(index)?.summary,
-        details.join(", ")
-    ))
+    let line = match (summary, details.join(", ")) {
+        (None, details) if details.is_empty() => return None,
+        (None, details) => format!("  {details}"),
+        (Some(summary), details) if details.is_empty() => summary.to_string(),
+        (Some(summary), details) => format!("{summary}: {details}"),
+    };
+    Some(format!("[{}/{}] {line}", index + 1, steps.len()))
 }
 
 fn tone(outcome: Outcome) -> Tone {

@@ -60,7 +60,8 @@ pub async fn run(session: &Session, Args { plan, limit }: Args) -> Done {
     if session.wants_json() {
         output::print_json(&Document { entries, unreadable: excerpt.unreadable });
     } else if entries.is_empty() {
-        output::tell(format!("Nothing is recorded in {}.", engine.journal_path().display()));
+        let about = if sources.is_empty() { String::new() } else { format!(" for {}", sources.join(", ")) };
+        output::tell(format!("Nothing is recorded{about} in {}.", engine.journal_path().display()));
     } else {
         output::print(output::table(
             Ink::stdout(),

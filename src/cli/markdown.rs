@@ -16,6 +16,9 @@ pub fn escaped(text: impl Display) -> String {
             '_' | '@' => !is_inside_a_word,
             '-' | '+' | '=' => index == 0,
             ':' => after.starts_with("//"),
+            '.' | ')' if after.starts_with(' ') => {
+                !before.is_empty() && before.bytes().all(|byte| byte.is_ascii_digit())
+            }
             '.' => before.ends_with("www"),
             _ => false,
         };
@@ -49,6 +52,7 @@ mod tests {
             escaped("- ![x](https://e.test) <b> @here |\n# *a*"),
             r"\- !\[x\](https\://e.test) &lt;b&gt; \@here \| \# \*a\*"
         );
+        assert_eq!(escaped("1. Ask for 2. Wait"), r"1\. Ask for 2. Wait");
         assert_eq!((code("a"), code("a``b")), ("`a`".into(), "``` a``b ```".into()));
     }
 }

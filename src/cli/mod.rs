@@ -102,7 +102,7 @@ async fn dispatch(session: &Session, command: Command) -> Done {
         Command::Handover(args) => handover::run(session, args).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor => doctor::run(session).await,
-        Command::Sim(args) => Ok(sim::run(args).await.map(|()| Exit::Done)?),
+        Command::Sim(args) => Ok(sim::run(session, args).await.map(|()| Exit::Done)?),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man(),
     }

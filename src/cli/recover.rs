@@ -14,6 +14,7 @@ use crate::engine::{Explanation, Live, Pick, Recovery};
 use crate::fleet::{FindingKind, Phase, Remedy, Text};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("lead").args(["target", "from_error"]).required(true).multiple(true))]
 #[command(after_help = "\
 A pasted error is only a lead: it makes a plan only if a fresh read confirms the trouble.
 
@@ -22,7 +23,7 @@ Examples:
   rolltop recover --from-error deploy.log --dry-run")]
 pub struct Args {
     /// A group's name, template/NAME, vm/NAME or an id
-    #[arg(value_parser = word(), required_unless_present = "from_error")]
+    #[arg(value_parser = word())]
     target: Option<String>,
     /// Start from a pasted error or a CI log; `-` is standard input
     #[arg(long, value_name = "FILE")]
@@ -156,6 +157,7 @@ fn without_remedy(act: &Act<'_>, found: &[Live]) -> Done {
     let troubled = found.iter().filter(|live| live.phase.is_none_or(Phase::is_trouble));
     let advice: String = troubled
         .flat_map(|live| live.findings.iter().map(move |finding| (&live.resource.name, finding)))
+        .filter(|(_, finding)| finding.kind != FindingKind::STOPPED)
         .map(|(name, finding)| {
             format!("\n  {name}: {} [{}]\n  {}", finding.summary, finding.kind.id, finding.remedy())
         })
@@ -167,6 +169,7 @@ fn without_remedy(act: &Act<'_>, found: &[Live]) -> Done {
         ));
     }
     let state = |live: &Live| match live.phase {
+        Some(Phase::Halted) => format!("{} is halted. {}", live.resource.name, FindingKind::STOPPED.way_out),
         Some(phase) => format!("{} is {phase}.", live.resource.name),
         None => live.state.to_string(),
     };

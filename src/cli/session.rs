@@ -102,6 +102,9 @@ pub async fn remind(engine: &Engine) {
     let left: Vec<_> = agenda.loosened.iter().filter(|loosened| !is_held(loosened.plan.clone())).collect();
     if !left.is_empty() {
         let settings = left.iter().map(|l| format!("{} of {}", l.temporary.setting, l.temporary.group_name));
-        output::warn(format!("not yet put back: {}; run `rolltop restore`", Text::list(settings, 5)));
+        output::warn(format!(
+            "not yet put back: {}; run `rolltop restore`, or add --keep to leave it so",
+            Text::list(settings, 5)
+        ));
     }
 }

@@ -114,9 +114,11 @@ fn page(session: &Session, engine: &Engine, row: &Row) -> Sheet {
 }
 
 pub fn write_finding(sheet: &mut Sheet, finding: &Finding) {
+    let is_news =
+        |line: &&Text| !line.strip_prefix("message: ").is_some_and(|said| finding.summary.contains(said));
     sheet.heading(sheet.ink.paint(Tone::Wary, finding.kind.id));
     sheet.field(Tone::Faint, "what", [&finding.summary]);
-    sheet.field(Tone::Faint, "evidence", &finding.evidence);
+    sheet.field(Tone::Faint, "evidence", finding.evidence.iter().filter(is_news));
     sheet.field(Tone::Faint, "meaning", [finding.kind.meaning]);
     sheet.field(Tone::Faint, "avoid", [finding.kind.avoid]);
     sheet.field(Tone::Strong, "way out", [finding.remedy()]);

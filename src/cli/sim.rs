@@ -3,6 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::output;
+use super::session::Session;
 use crate::sim::{DEFAULT_SCENARIO, Error, KEYS, Scenario, Simulator, Speed, TOKEN};
 
 #[derive(Debug, clap::Args)]
@@ -33,14 +37,19 @@ pub struct Args {
     print_keys: bool,
 }
 
-pub async fn run(args: Args) -> Result<(), Error> {
+pub async fn run(session: &Session, args: Args) -> Result<(), Error> {
     if args.print_token || args.print_keys {
         print(if args.print_keys { KEYS } else { TOKEN });
         return Ok(());
     }
     if args.list {
-        for scenario in Scenario::built_in()? {
-            print(&format!("{:22}{}", scenario.name, scenario.title));
+        let scenarios = Scenario::built_in()?;
+        if session.wants_json() {
+            let each: Vec<_> =
+                scenarios.iter().map(|s| json!({ "name": s.name, "title": s.title })).collect();
+            output::print_json(&json!({ "scenarios": each }));
+        } else {
+            scenarios.iter().for_each(|s| output::print(format!("{:22}{}", s.name, s.title)));
         }
         return Ok(());
     }

@@ -17,8 +17,17 @@ impl FindingKind {
     pub const UNRECOGNISED: &'static Self = &Self {
         id: "unrecognised",
         meaning: "No rule of rolltop's fits this, so it offers no diagnosis.",
-        way_out: "Read the cloud's own words in the evidence, and quote the request id to its support.",
+        way_out: "Start from the evidence. If the trouble came with a new target, roll back; if the cloud is at \
+                  fault, quote the request id to its support.",
         avoid: "Do not retry a write until you know why it failed.",
+    };
+
+    /// For a rollout that was stopped. There is nothing to diagnose, so it has no id of its own.
+    pub const STOPPED: &'static Self = &Self {
+        id: Self::UNRECOGNISED.id,
+        meaning: "Stopping undoes nothing: members are left on two targets, and scale-out uses the saved one.",
+        way_out: "Finish it with `rolltop roll`, undo it with `rolltop rollback`, or accept it with `rolltop ack`.",
+        avoid: "Do not finish it before you know why it was stopped.",
     };
 }
 

@@ -131,6 +131,8 @@ impl Row {
             let unhealthy = (member.health == super::Health::Unhealthy).then(|| "unhealthy".into());
             Some((&member.name, member.error.clone().or(unhealthy)?))
         });
-        Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence(message).with_evidence(tally(failures))
+        let kind =
+            if self.last_known == Phase::Halted { FindingKind::STOPPED } else { FindingKind::UNRECOGNISED };
+        Finding::new(kind, summary).with_evidence(message).with_evidence(tally(failures))
     }
 }
