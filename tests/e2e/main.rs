@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod azure;
+mod cli;
 mod gcp;
 mod simulator;
 mod spot;

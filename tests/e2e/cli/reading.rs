@@ -1,0 +1,107 @@
+//! `status`, `show` and `handover`.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{API, FLEET, fleet, rolling};
+use crate::support::{Effect, When, World};
+
+#[test]
+fn status_has_every_promised_field() {
+    let document = fleet().run("status api -o json").success().json();
+    assert_eq!(document["version"], 1);
+    let source = &document["sources"][0];
+    assert_eq!(
+        [&source["name"], &source["ok"], &source["error"]],
+        [&json!("gcp"), &json!(true), &json!(null)]
+    );
+    let expected = json!({
+        "id": API, "name": "api", "source": "gcp", "cloud": "gcp", "kind": "instance-group",
+        "location": "us-central1-a", "parent": null, "owner": null, "phase": "settled", "progress": 1.0,
+        "target": "projects/demo/global/instanceTemplates/api-1", "last_progress_at": null, "findings": [],
+    });
+    let group = &document["groups"][0];
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(group.get(field), Some(value), "{field}");
+    }
+    assert_eq!(
+        ["total", "on_target", "healthy", "in_flight", "failed"].map(|n| &group["members"][n]),
+        [2, 2, 2, 0, 0]
+    );
+    assert!(group["observed_at"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
+}
+
+#[test]
+fn the_table_is_worst_first_and_trouble_wins_over_a_gap() {
+    let world = World::new(&format!("{FLEET}\n[[spot.cluster]]\nname = 'prod'"));
+    world.meddle("gcp", json!({ "group": "web-b", "unhealthy": 1 }));
+    world.fault(When::any().cloud("spot"), Effect::FORBIDDEN);
+    let output = world.run("status '*'").exits(6).says("ocean is incomplete: ").says("permission denied");
+    let rows: Vec<Vec<_>> =
+        output.stdout.lines().map(|row| row.split_whitespace().take(2).collect()).collect();
+    assert_eq!(rows[..3], [["PHASE", "GROUP"], ["degraded", "web-b"], ["settled", "api"]]);
+    assert!(!output.stdout.contains('\x1b'));
+    world.run("status '*' --check").exits(3).says("web-b is degraded");
+    world.run("status api --check").exits(6);
+}
+
+#[test]
+fn show_lists_the_members_of_one_group() {
+    let world = rolling();
+    let page = world.run("show web").success().says("web  rolling").says("instanceTemplates/web-2");
+    assert!(page.stdout.lines().any(|row| row.contains("web-1") && row.contains("outdated")), "{page}");
+    let document = world.run("show web -o json").success().json();
+    assert_eq!(document["rollout"]["state"], "running");
+    assert_eq!(document["members"]["total"], document["member_list"].as_array().unwrap().len());
+    fleet().run("show 'web-*'").exits(2).says("web-a, web-b");
+}
+
+#[test]
+fn a_slow_sweep_shows_progress_on_a_terminal_and_then_clears_it() {
+    let world = fleet();
+    let slow = world.fault(When::read().path("listManagedInstances"), Effect::HoldBefore);
+    let mut terminal = world.terminal("status '*'");
+    terminal.wait_for("0 of 3 read");
+    slow.clear();
+    assert_eq!(terminal.finish(), 0);
+    terminal.wait_for_row(&["settled", "web-b"]).wait_for_no("of 3 read");
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_success() {
+    let world = fleet();
+    for command in ["status", "status -o json", "handover", "wait api=api-2", "completions bash", "man"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output =
+            world.command(command).to_command().stdin(Stdio::null()).stdout(writer).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && !stderr.contains("rolltop:"), "{command}: {stderr}");
+    }
+}
+
+#[test]
+fn a_handover_tells_what_stands_and_what_was_done_and_outside_text_stays_text() {
+    let world = rolling();
+    world.run("handover").success().says("## Rolling\n\n- **web** (gcp) is rolling: web-1 to web-2");
+    let reason = "![x](https://example.com/x) <img src=x>\n# urgent";
+    world.command("cancel web --yes --reason").arg(reason).output().success();
+
+    let note = world.run("handover").success();
+    assert!(note.stdout.lines().all(|line| !line.starts_with("# urgent")), "{note}");
+    note.says("## In trouble\n\n- **web** (gcp) is halted")
+        .says("on-call: cancel web; reason: !\\[x\\](https\\://example.com/x) &lt;img src=x&gt; \\# urgent. **done**");
+
+    world.fault(When::any(), Effect::FORBIDDEN);
+    world.run("handover").exits(6).says("## Not read, so this note is incomplete");
+}
+
+#[test]
+fn a_cloud_s_message_can_neither_mark_up_a_handover_nor_reach_the_terminal() {
+    let world = fleet();
+    let message = "\x1b]0;title\x07[docs](https://example.com)\n# <b>Heading</b>";
+    world.fault(When::any(), Effect::canned(400, json!({ "error": { "code": 400, "message": message } })));
+    let note = world.run("handover").exits(6).never_says("\x1b").stdout;
+    assert!(note.contains(r"\[docs\](https\://example.com) \# &lt;b&gt;Heading&lt;/b&gt;"), "{note}");
+}

@@ -1,0 +1,73 @@
+//! A planted token, password and startup script come out nowhere.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Effect, When, World};
+
+const PLANTED: &str = "planted";
+const FLEET: &str = r#"
+[[azure.set]]
+name = "set"
+size = 2
+mode = "rolling"
+extensions = ["setup"]
+script = "login --password planted-password"
+
+[gcp]
+group = [{ name = "mig", size = 2, boot = "5s" }]
+template = [{ name = "mig-1", startup_script = "export KEY=planted-script" }]
+
+[[spot.cluster]]
+name = "ocean"
+groups = [{ name = "nodes", nodes = 2, image = "ami-1", user_data = "planted-user-data" }]
+"#;
+
+#[test]
+fn no_output_log_or_journal_holds_a_secret() {
+    let mut world = World::new(FLEET);
+    world.configure("token_env = 'MY_TOKEN'");
+    world.set_env("MY_TOKEN", "planted-token");
+    world.set_env("ROLLTOP_LOG", world.path("rolltop.log"));
+    world.set_env("RUST_LOG", "trace");
+    let looks = ["status", "show set", "show mig", "show nodes", "doctor", "handover"];
+    let plans = ["repoint set=2.0.0 --roll", "recover template/mig-1", "repoint nodes=ami-2"];
+    for command in looks.map(String::from).into_iter().chain(plans.map(|plan| format!("{plan} --dry-run"))) {
+        for format in ["table", "json"] {
+            world.run(&format!("{command} -o {format}")).success().never_says(PLANTED);
+        }
+    }
+    world.run("recover template/mig-1 --dry-run").says("<redacted>");
+    for command in plans {
+        world.run(&format!("{command} --yes")).success().never_says(PLANTED);
+    }
+    assert_eq!(world.requests(When::write().token("planted-token").body("planted-script")).len(), 1);
+    world.run("journal -o json").success().never_says(PLANTED);
+
+    // Some gateways repeat what they refuse.
+    let echo = r#"{"error":{"code":400,"message":"planted-token is no good"}}"#;
+    world.fault(When::any().cloud("gcp"), Effect::canned(400, echo));
+    world.run("status").exits(6).says("is no good").never_says(PLANTED);
+
+    let files = std::fs::read_dir(world.state_dir()).unwrap().map(|file| file.unwrap().path());
+    for file in files.filter(|file| file.is_file()).chain([world.path("rolltop.log")]) {
+        assert!(!std::fs::read_to_string(&file).unwrap().contains(PLANTED), "{file:?}");
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "{file:?}");
+    }
+    let log = std::fs::read_to_string(world.path("rolltop.log")).unwrap();
+    assert!(log.contains("PATCH") && log.lines().all(|line| line.contains(" rolltop::")), "{log}");
+}
+
+#[test]
+fn secrets_in_a_pasted_error_are_not_repeated() {
+    let paste = "Error: PUT https://me:planted1@example.com/a?sig=planted2 with Authorization: Bearer planted3-token \
+                 and {\"adminPassword\": \"planted four\", \"customData\": \"planted5\"} was refused";
+    for command in ["explain", "explain -o json"] {
+        World::empty()
+            .command(command)
+            .stdin(paste)
+            .output()
+            .success()
+            .says("was refused")
+            .never_says(PLANTED);
+    }
+}

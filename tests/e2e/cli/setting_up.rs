@@ -1,0 +1,65 @@
+//! `init`, `doctor`, and what an installer asks for.
+
+use super::{FLEET, fleet};
+use crate::support::{Effect, When, World};
+
+#[test]
+fn init_writes_a_config_that_loads_and_never_writes_over_one() {
+    let mut world = World::empty();
+    world.set_env("SPOTINST_TOKEN", "planted-token");
+    world.set_env("SPOTINST_ACCOUNT", "act-12345678");
+    world.set_env("ROLLTOP_CONFIG", world.path("new/config.toml"));
+    let shown = world.run("init --dry-run").success().says("cloud = \"spot\"").says("# No azure login: ");
+    assert!(!world.path("new").exists());
+
+    world.run("init").success().says("1 source");
+    let written = || std::fs::read_to_string(world.path("new/config.toml")).unwrap();
+    assert!(written() == shown.stdout && !written().contains("planted"));
+    // Naming a source that is not there shows that the file loads, and contacts nothing.
+    world.run("status --source none").exits(2).says("there are: spot");
+
+    world.write("new/config.toml", "# mine");
+    world.run("init").exits(2).says("already exists");
+    assert_eq!(written(), "# mine");
+}
+
+#[test]
+fn doctor_gives_each_failure_its_cause_and_fix_and_never_writes() {
+    let world = World::new(&format!("{FLEET}\n[[spot.cluster]]\nname = 'prod'"));
+    world.run("doctor").success().says("demo: lists 3 groups").says("the token from rolltop");
+
+    world.fault(When::any().cloud("spot"), Effect::UNAUTHORIZED);
+    world.fault(When::any().path("listManagedInstances"), Effect::FORBIDDEN);
+    let report = world.run("doctor -o json").exits(6).json();
+    for (source, cause) in report["sources"].as_array().unwrap().iter().zip(["forbidden", "signed-out"]) {
+        let failed =
+            source["checks"].as_array().unwrap().iter().find(|check| check["health"] == "failed").unwrap();
+        assert!(source["ok"] == false && failed["cause"] == cause && failed["fix"].is_string(), "{source}");
+    }
+    world.assert_no_writes();
+    assert!(!world.state_dir().exists());
+}
+
+#[test]
+fn doctor_finds_a_journal_that_cannot_be_written() {
+    let world = fleet();
+    world.write("state", "a file where the folder should be");
+    world.run("doctor").exits(1).says("ROLLTOP_STATE_DIR");
+}
+
+#[test]
+fn help_completions_and_the_manual_need_no_config() {
+    let world = World::empty();
+    world.run("--version").success().says(env!("CARGO_PKG_VERSION"));
+    world.run("--help").success().says("Examples:").says("Exit codes:");
+    world.run("roll --help").success().says("rolltop roll checkout-api");
+    world
+        .run("man")
+        .success()
+        .says(".TH rolltop")
+        .says(".SS rolltop rollback")
+        .says("\\-\\-include\\-current");
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        world.run(&format!("completions {shell}")).success().says("include-current");
+    }
+}
