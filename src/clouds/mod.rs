@@ -8,6 +8,7 @@ mod gcp;
 mod leads;
 mod lenient;
 mod pacing;
+mod partial;
 mod provider;
 mod spot;
 

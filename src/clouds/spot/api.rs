@@ -13,6 +13,7 @@ use super::image::Image;
 use super::rolls::Rolls;
 use super::wire::{self, Envelope, Listed};
 use crate::clouds::lenient::Item;
+use crate::clouds::partial::not_gone;
 use crate::fleet::{ResourceId, Text};
 use crate::http::{Error, ErrorKind, Reader, Request, Result};
 
@@ -126,14 +127,6 @@ impl Api {
             .query("limit", "1000");
         self.items(request).await
     }
-}
-
-/// For the failure of a part, which must not be taken to mean that the whole is gone.
-pub fn not_gone(mut error: Error) -> Error {
-    if error.kind == ErrorKind::NotFound {
-        error.kind = ErrorKind::Rejected;
-    }
-    error
 }
 
 pub fn stop(place: &Place, roll: &str) -> Result<Request> {

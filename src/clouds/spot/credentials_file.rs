@@ -48,7 +48,18 @@ fn plain(text: &str) -> String {
         '\r' => Some('\n'),
         _ => Some(c),
     };
-    text.replace("\r\n", "\n").chars().filter_map(mend).collect()
+    let text: String = text.replace("\r\n", "\n").chars().filter_map(mend).collect();
+    // Blanked and not dropped, so that an error's line number stays true.
+    let is_aside = |line: &str| ["```", "//"].iter().any(|mark| line.trim_start().starts_with(mark));
+    text.lines().map(|line| if is_aside(line) { "" } else { line }).collect::<Vec<_>>().join("\n")
+}
+
+/// The file has two levels at most, so any indentation means the second.
+fn evenly_indented(text: &str) -> String {
+    let even = |line: &str| {
+        if line.starts_with(' ') { format!("  {}\n", line.trim_start()) } else { format!("{line}\n") }
+    };
+    text.lines().map(even).collect()
 }
 
 fn entries(text: &str) -> Result<Vec<Entry>, String> {
@@ -57,7 +68,7 @@ fn entries(text: &str) -> Result<Vec<Entry>, String> {
         None => Err("is empty".to_owned()),
         Some(line) if line.starts_with('[') || line.contains('=') && !line.contains(':') => ini(text),
         // JSON is YAML too.
-        Some(_) => yaml(text),
+        Some(_) => yaml(text).or_else(|_| yaml(&evenly_indented(text))),
     }
 }
 
@@ -120,6 +131,8 @@ mod tests {
             "; mine\r\n  [ Default ] # main\r\n  Token=\"s3cret\" ; personal\r\n\taccount:\u{a0}act-1\u{200b}  \r\n",
             "token = s3cret\naccount = act-1\n",
             "---\ndefault: # main\n\ttoken: \u{201c}s3cret\u{201d}\n\taccount: 'act-1'\n",
+            "```yaml\ndefault:\n\ttoken: s3cret\n    account: act-1\n```\n",
+            "// exported\n{\"token\": \"s3cret\", \"account\": \"act-1\"}",
             r#"{"token":"s3cret","account":"act-1"}"#,
             "{\n  \"default\": {\"token\": \"s3cret\", \"account\": \"act-1\",}\n}",
         ] {

@@ -10,6 +10,7 @@ use super::Ocean;
 use super::flavour::Flavour;
 use super::ids::{self, DEFAULT_ACCOUNT, Place};
 use super::snapshot::{Cluster, Pool};
+use crate::clouds::partial::not_gone;
 use crate::clouds::{Listing, Probe};
 use crate::fleet::{Depth, Group, ResourceId, Text};
 use crate::http::{Error, ErrorKind, Result};
@@ -140,7 +141,7 @@ impl Ocean {
         }
         let absent =
             || Error::new(ErrorKind::NotFound, format!("there is no {id} in {}", Text::list(&accounts, 3)));
-        known().ok_or_else(|| doubt.map_or_else(absent, super::api::not_gone))
+        known().ok_or_else(|| doubt.map_or_else(absent, not_gone))
     }
 
     async fn ask_for(&self, id: &ResourceId, account: &Text, flavour: Flavour) -> Result<Option<Place>> {

@@ -1,28 +1,19 @@
 //! The calls that make up a snapshot, and which of them may fail.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Ocean;
-use super::api::not_gone;
 use super::dialect::is_gone;
 use super::ids::Place;
 use super::rolls::{Rolls, Scope, Status};
 use super::snapshot::{Cluster, Extras, Node, Pool, Snapshot};
 use super::wire::{self, Listed};
 use crate::clouds::lenient::Item;
+use crate::clouds::partial::{not_gone, optional};
 use crate::fleet::ResourceId;
 use crate::http::{Error, Result};
-
-/// How long a read that only adds to the story may hold up the rest.
-const OPTIONAL_READ: Duration = Duration::from_secs(3);
-
-/// The outcome of a read that nothing depends on, if it comes soon.
-pub async fn optional<T>(read: impl Future<Output = Result<T>>) -> Option<T> {
-    tokio::time::timeout(OPTIONAL_READ, read).await.ok()?.ok()
-}
 
 impl Ocean {
     pub(super) async fn snapshot(&self, place: &Place) -> Result<Snapshot> {

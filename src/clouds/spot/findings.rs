@@ -38,6 +38,21 @@ pub static NOTHING_TO_ROLL: FindingKind = FindingKind {
     avoid: "Do not scale up just to roll, and do not revert the change.",
 };
 
+// Spot gives these no code, so they have no id of their own. What to do about them is known all the same.
+static KEPT_BY_BUDGET: FindingKind = FindingKind {
+    meaning: "Ocean skips a node whose drain would break a pod disruption budget, and counts it as done.",
+    way_out: "Find the budget with `kubectl get pdb -A`, add a replica or mend the pod, and roll again.",
+    avoid: "Do not delete the budget, or roll with --ignore-pdb, without asking whose pods they are.",
+    ..*FindingKind::UNRECOGNISED
+};
+
+static UNFINISHED_ROLL: FindingKind = FindingKind {
+    meaning: "Replaced nodes stay replaced, the rest stay as they were, and new nodes boot the saved image.",
+    way_out: "Mend the cause and roll again, or roll back. If it may stay as it is, `rolltop ack` says so.",
+    avoid: "Do not take a failed or stopped roll for one that changed nothing.",
+    ..*FindingKind::UNRECOGNISED
+};
+
 pub static KINDS: &[&FindingKind] = &[&ROLL_IN_PROGRESS, &DEAD_ROLL, &SAVED_NOT_ROLLING, &NOTHING_TO_ROLL];
 
 /// An empty node group is worth a word only while the deploy that edited it may still be on someone's mind.
@@ -75,27 +90,27 @@ fn ended_badly(view: &View, group: &Group) -> Option<Finding> {
     if view.nodes().is_empty() || !is_affected && !roll.nodes.is_empty() {
         return None;
     }
-    let summary = match (state, count(Fate::DisruptionBudget)) {
+    let (kind, summary) = match (state, count(Fate::DisruptionBudget)) {
         (RolloutState::Running | RolloutState::Completed | RolloutState::Unrecognised, _) => return None,
         (_, kept @ 1..) if roll.status != Status::Stopped && count(Fate::CouldNot) == 0 => {
-            format!(
-                "Roll {} left {} of {} unreplaced for a disruption budget.",
-                roll.id,
-                counted(kept, "node"),
-                group.name
+            let (id, nodes) = (&roll.id, counted(kept, "node"));
+            (
+                &KEPT_BY_BUDGET,
+                format!("Roll {id} left {nodes} of {} unreplaced for a disruption budget.", group.name),
             )
         }
         (RolloutState::Failed, _) => {
-            format!("Roll {} of {} failed, and nothing was undone.", roll.id, group.name)
+            (&UNFINISHED_ROLL, format!("Roll {} of {} failed, and nothing was undone.", roll.id, group.name))
         }
-        (RolloutState::Stopped, _) => {
-            format!("Roll {} of {} ended part way, and nothing was undone.", roll.id, group.name)
-        }
+        (RolloutState::Stopped, _) => (
+            &UNFINISHED_ROLL,
+            format!("Roll {} of {} ended part way, and nothing was undone.", roll.id, group.name),
+        ),
     };
     let failures = group.members().iter().filter_map(|member| Some((&member.name, member.error.as_ref()?)));
     let controller = snapshot.controller_trouble();
     let suspects_image = controller.is_none() && count(Fate::CouldNot) > 0 && began_after_change(view, roll);
-    let finding = Finding::new(FindingKind::UNRECOGNISED, summary)
+    let finding = Finding::new(kind, summary)
         .with_evidence(failure_line(&snapshot.log, roll))
         .with_evidence(controller)
         .with_evidence([roll.describe()])

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::Ocean;
 use super::action::{Action, Answer, Deed, Repoint, Start, Started};
-use super::fetch::optional;
 use super::ids::Place;
 use super::rolls::{Roll, Rolls, Status};
 use super::snapshot::failure_line;
+use crate::clouds::partial::optional;
 use crate::clouds::{Observation, PlanError, Progress};
 use crate::fleet::{Text, elapsed};
 use crate::http::Result;

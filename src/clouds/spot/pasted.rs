@@ -14,7 +14,8 @@ use super::rolls::Roll;
 use super::snapshot::{Pool, Snapshot};
 use crate::clouds::{Inspection, Lead, Mention, Pasted};
 use crate::fleet::{
-    Finding, Group, History, Recollection, Remedy, ResourceId, Row, SourceName, Target, Text, counted,
+    Finding, Group, History, Recollection, Remedy, ResourceId, Row, SourceName, Standing, Target, Text,
+    counted,
 };
 use crate::http::{ErrorKind, Result};
 
@@ -31,7 +32,8 @@ static MENTIONS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let closed =
         r#"(?:cluster\[|/cluster/|(?:cluster|oceanId|launchSpecId)":?"?)((?:ols|vng|o)-[0-9a-z*]+)[\]/?"]"#;
     let open = r"(?:cluster|group)((?:ols|vng|o)-[0-9a-f*]{8})";
-    Regex::new(&format!(r"(?i){closed}|{open}|accountId=(act-[0-9a-f*]+)")).ok()
+    let account = r#"accountId=(?:(act-[0-9a-f*]+)[:&"',)]|(act-[0-9a-f*]{8})|(act-[0-9a-z*]+)[:&"',)])"#;
+    Regex::new(&format!("(?i){closed}|{open}|{account}")).ok()
 });
 
 static REQUEST_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -139,13 +141,18 @@ fn met_a_roll(snapshot: &Snapshot, edit: Timestamp) -> bool {
     snapshot.rolls.latest().is_none() || snapshot.rolls.newest_first().any(was_in_the_way)
 }
 
+/// Whether the pool's last edit came after the trouble: it has been rolled, and no roll was in that edit's way.
+fn is_edited_since(snapshot: &Snapshot, pool: &Pool) -> bool {
+    snapshot.last_roll_of(&pool.id).is_some() && pool.updated_at.is_some_and(|at| !met_a_roll(snapshot, at))
+}
+
 /// The edits that the refusal shows to have needed a roll: a node group's own, or with the cluster's id,
 /// the template's, which reaches every node group that inherits.
 fn refused_edits(snapshot: &Snapshot, named: &Pool) -> Vec<Retargeted> {
     let cluster = &snapshot.cluster;
     let edit = |pool: &Pool| Some((pool.id.clone(), cluster.target(pool)?, named.updated_at?));
     if !cluster.is_template(named) {
-        return Vec::from_iter(edit(named));
+        return Vec::from_iter(edit(named).filter(|_| !is_edited_since(snapshot, named)));
     }
     let was_refused =
         named.edited_at().is_some_and(|at| snapshot.rolls.latest().is_some() && met_a_roll(snapshot, at));
@@ -168,14 +175,21 @@ fn inspect_refused(snapshot: &Snapshot, id: &ResourceId, history: &dyn History) 
         |finding: &&Finding| *finding.kind == ROLL_IN_PROGRESS || *finding.kind == SAVED_NOT_ROLLING;
     let concerned = groups.iter().filter(|group| match is_cluster {
         true => group.saved_at.is_none_or(|at| met_a_roll(snapshot, at)),
-        false => group.id == *id,
+        false => {
+            group.id == *id && (group.standing == Standing::Outdated || !is_edited_since(snapshot, pool))
+        }
     });
     let left: Vec<_> =
         concerned.filter_map(|group| Some((group, group.findings.iter().find(is_unrolled)?))).collect();
     let named = groups.iter().find(|group| group.id == *id)?;
     let dead = groups.last().into_iter().flat_map(shown).find(|finding| *finding.kind == DEAD_ROLL);
     let findings = dead.or_else(|| as_one(snapshot, &left)).map_or_else(
-        || shown(named).into_iter().filter(|finding| *finding.kind != NOTHING_TO_ROLL).collect(),
+        || {
+            shown(named)
+                .into_iter()
+                .filter(|finding| *finding.kind != NOTHING_TO_ROLL && !is_unrolled(&finding))
+                .collect()
+        },
         |finding| vec![finding],
     );
     let roll = snapshot.rolls.active().map_or_else(

@@ -9,12 +9,12 @@ use serde_json::{Map, Value};
 
 use super::action::{Action, Answer, Deed, Repoint, Start, Started};
 use super::dialect::{NO_INSTANCES, ROLL_IN_PROGRESS};
-use super::fetch::optional;
 use super::ids::Place;
 use super::image::Image;
 use super::rolls::{Roll, Status};
 use super::wire::{self, Envelope};
 use super::{Ocean, api};
+use crate::clouds::partial::optional;
 use crate::clouds::{PlanError, Prepared, Receipt, Sent};
 use crate::fleet::{NoHistory, ResourceId, Text, elapsed};
 use crate::http::{Error, Reply};

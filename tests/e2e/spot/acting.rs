@@ -53,7 +53,7 @@ fn a_roll_that_ends_just_before_the_stop_is_no_failure() {
 #[test]
 fn node_groups_of_one_cluster_become_one_roll_after_all_their_repoints() {
     let world = ocean("");
-    world.run("repoint web=ami-2 api=ami-3 --roll --batch 3 --yes").success();
+    world.run("repoint web=ami-2 api=ami-3 --roll --batch 3 --yes").success().never_says("warning");
     assert_eq!(writes(&world), ["repoint ols-1", "repoint ols-2", "roll"]);
     let roll = json!({ "status": "COMPLETED", "targets": ["api", "web"], "nodes": 6, "batch": 50, "respect_pdb": true });
     assert_eq!(truth(&world)["rolls"], json!([roll]));

@@ -1,7 +1,7 @@
 //! Finding the token and the account.
 
 use super::*;
-use crate::support::When;
+use crate::support::{Effect, When};
 
 fn signing_in_by(method: &str) -> World {
     let world = ocean("account = 'act-2'");
@@ -79,4 +79,34 @@ fn with_no_config_the_variables_or_the_file_make_a_source() {
     let world = World::empty();
     world.write("home/.spotinst/credentials", r#"{"token": "planted-secret"}"#);
     found(&world);
+}
+
+#[test]
+fn a_token_that_is_revoked_in_mid_run_is_read_from_the_file_again() {
+    let world = signing_in_by("file");
+    let save =
+        |token: &str| world.write("home/.spotinst/credentials", format!("token = {token}\naccount = act-2"));
+    save("first");
+    let held = world.fault(When::write().nth(1), Effect::HoldAfter);
+    let run = world.spawn("repoint web --to ami-2 --roll --yes");
+    held.wait_for_hits(1);
+    save("second");
+    world.fault(When::any().token("first"), Effect::UNAUTHORIZED);
+    held.clear();
+    run.finish().success();
+    assert_eq!(writes(&world), ["repoint ols-1", "roll"]);
+    assert_eq!(world.requests(When::write().token("second")).len(), 1);
+}
+
+#[test]
+fn a_variable_s_token_that_is_revoked_in_mid_run_pauses_the_plan_for_a_resume() {
+    let mut world = signing_in_by("environment");
+    world.configure("stall_after = '30s'");
+    world.set_env("SPOTINST_ACCOUNT", "act-2");
+    world.fault(When::write().path("/roll").token("first"), Effect::UNAUTHORIZED);
+    let paused = world.command("repoint web --to ami-2 --roll --yes").env("SPOTINST_TOKEN", "first").output();
+    paused.exits(1).says("SPOTINST_TOKEN").says("resume");
+    world.configure("stall_after = '100h'");
+    world.command("resume --yes").env("SPOTINST_TOKEN", "second").output().success();
+    assert_eq!((statuses(&world), images(&world, "web")), (vec!["COMPLETED".into()], json!({ "ami-2": 4 })));
 }

@@ -77,6 +77,7 @@ fn trap_06_completed_does_not_mean_that_every_node_was_replaced() {
     assert_eq!(statuses(&world), ["COMPLETED"]);
     let status = world.run("status -o json").says("left 1 node of web unreplaced");
     assert_eq!([&status.group("web")["phase"], &status.group("api")["phase"]], ["halted", "settled"]);
+    status.says("kubectl get pdb");
 }
 
 #[test]

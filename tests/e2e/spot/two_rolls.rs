@@ -56,6 +56,15 @@ fn once_someone_has_rolled_it_nothing_is_written() {
 }
 
 #[test]
+fn an_old_error_does_not_make_an_image_change_of_a_later_edit() {
+    let groups = r#"groups = [{ name = "web", id = "ols-11111111", changed = "10m" }]"#;
+    let world = ocean(&format!("{groups}\nrolls = [{{ groups = ['web'], began = '2h' }}]"));
+    world.command("recover --from-error - --yes").stdin(pasted()).output().success();
+    world.assert_no_writes();
+    assert_eq!(world.group("web")["phase"], "settled");
+}
+
+#[test]
 fn the_cluster_s_id_leads_to_the_same_group() {
     let world = incident();
     release(&world);
@@ -98,7 +107,7 @@ fn the_text_alone_gives_the_finding_its_resources_and_the_request_id() {
     let world = World::empty();
     let raw = r#"{"request":{"id":"00000000-0000-4000-8000-000000000000","url":"/ocean/aws/k8s/cluster/ols-11111111/roll?accountId=act-12345678"},
         "response":{"errors":[{"code":"CLUSTER_ROLL_ALREADY_IN_PROGRESS","message":"Can’t have 2 Rolls at the same time."}]}}"#;
-    for text in [pasted().as_str(), raw] {
+    for text in [pasted().as_str(), raw, &pasted().replace("12345678: 400", "12345678 failed: 400")] {
         let output =
             world.command("explain -o json").stdin(text).output().success().says("00000000-0000-4000-8000");
         let finding = &output.json()["findings"][0];

@@ -1,0 +1,21 @@
+//! Reads whose failure must not be taken for more than it is.
+
+use std::time::Duration;
+
+use crate::http::{Error, ErrorKind, Result};
+
+/// How long a read that only adds to the story may hold up the rest.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// The outcome of a read that nothing depends on, if it comes soon.
+pub async fn optional<T>(read: impl Future<Output = Result<T>>) -> Option<T> {
+    tokio::time::timeout(PATIENCE, read).await.ok()?.ok()
+}
+
+/// For the failure to read part of a resource. Only its own record can say that it is gone.
+pub fn not_gone(mut error: Error) -> Error {
+    if error.kind == ErrorKind::NotFound {
+        error.kind = ErrorKind::Rejected;
+    }
+    error
+}
