@@ -27,14 +27,6 @@ pub fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// For the failure to read part of a resource. Only its own record can say that it is gone.
-pub fn of_a_part(mut error: Error) -> Error {
-    if error.kind == ErrorKind::NotFound {
-        error.kind = ErrorKind::Rejected;
-    }
-    error
-}
-
 /// What an aggregated list found, and why that may not be all.
 pub struct Aggregate<T> {
     pub found: Vec<T>,

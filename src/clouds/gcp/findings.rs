@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ids::last_segment;
 use super::kinds;
 use super::manager::Manager;
 use super::read::Snapshot;
 use super::settings::{Release, Replacement};
 use super::vm::Vm;
-use super::wire::{Activity, Notice};
+use super::wire::{Activity, Notice, PastError};
 use crate::fleet::{
     Finding, FindingKind, Group, Health, OwnState, Recollection, Remedy, Shown, Standing, Text, counted,
     elapsed, tally,
@@ -23,6 +22,28 @@ const RECENT: Duration = Duration::from_secs(900);
 /// What the group's record alone shows.
 pub fn of_record(manager: &Manager) -> Vec<Finding> {
     [version_name_drift(manager), illegal_policy(manager)].into_iter().flatten().collect()
+}
+
+/// A VM that cannot be made does not always carry its last attempt, and must not pass for one that is booting.
+pub fn blame_unmade(vms: &mut [Vm], errors: &[PastError], manager: &Manager) {
+    for vm in
+        vms.iter_mut().filter(|vm| vm.activity == Activity::Creating && vm.id.is_none() && vm.error.is_none())
+    {
+        let is_its_own = |past: &&PastError| past.vm() == Some(&vm.name) && is_current(past, vm, manager);
+        vm.error = errors
+            .iter()
+            .filter(is_its_own)
+            .max_by_key(|past| past.timestamp)
+            .and_then(|past| past.error.clone());
+    }
+}
+
+/// Whether a past error is recent, and about the version that `vm` is to have.
+fn is_current(past: &PastError, vm: &Vm, manager: &Manager) -> bool {
+    let version = past.instance_action_details.as_ref().and_then(|details| details.version.as_ref());
+    let release = version.and_then(|version| Release::from_wire(version, &manager.project));
+    past.timestamp.is_some_and(|at| elapsed(at, Timestamp::now()) < RECENT)
+        && release.is_none_or(|release| vm.release == Some(release))
 }
 
 pub fn of_vms(snapshot: &Snapshot, group: &Group, memory: &Recollection) -> Vec<Finding> {
@@ -89,16 +110,9 @@ fn creation_failures(snapshot: &Snapshot, group: &Group) -> Option<Finding> {
     let mut failures: Vec<(&str, &Notice)> =
         unmade.iter().filter_map(|vm| Some((&*vm.name, vm.error.as_ref()?))).collect();
     if failures.is_empty() && unmade.iter().any(|vm| vm.id.is_none()) {
-        failures.extend(snapshot.errors.iter().filter_map(|past| {
-            let details = past.instance_action_details.as_ref();
-            let release =
-                details.and_then(|d| Release::from_wire(d.version.as_ref()?, &snapshot.manager.project));
-            let is_current = elapsed(past.timestamp?, Timestamp::now()) < RECENT
-                && release
-                    .is_none_or(|release| unmade.iter().any(|vm| vm.release.as_ref() == Some(&release)));
-            let vm = details.and_then(|details| details.instance.as_deref()).map_or("a VM", last_segment);
-            is_current.then_some((vm, past.error.as_ref()?))
-        }));
+        let bears = |past: &&PastError| unmade.iter().any(|vm| is_current(past, vm, &snapshot.manager));
+        let past = snapshot.errors.iter().filter(bears);
+        failures.extend(past.filter_map(|past| Some((past.vm().unwrap_or("a VM"), past.error.as_ref()?))));
     }
     let evidence = tally(failures.iter().map(|(vm, error)| (*vm, Text::of(error))));
     let vms = counted(unmade.len(), "VM");
@@ -136,7 +150,10 @@ fn broken_template(snapshot: &Snapshot, group: &Group, has_way_back: bool) -> Op
     };
     let finding = Finding::new(&kinds::BROKEN_GROUP, summary)
         .with_evidence(tally(failing.iter().filter_map(|vm| Some((&vm.name, vm.complaint()?)))));
-    Some(finding.with_fix(remedy, vec![group.id.clone()], fix).shown(Shown::InTrouble))
+    // Once the autohealer has given up on one, there is no need to wait for the stall.
+    let shown =
+        if failing.iter().any(|vm| vm.times_repaired() > 0) { Shown::Always } else { Shown::InTrouble };
+    Some(finding.with_fix(remedy, vec![group.id.clone()], fix).shown(shown))
 }
 
 pub fn autoheal_loop(snapshot: &Snapshot) -> Option<Finding> {

@@ -179,6 +179,11 @@ pub fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether two spellings could be one project. An id cannot be told from a number without asking.
+pub fn may_be_project(one: &str, other: &str) -> bool {
+    one == other || is_number(one) != is_number(other)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

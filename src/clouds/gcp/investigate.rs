@@ -2,7 +2,7 @@
 
 use super::api::if_found;
 use super::client::Gcp;
-use super::ids::{GroupId, TemplateId, is_number};
+use super::ids::{GroupId, Scope, TemplateId, is_number, last_segment, may_be_project, segments};
 use super::pasted::{GROUP, HOLDER, TEMPLATE, ZONE};
 use super::read::Extras;
 use super::{kinds, templates};
@@ -46,13 +46,20 @@ impl Gcp {
         Ok(inspections)
     }
 
-    /// The groups that a stockout in `zone` could be holding up.
-    async fn unsettled_around(&self, zone: &str) -> Result<Vec<GroupId>> {
+    /// The groups that a stockout could be holding up. `place` is a zone, with or without its project.
+    async fn unsettled_around(&self, place: &str) -> Result<Vec<GroupId>> {
+        let zone = Scope::Zone(last_segment(place).to_owned());
+        let is_meant = |project: &&String| match segments(place).as_slice() {
+            ["projects", named, ..] => may_be_project(named, project),
+            _ => true,
+        };
         let mut groups = Vec::new();
-        for project in self.projects().await? {
+        for project in self.projects().await?.iter().filter(is_meant) {
             let unsettled =
                 self.api.groups(project).await?.found.into_iter().flatten().filter(|group| !group.is_stable);
-            groups.extend(unsettled.map(|group| group.id).filter(|id| zone.starts_with(id.scope.location())));
+            groups.extend(
+                unsettled.map(|group| group.id).filter(|id| id.scope == zone || id.scope == zone.region()),
+            );
         }
         Ok(groups)
     }

@@ -25,10 +25,13 @@ static NAMES: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
             GROUP,
             r#"(projects/[^/'"]+/(?:zones|regions)/[a-z0-9*-]+/instanceGroupManagers/[a-z0-9*-]+)['":,\]?)]"#,
         ),
-        (ZONE, r#"Thezone['"](?:projects/[^/'"]+/zones/)?([a-z0-9-]+)['"]"#),
+        (ZONE, r#"Thezone['"]((?:projects/[^/'"]+/zones/)?[a-z0-9-]+)['"]"#),
         (OPERATION, r"(operation-[0-9]+(?:-[0-9a-f]{4,16})+)"),
         (CLUSTER, r"iscurrently[a-z]*?cluster([a-z0-9*-]+)\."),
-        (POOL, r#"/nodePools/([a-z0-9*-]+)['":,\]?)]"#),
+        (
+            POOL,
+            r#"(projects/[^/'"]+/(?:zones|locations)/[a-z0-9*-]+/clusters/[a-z0-9*-]+/nodePools/[a-z0-9*-]+)['":,\]?)]"#,
+        ),
     ];
     patterns.into_iter().filter_map(|(what, pattern)| Some((what, Regex::new(pattern).ok()?))).collect()
 });

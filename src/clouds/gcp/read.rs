@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::api::of_a_part;
 use super::client::Gcp;
 use super::ids::{GroupId, TemplateId};
 use super::manager::Manager;
@@ -14,6 +13,7 @@ use super::settings::{Release, UpdateType, describe};
 use super::vm::{Vm, standings};
 use super::wire::{Activity, Operation, PastError, UPDATE_VERB};
 use super::{findings, templates};
+use crate::clouds::partial::not_gone;
 use crate::fleet::{
     Event, Group, Health, Recollection, Rollout, RolloutState, Severity, Standing, Text, elapsed,
 };
@@ -30,6 +30,8 @@ pub struct Snapshot {
     pub standings: Vec<Standing>,
     /// The writes to the group, oldest first, as far as they were read.
     pub changes: Vec<Operation>,
+    /// They were asked for, and could not be read.
+    pub are_changes_hidden: bool,
     pub errors: Arc<[PastError]>,
 }
 
@@ -48,13 +50,15 @@ impl Gcp {
     }
 
     pub(super) async fn snapshot_of(&self, manager: Manager, extras: Extras) -> Result<Snapshot> {
-        let instances = self.api.instances(&manager.id).await.map_err(of_a_part)?;
+        let instances = self.api.instances(&manager.id).await.map_err(not_gone)?;
         let mut vms: Vec<_> = instances.into_iter().map(|instance| Vm::new(instance, &manager)).collect();
         let is_busy = manager.is_updating() || vms.iter().any(|vm| !vm.is_idle());
         let is_creating = vms.iter().any(|vm| vm.activity == Activity::Creating && vm.id.is_none());
         let wants = |is_needed| extras == Extras::All || extras == Extras::Needed && is_needed;
         let (changes, errors, (), originals) = tokio::join!(
-            async { if wants(is_busy) { self.story.changes(&self.api, &manager).await } else { Vec::new() } },
+            async {
+                if wants(is_busy) { self.story.changes(&self.api, &manager).await } else { Some(Vec::new()) }
+            },
             async {
                 if wants(is_creating) {
                     self.story.errors(&self.api, &manager.id).await
@@ -69,6 +73,7 @@ impl Gcp {
             },
             self.originals(&manager),
         );
+        findings::blame_unmade(&mut vms, &errors, &manager);
         let fits = |made: &Release, wanted: &Release| {
             let is_original = originals.get(&wanted.template).is_some_and(|all| all.contains(&made.template));
             made.name == wanted.name && (made.template == wanted.template || is_original)
@@ -84,7 +89,15 @@ impl Gcp {
                 }
             }
         }
-        Ok(Snapshot { manager, vms, standings, changes, errors })
+        let are_changes_hidden = changes.is_none();
+        Ok(Snapshot {
+            manager,
+            vms,
+            standings,
+            changes: changes.unwrap_or_default(),
+            are_changes_hidden,
+            errors,
+        })
     }
 
     /// For each of the group's templates that is a stand-in, the templates that it copies.
@@ -168,8 +181,18 @@ impl Snapshot {
             change.verb() == updates && (is_recent || !self.manager.is_autoscaled)
         });
         let is_new = |vm: &Vm| vm.times_repaired() == 0 && vm.error.is_none();
-        (self.having(Standing::OnTarget).filter(|vm| is_unproven(vm)))
-            .any(|vm| was_rolling || is_new(vm) && (was_elsewhere || was_told))
+        (self.having(Standing::OnTarget).filter(|vm| is_unproven(vm))).any(|vm| {
+            was_rolling || is_new(vm) && (was_elsewhere || was_told) || self.looks_like_last_batch(vm)
+        })
+    }
+
+    /// With no history to go on, a booting VM that neither an autoscaler nor a failure explains is the updater's.
+    fn looks_like_last_batch(&self, vm: &Vm) -> bool {
+        self.are_changes_hidden
+            && self.manager.policy().is_proactive()
+            && !self.manager.is_autoscaled
+            && vm.health() == Health::WarmingUp
+            && (vm.activity == Activity::Verifying || self.vms.iter().any(Vm::is_leaving))
     }
 
     /// There is no rollout object, so a rollout is known by where it is going.
@@ -210,7 +233,9 @@ impl Snapshot {
         );
         let is_finishing = self.is_finishing(memory);
         let any = |standing| self.having(standing).next().is_some();
-        let is_short = self.manager.is_reached == Some(false) && self.vms.is_empty() && self.manager.size > 0;
+        // A group that should be serving, and has no VM up yet, has not arrived whatever its record says.
+        let is_up = |vm: &Vm| vm.is_wanted() && vm.health() != Health::WarmingUp;
+        let is_short = self.manager.size > 0 && !self.manager.is_at_rest() && !self.vms.iter().any(is_up);
         group.standing = match () {
             () if any(Standing::Outdated) || is_finishing || is_short || self.manager.has_pending_config => {
                 Standing::Outdated

@@ -14,12 +14,11 @@ use super::manager::Manager;
 use super::memo::Memo;
 use super::vm::Vm;
 use super::wire::{Operation, PastError};
+use crate::clouds::partial::optional;
 use crate::fleet::{TimeScale, elapsed};
 
 const REPAIR: &str = "compute.instances.repair.recreateInstance";
 const KEPT_FOR: Duration = Duration::from_secs(15);
-/// A slow extra must not hold up the read that it adds to.
-const PATIENCE: Duration = Duration::from_secs(4);
 
 type Known<T> = Option<Arc<[T]>>;
 
@@ -29,32 +28,28 @@ pub struct Story {
     errors: Memo<GroupId, Known<PastError>>,
 }
 
-pub async fn optional<T>(read: impl Future<Output = crate::http::Result<T>>) -> Option<T> {
-    tokio::time::timeout(PATIENCE, read).await.ok()?.ok()
-}
-
 impl Story {
     pub fn new(scale: TimeScale) -> Self {
         let life = scale.real(KEPT_FOR);
         Self { changes: Memo::new(life), repairs: Memo::new(life), errors: Memo::new(life) }
     }
 
-    /// The writes to the group, oldest first.
-    pub async fn changes(&self, api: &Api, manager: &Manager) -> Vec<Operation> {
+    /// The writes to the group, oldest first, if they can be read.
+    pub async fn changes(&self, api: &Api, manager: &Manager) -> Option<Vec<Operation>> {
         let id = &manager.id;
         let canonical = GroupId::new(&manager.project, id.scope.clone(), &id.name);
         let fetch = async {
             let filter = format!("targetLink = \"{}\"", canonical.link());
             optional(api.operations(&id.project, &id.scope, &filter)).await.map(Arc::from)
         };
-        let known = self.changes.get((id.clone(), manager.fingerprint.clone()), fetch).await;
+        let known = self.changes.get((id.clone(), manager.fingerprint.clone()), fetch).await?;
         let is_ours = |operation: &&Operation| {
             let target = operation.target_link.as_deref();
             target.and_then(|link| GroupId::from_reply(link, &manager.project)).as_ref() == Some(&canonical)
         };
-        let mut changes: Vec<_> = known.iter().flat_map(|all| all.iter()).filter(is_ours).cloned().collect();
+        let mut changes: Vec<_> = known.iter().filter(is_ours).cloned().collect();
         changes.sort_by_key(|operation| operation.insert_time);
-        changes
+        Some(changes)
     }
 
     /// Notes on each VM that is not well when the autohealer lately recreated it.

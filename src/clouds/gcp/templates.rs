@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::api::{Aggregate, Api, if_found};
 use super::ids::{GroupId, Scope, TemplateId, is_name, is_number};
 use super::manager::Manager;
-use super::story::optional;
 use super::wire::Template;
+use crate::clouds::partial::optional;
 use crate::fleet::{Owner, Target, TargetChoice, Text};
 use crate::http::{Error, Result, redact};
 

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ids::last_segment;
 use super::settings::{Amount, Healing, Policy};
 use crate::clouds::lenient::or_default;
 
@@ -217,6 +218,12 @@ pub struct PastError {
     pub timestamp: Option<Timestamp>,
     pub error: Option<Notice>,
     pub instance_action_details: Option<ActionDetails>,
+}
+
+impl PastError {
+    pub fn vm(&self) -> Option<&str> {
+        self.instance_action_details.as_ref()?.instance.as_deref().map(last_segment)
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -40,6 +40,7 @@ fn cancel_does_not_claim_to_stop_another_tool_that_updates_vms_by_name() {
 #[test]
 fn cancel_stops_another_rolltops_paced_roll_without_a_write() {
     let world = web(r#"to = "web-2", boot = "10h""#);
+    world.configure("time_scale = 10");
     let roll = world.spawn("roll web --paced --batch 1 --yes");
     world.wait_for_requests(When::write(), 1);
     world.run("cancel web --yes").success();
@@ -138,6 +139,8 @@ fn a_roll_that_never_gets_a_healthy_vm_says_so_and_exits_3() {
     let world = web(r#"initial_delay = "1s""#);
     world.run("repoint web --to web-bad --roll --yes").exits(3).says("cancelled or rolled back");
     assert_eq!(truth(&world, "web")["fewest_serving"], 4);
+
+    assert_eq!(world.group("web")["findings"][0]["remedy"], "roll back to web-1");
 }
 
 #[test]
@@ -249,4 +252,14 @@ fn what_a_roll_left_loosened_is_restored_once_it_has_ended() {
     eventually("the roll ends", || truth(&world, "web")["reached"] == true);
     world.run("restore web --yes").success();
     assert_eq!(truth(&world, "web")["policy"], policy);
+}
+
+#[test]
+fn a_from_that_names_no_version_changes_nothing() {
+    let world = web("size = 2");
+    world.run("repoint web --from web-bad --to web-2 --roll --yes").exits(2).says("which has web-1");
+    world.run("repoint web --from web-bad --to web-1 --yes").success();
+    world.assert_no_writes();
+    world.run("repoint web --from web-1 --to web-2 --yes").success();
+    assert_eq!(writes(&world), ["PATCH web"]);
 }

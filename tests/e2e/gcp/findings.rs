@@ -61,7 +61,9 @@ fn a_stockout_and_a_quota_error_that_is_none() {
         group["findings"][0]["evidence"][0].as_str().unwrap().starts_with("2 × ZONE_RESOURCE_POOL_EXHAUSTED")
     );
     world.fault(When::read().path("listManagedInstances"), Effect::replace("lastAttempt", "ignored"));
-    assert_eq!(finding_ids(&world.group("web")), ["gcp-zone-stockout"], "the error history alone is enough");
+    let from_history = world.group("web");
+    assert_eq!(finding_ids(&from_history), ["gcp-zone-stockout"]);
+    assert_eq!(from_history["members"]["failed"], group["members"]["failed"]);
 
     let group = with_template("boots = 'over-quota'", keys).group("web");
     assert_eq!(finding_ids(&group), ["unrecognised"]);
@@ -75,6 +77,10 @@ fn a_pasted_stockout_leads_to_the_group_and_stops_its_roll() {
         gcp.group = [{ name = 'web', to = 'odd', policy = 'proactive', began = '5m' }, { name = 'api' }]",
     );
     let error = "Error: The zone 'projects/demo/zones/us-central1-a' does not have enough resources available to fulfill the request.";
+    for elsewhere in [error.replace("demo", "other"), error.replace("central1-a", "central1-b")] {
+        world.command("recover --from-error - --yes").stdin(elsewhere).output();
+        world.assert_no_writes();
+    }
     world.command("recover --from-error - --yes").stdin(error).output().success();
     assert_eq!(writes(&world), ["PATCH web"]);
     assert_eq!(truth(&world, "web")["policy"]["type"], "OPPORTUNISTIC");

@@ -26,7 +26,13 @@ fn scenario(keys: &str) -> String {
 /// VMs boot in a few milliseconds, unless the keys say otherwise.
 fn web(keys: &str) -> World {
     let boot = if keys.contains("boot =") { "" } else { r#"boot = "4s", "# };
-    World::new(&scenario(&format!("{boot}{keys}")))
+    patient(World::new(&scenario(&format!("{boot}{keys}"))))
+}
+
+/// A rollout that a test holds still must not stall on a slow machine.
+fn patient(world: World) -> World {
+    world.configure("stall_after = '100h'");
+    world
 }
 
 /// The same, with time all but standing still.

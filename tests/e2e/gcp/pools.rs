@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{Effect, When};
+use crate::support::{Effect, When, eventually};
 
 const POOL: &str = "/v1/projects/demo/locations/us-central1-a/clusters/main/nodePools/general";
 const UPGRADING: &str = "to = '1.34.1', updated = 1, node_time = '10h'";
@@ -107,4 +107,69 @@ fn a_pasted_refusal_is_checked_against_the_running_operation() {
     };
     explain(&world).says("1 of 4 nodes done");
     explain(&pool("blue_green = false")).says("No operation is running");
+}
+
+#[test]
+fn a_rollback_is_not_repeated_and_a_later_retry_is_not_taken_for_one() {
+    let world = pool("to = '1.34.1', updated = 1, upgrade = 'cancelled', node_time = '5s'");
+    world.run("rollback general --yes").success();
+    world.run("rollback general --to previous --yes").success().says("rolled back already");
+    assert_eq!(world.writes().len(), 1);
+
+    let upgrade = || world.http("PUT", POOL, json!({ "nodeVersion": "1.34.1" })).json()["name"].clone();
+    let is_idle = || !upgrades(&world).to_string().contains("ing\"");
+    upgrade();
+    eventually("the upgrade ends", is_idle);
+    // The simulator completes every upgrade, so the reply is made to say that this one was aborted.
+    let aborted = upgrade();
+    eventually("the upgrade ends", is_idle);
+    upgrade();
+    eventually("the retry ends", is_idle);
+    let name = format!(r#""name":{aborted}"#);
+    world.fault(
+        When::read().path("/operations"),
+        Effect::replace(&name, &format!(r#""error":{{"code":10}},{name}"#)),
+    );
+    world.run("rollback general --to previous --yes").exits(5).says("unsupported");
+}
+
+#[test]
+fn operations_that_gke_could_not_list_never_make_a_pool_settled() {
+    let world = pool(UPGRADING);
+    world.fault(
+        When::read().path("/operations"),
+        Effect::canned(200, json!({ "missingZones": ["us-central1-a"] })),
+    );
+    let status = world.run("status -o json").json();
+    assert_eq!(
+        (&status["groups"][0]["kind"], &status["groups"][0]["owner"]),
+        (&json!("instance-group"), &json!("gke"))
+    );
+    world.run(&format!("status {}", POOL.trim_start_matches("/v1/"))).exits(6).never_says("settled");
+}
+
+#[test]
+fn a_pool_whose_group_is_not_found_has_an_unknown_size() {
+    let world = pool("blue_green = false");
+    world.fault(
+        When::read().path("instanceGroupManagers/"),
+        Effect::canned(404, json!({ "error": { "code": 404 } })),
+    );
+    let row = world.run(&format!("status {} -o json", POOL.trim_start_matches("/v1/"))).group("general");
+    assert_eq!([&row["members"]["total"], &row["members"]["on_target"]], [&json!(null); 2]);
+}
+
+#[test]
+fn a_pasted_failure_leads_only_to_the_pool_that_it_names() {
+    let world = pool("to = '1.34.1', updated = 1, upgrade = 'nodes-not-joining', node_time = '5s'");
+    let error = format!(
+        "Error: updating node pool \"{}\": All cluster resources were brought up, but: only 0 nodes out of 1 have registered",
+        POOL.trim_start_matches("/v1/")
+    );
+    for namesake in [error.replace("clusters/main", "clusters/stage"), error.replace("demo", "other")] {
+        world.command("recover --from-error - --yes").stdin(namesake).output();
+        world.assert_no_writes();
+    }
+    world.command("recover --from-error - --yes").stdin(error).output().success();
+    assert_eq!(writes(&world), ["POST general:rollback"]);
 }

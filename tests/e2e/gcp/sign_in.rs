@@ -17,14 +17,14 @@ fn signed_in_by(auth: &str) -> World {
     world
 }
 
-/// Issues `issued-1`, `issued-2` and so on, or `impersonated` where that is asked for.
+/// Issues `issued-1`, `issued-2` and so on, or `impersonated-1` and so on where that is asked for.
 fn token_server() -> Server {
     let mut issued = 0;
     Server::start(move |request| {
         if request.path.ends_with(":generateAccessToken") {
             return Response::of_json(
                 200,
-                &json!({ "accessToken": "impersonated", "expireTime": "2099-01-01T00:00:00Z" }),
+                &json!({ "accessToken": format!("impersonated-{issued}"), "expireTime": "2099-01-01T00:00:00Z" }),
             );
         }
         issued += 1;
@@ -53,6 +53,37 @@ fn with_file(file: &Value) -> World {
 fn assert_signs_with(world: &World, token: &str) {
     world.run("status").success().never_says(token);
     assert_eq!(world.requests(When::any().token(token)).len(), 1, "no request carried {token}");
+}
+
+/// The token runs out between the plan and its write, so the write goes again under the `next` one.
+#[track_caller]
+fn assert_renews(world: &World, next: &str) {
+    world.fault(When::write().nth(1), Effect::UNAUTHORIZED);
+    world.run("repoint web --to web-2 --yes").success().never_says(next);
+    let signed = world.requests(When::write().token(next));
+    assert_eq!(signed.last().map(|write| write.status), Some(Some(200)), "no write carried {next}");
+}
+
+#[test]
+fn a_gcloud_token_that_runs_out_is_renewed() {
+    let world = signed_in_by("cli");
+    let calls = world.path("gcloud.calls");
+    world.stand_in(
+        "gcloud",
+        &GCLOUD.replace("from-gcloud", &format!("from-gcloud-'$(grep -c . {})'", calls.display())),
+    );
+    assert_renews(&world, "from-gcloud-2");
+}
+
+#[test]
+fn a_token_in_either_variable_is_used_as_it_is() {
+    for variable in ["GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"] {
+        let mut world = signed_in_by("environment");
+        world.set_env(variable, "from-variable");
+        assert_signs_with(&world, "from-variable");
+        world.fault(When::any(), Effect::UNAUTHORIZED);
+        world.run("status").exits(6).says("signed out");
+    }
 }
 
 #[test]
@@ -104,7 +135,7 @@ fn a_service_account_key_signs_its_own_token() {
         "type": "service_account", "client_email": "watcher@example.com", "private_key_id": "1", "private_key": key,
         "project_id": "demo",
     }));
-    assert_signs_with(&world, "Bearer eyJ");
+    assert_renews(&world, "Bearer eyJ");
 }
 
 #[test]
@@ -117,7 +148,7 @@ fn impersonation_trades_the_users_token() {
     let file = json!({
         "type": "impersonated_service_account", "service_account_impersonation_url": url, "source_credentials": user_file(&server),
     });
-    assert_signs_with(&with_file(&file), "impersonated");
+    assert_renews(&with_file(&file), "impersonated-2");
 }
 
 #[test]
@@ -128,12 +159,12 @@ fn workload_and_workforce_federation() {
         "type": "external_account", "audience": "//iam.example.com/pool", "token_url": token_url,
         "subject_token_type": "urn:ietf:params:oauth:token-type:jwt", "credential_source": { "file": scratch.write("jwt", "subject") },
     });
-    assert_signs_with(&with_file(&workload), "issued-1");
+    assert_renews(&with_file(&workload), "issued-2");
     let workforce = json!({
         "type": "external_account_authorized_user", "audience": "//iam.example.com/pool", "token_url": token_url,
         "client_id": "id", "client_secret": "secret", "refresh_token": "refresh",
     });
-    assert_signs_with(&with_file(&workforce), "issued-2");
+    assert_renews(&with_file(&workforce), "issued-4");
 }
 
 #[test]
@@ -144,7 +175,7 @@ fn the_metadata_server_is_asked_only_when_auth_names_it() {
     world.run("status").exits(6).says("application default credentials");
     assert!(server.requests().is_empty());
     world.configure("auth = 'metadata'");
-    assert_signs_with(&world, "issued-1");
+    assert_renews(&world, "issued-2");
 }
 
 #[test]

@@ -29,7 +29,11 @@ fn from_the_pasted_text_to_a_free_template_with_no_vm_replaced() {
     HOLDERS.into_iter().fold(explained, Output::says);
     world.assert_no_writes();
 
-    recover(&world).success().says("is free");
+    let recovered = recover(&world).success().says("is free").to_string();
+    assert!(
+        !recovered.lines().any(|line| line.contains("is free") && line.contains("warning")),
+        "{recovered}"
+    );
     assert_eq!(
         writes(&world),
         ["POST instanceTemplates", "PATCH worker-mig", "PATCH worker-edge", "PATCH worker-batch"]
@@ -134,4 +138,15 @@ fn the_startup_script_is_copied_and_shown_nowhere() {
         world.run(command).success().never_says("hunter2");
     }
     assert!(world.writes()[0].body.contains("hunter2"));
+}
+
+#[test]
+fn proactive_goes_back_only_by_the_roll_that_restore_names() {
+    let world = web("size = 2, policy = 'proactive'");
+    world.run("recover template/web-1 --yes").success();
+    world.run("restore web --yes").exits(5).says("`rolltop roll web --paced --include-current`");
+    assert_eq!(truth(&world, "web")["replaced"], 0);
+    world.run("roll web --paced --include-current --yes").success();
+    let after = truth(&world, "web");
+    assert_eq!((&after["replaced"], &after["policy"]["type"]), (&json!(2), &json!("PROACTIVE")));
 }

@@ -23,6 +23,10 @@ fn trap_02_reached_is_not_finished_and_unstable_is_not_rolling() {
     let scaling = still_web(r#"policy = "proactive", boot = "10h""#);
     scaling.meddle("gcp", json!({ "group": "web", "size": 6 }));
     assert_eq!(scaling.group("web")["phase"], "settled");
+
+    let from_nothing = still_web(r#"size = 0, boot = "10h""#);
+    from_nothing.meddle("gcp", json!({ "group": "web", "size": 2 }));
+    assert_eq!(from_nothing.group("web")["phase"], "pending");
 }
 
 #[test]

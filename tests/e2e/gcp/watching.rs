@@ -71,3 +71,15 @@ fn a_missing_permission_is_named() {
     world.fault(When::any(), Effect::FORBIDDEN);
     world.run("status").exits(6).says("grant compute.instanceGroupManagers.list on project demo");
 }
+
+#[test]
+fn without_the_operations_a_last_batch_is_told_from_autoscaling() {
+    for (autoscaled, phase) in [(false, "rolling"), (true, "settled")] {
+        let keys = "to = 'web-2', policy = 'proactive', updated = 3, boot = '10h', max_surge = 0";
+        let world = still_web(&format!("{keys}, autoscaled = {autoscaled}"));
+        world.fault(When::read().path("/operations"), Effect::FORBIDDEN);
+        let verifying = Effect::replace(r#""currentAction":"CREATING""#, r#""currentAction":"VERIFYING""#);
+        world.fault(When::read().path("listManagedInstances"), verifying);
+        assert_eq!(world.group("web")["phase"], phase);
+    }
+}

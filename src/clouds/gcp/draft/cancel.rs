@@ -9,8 +9,8 @@ use crate::clouds::gcp::manager::{Manager, named};
 use crate::clouds::gcp::read::Extras;
 use crate::clouds::gcp::settings::{Policy, UpdateType, describe};
 use crate::clouds::gcp::steps::{Action, Stop};
-use crate::clouds::gcp::story::optional;
 use crate::clouds::gcp::wire::UPDATE_VERB;
+use crate::clouds::partial::optional;
 use crate::fleet::{Group, Health, Member, OwnState, Standing, elapsed};
 use crate::http::ErrorKind;
 use crate::plan::{GuardId, Step, StepKind, Undo};
@@ -83,7 +83,7 @@ impl Drafter<'_> {
         if let Some(owner) = &group.owner {
             return Some(owner.to_string());
         }
-        let last = self.gcp.story.changes(&self.gcp.api, manager).await.pop()?;
+        let last = self.gcp.story.changes(&self.gcp.api, manager).await?.pop()?;
         let is_ours = self
             .memory
             .own

@@ -13,7 +13,7 @@ use super::manager::Manager;
 use super::read::{Extras, Snapshot};
 use super::settings::{Change, describe};
 use super::steps::{Action, Patch};
-use super::story::optional;
+use crate::clouds::partial::optional;
 use crate::clouds::{PlanError, preview};
 use crate::fleet::{Group, History, Recollection, ResourceId, Text};
 use crate::http::Request;

@@ -7,9 +7,9 @@ use crate::clouds::gcp::ids::{Scope, TemplateId};
 use crate::clouds::gcp::manager::Manager;
 use crate::clouds::gcp::read::Snapshot;
 use crate::clouds::gcp::settings::{Change, Policy, Release, UpdateType, Version, describe, same_versions};
-use crate::clouds::gcp::story::optional;
 use crate::clouds::gcp::templates::{candidates, choices};
 use crate::clouds::gcp::wire::Template;
+use crate::clouds::partial::optional;
 use crate::fleet::Text;
 use crate::plan::{Destination, GuardId, Intent, Retarget, Undo};
 
@@ -62,8 +62,8 @@ impl Drafter<'_> {
 
         let is_rollback = matches!(self.order.intent, Intent::Rollback(_));
         let changed = match manager.versions() {
-            [only] => only,
             [first, ..] if is_rollback => manager.mainline().unwrap_or(first),
+            [only] if self.aim.from.is_none() || only.release.template == id => only,
             _ => self.version_to_change(manager)?,
         };
         // VMs that already run the template stay untouched only if the version gets their name back.
@@ -105,19 +105,21 @@ impl Drafter<'_> {
         Ok(Some(versions))
     }
 
+    /// A `--from` that is out of date must not turn a change of the canary into a change of every VM.
     fn version_to_change<'m>(&self, manager: &'m Manager) -> Result<&'m Version, PlanError> {
-        let from = self
-            .aim
-            .from
-            .as_ref()
-            .map(|from| candidates(from, &manager.id))
-            .transpose()
-            .map_err(PlanError::Usage)?;
-        let is_meant =
-            |version: &&Version| from.as_ref().is_some_and(|from| from.contains(&version.release.template));
-        manager.versions().iter().find(is_meant).ok_or_else(|| PlanError::WhichVersion {
-            group: (&manager.id.name).into(),
-            versions: manager.versions().iter().map(|version| Text::of(&version.release.template)).collect(),
+        let (group, versions) = (&manager.id.name, manager.versions());
+        let Some(from) = &self.aim.from else {
+            return Err(PlanError::WhichVersion {
+                group: group.into(),
+                versions: versions.iter().map(|version| Text::of(&version.release.template)).collect(),
+            });
+        };
+        let meant = candidates(from, &manager.id).map_err(PlanError::Usage)?;
+        versions.iter().find(|version| meant.contains(&version.release.template)).ok_or_else(|| {
+            PlanError::usage(format!(
+                "--from {from} is no version of {group}, which has {}",
+                describe(versions)
+            ))
         })
     }
 

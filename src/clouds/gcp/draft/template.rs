@@ -38,6 +38,12 @@ impl Drafter<'_> {
         }
         if !holders.found.is_empty() {
             self.move_to_copy(&id, &template, holders.found).await?;
+            let summary = match holders.gaps.is_empty() {
+                true => format!("check that {} is free: no instance group uses it", id.name),
+                false => format!("check that no group that can be listed uses {}", id.name),
+            };
+            let freed = Action::CheckFreed(Freed { template: id.clone(), number: template.id.clone() });
+            self.draft.steps.push(Step::new(StepKind::Check, &id.id(), summary, &freed));
         }
         if deletes {
             let deletion = Deletion { template: id.clone(), number: template.id, mark: self.marks.fresh() };
@@ -94,13 +100,6 @@ impl Drafter<'_> {
             self.draft.groups.push(group);
             self.move_holder(manager, |named| is_named(named, id, &template.id), &stand_in)?;
         }
-        let freed = Action::CheckFreed(Freed { template: id.clone(), number: template.id.clone() });
-        self.draft.steps.push(Step::new(
-            StepKind::Check,
-            &id.id(),
-            format!("check that no group uses {}", id.name),
-            &freed,
-        ));
 
         let proactive = Text::list(
             holders.iter().filter(|holder| holder.policy().is_proactive()).map(|holder| &holder.id.name),

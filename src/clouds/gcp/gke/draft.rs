@@ -73,8 +73,7 @@ impl Drafter<'_> {
     }
 
     fn cancel_upgrade(&mut self, pool: &Pool) -> Result<(), PlanError> {
-        let Some(upgrade) = pool.record.upgrade().filter(|upgrade| upgrade.status == Some(Status::Running))
-        else {
+        let Some(upgrade) = pool.record.upgrade().filter(|upgrade| upgrade.can_be_cancelled()) else {
             let other = pool
                 .record
                 .active()
@@ -114,9 +113,12 @@ impl Drafter<'_> {
         // A rollback is an upgrade like any other in GKE's list, and rolling that back would go forward again.
         let follows_setback =
             before.filter(|before| matches!(before.state(), RolloutState::Stopped | RolloutState::Failed));
-        let is_ours = self.memory.rolled_back_to.is_some()
-            || record.pool.phase() == Some(BlueGreenPhase::RollbackStarted);
-        match (last.map(Operation::state), follows_setback.filter(|_| is_ours)) {
+        let is_undone = |upgrade: &&Operation| {
+            let undone = self.memory.rolled_back_to.as_ref().and_then(|to| to.variant.as_deref());
+            undone == Some(upgrade.name.as_str())
+                || record.pool.phase() == Some(BlueGreenPhase::RollbackStarted)
+        };
+        match (last.map(Operation::state), follows_setback.filter(is_undone)) {
             (Some(RolloutState::Running), Some(upgrade)) => {
                 let step = self.pool_step(
                     pool,
@@ -145,8 +147,16 @@ impl Drafter<'_> {
             self.refuse(GuardId::Unsupported, why);
             return Ok(());
         };
-        if upgrade.is_active() {
+        if upgrade.is_active() && follows_setback.is_some() {
+            self.warn(format!(
+                "{} came after an upgrade that did not finish, so it may itself be someone's rollback.",
+                upgrade.name
+            ));
+        }
+        if upgrade.can_be_cancelled() {
             self.cancel_upgrade(pool)?;
+        }
+        if upgrade.status != Some(Status::Done) {
             let step =
                 self.pool_step(pool, upgrade, Task::AwaitStop, "wait until the upgrade has stopped".into())?;
             self.draft.steps.push(Step { span: Span::Batch, ..step });
@@ -171,8 +181,9 @@ impl Drafter<'_> {
             at_once: surge.saturating_add(settings.max_unavailable.unwrap_or(0)).max(1),
             surge,
         };
-        let retarget =
-            Retarget { group: group.id.clone(), from: group.target.clone(), to: Target::new(to, to) };
+        // The journal then knows which upgrade was undone, and a later retry is not taken for a rollback.
+        let to = Target { variant: Some((&upgrade.name).into()), ..Target::new(to, to) };
+        let retarget = Retarget { group: group.id.clone(), from: group.target.clone(), to };
         let budgets = if respect_pdb { "respecting" } else { "ignoring" };
         let start = self.pool_step(
             pool,

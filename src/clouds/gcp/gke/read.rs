@@ -6,16 +6,18 @@ use futures::future::try_join_all;
 use http::Method;
 
 use super::row::{PoolRecord, describe, in_progress};
-use super::wire::{Clusters, Operation, Operations};
+use super::wire::{Clusters, Operations};
 use super::{PoolId, container};
-use crate::clouds::gcp::api::{if_found, of_a_part};
+use crate::clouds::gcp::api::if_found;
 use crate::clouds::gcp::client::Gcp;
+use crate::clouds::gcp::ids::may_be_project;
 use crate::clouds::gcp::investigate::confirmed;
 use crate::clouds::gcp::pasted::{CLUSTER, OPERATION, POOL};
 use crate::clouds::gcp::read::Extras;
+use crate::clouds::partial::not_gone;
 use crate::clouds::{Inspection, Lead, Listing};
-use crate::fleet::{Group, Owner, Recollection};
-use crate::http::{ErrorKind, Result};
+use crate::fleet::{Counts, Group, Owner, Recollection, Standing};
+use crate::http::{Error, ErrorKind, Result};
 
 pub struct Pool {
     pub record: PoolRecord,
@@ -23,14 +25,11 @@ pub struct Pool {
 }
 
 impl Gcp {
-    async fn pool_operations(&self, place: &str) -> Result<Vec<Operation>> {
-        let listed: Operations =
-            self.api.reader.json(&container(Method::GET, &format!("{place}/operations"))?).await?;
-        let mut operations = listed.operations.unwrap_or_default();
-        operations.sort_by_key(|operation| operation.start_time);
-        Ok(operations)
+    async fn pool_operations(&self, place: &str) -> Result<Operations> {
+        self.api.reader.json(&container(Method::GET, &format!("{place}/operations"))?).await
     }
 
+    /// Leaves out the pools whose operations are not all known.
     pub(in crate::clouds::gcp) async fn survey(&self, project: &str) -> Result<Vec<PoolRecord>> {
         let place = format!("projects/{project}/locations/-");
         let request = container(Method::GET, &format!("{place}/clusters"))?;
@@ -38,7 +37,8 @@ impl Gcp {
             tokio::try_join!(self.api.reader.json::<Clusters>(&request), self.pool_operations(&place))?;
         let mut records = Vec::new();
         for cluster in listed.clusters.into_iter().flatten() {
-            let Some(location) = cluster.location.or(cluster.zone) else { continue };
+            let location = cluster.location.or(cluster.zone).filter(|location| !operations.misses(location));
+            let Some(location) = location else { continue };
             records.extend(cluster.node_pools.into_iter().flatten().map(|pool| {
                 let id = PoolId {
                     project: project.into(),
@@ -77,7 +77,11 @@ impl Gcp {
         let (request, place) = (container(Method::GET, &id.to_string())?, id.place());
         let (pool, operations) = tokio::join!(self.api.reader.json(&request), self.pool_operations(&place));
         let pool = pool?;
-        let operations = operations.map_err(of_a_part)?;
+        let operations = operations.map_err(not_gone)?;
+        if operations.misses(&id.location) {
+            let why = format!("Google could not list the operations in {}", id.location);
+            return Err(Error::new(ErrorKind::Unreachable, why));
+        }
         Ok(PoolRecord::new(id.clone(), pool, &operations))
     }
 
@@ -87,7 +91,19 @@ impl Gcp {
         let snapshots = try_join_all(record.group_ids().into_iter().map(read)).await?;
         let parts: Vec<_> =
             snapshots.iter().flatten().map(|snapshot| snapshot.group(&Recollection::default())).collect();
-        Ok(Pool { group: record.whole(parts), record })
+        let mut group = record.whole(parts);
+        // An upgrade deletes groups as it goes. Otherwise one that is not found has nodes that are not known.
+        if snapshots.iter().any(Option::is_none) && group.running().is_none() {
+            (group.members, group.desired, group.counts) = (
+                None,
+                None,
+                Counts { unhealthy: group.counts.unhealthy.filter(|&count| count > 0), ..Counts::default() },
+            );
+            if group.standing == Standing::OnTarget {
+                group.standing = Standing::Unknown;
+            }
+        }
+        Ok(Pool { group, record })
     }
 
     pub(in crate::clouds::gcp) async fn follow_pool_lead(&self, lead: &Lead) -> Result<Vec<Inspection>> {
@@ -101,7 +117,11 @@ impl Gcp {
             for record in records {
                 let has_operation =
                     record.operations.iter().any(|operation| names(OPERATION, &operation.name));
-                if !(has_operation || names(POOL, &record.id.name) || names(CLUSTER, &record.id.cluster)) {
+                let is_named = lead.mentioned(POOL).filter_map(|link| PoolId::parse(link)).any(|named| {
+                    may_be_project(&named.project, project)
+                        && PoolId { project: project.clone(), ..named } == record.id
+                });
+                if !(has_operation || is_named || names(CLUSTER, &record.id.cluster)) {
                     continue;
                 }
                 let cluster = &record.id.cluster;

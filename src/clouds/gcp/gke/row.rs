@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::PoolId;
-use super::wire::{BlueGreenPhase, NodePool, Operation, PoolStatus};
+use super::wire::{BlueGreenPhase, NodePool, Operation, Operations, PoolStatus};
 use crate::clouds::gcp::ids::GroupId;
 use crate::clouds::gcp::kinds;
 use crate::fleet::{
@@ -36,9 +38,15 @@ pub fn in_progress(operation: &Operation) -> Finding {
 }
 
 impl PoolRecord {
-    pub fn new(id: PoolId, pool: NodePool, operations: &[Operation]) -> Self {
-        let operations =
-            operations.iter().filter(|operation| operation.is_on_cluster_of(&id)).cloned().collect();
+    pub fn new(id: PoolId, pool: NodePool, listed: &Operations) -> Self {
+        let mut operations: Vec<_> = listed
+            .items
+            .iter()
+            .flatten()
+            .filter(|operation| operation.is_on_cluster_of(&id))
+            .cloned()
+            .collect();
+        operations.sort_by_key(|operation| operation.start_time.unwrap_or(Timestamp::MAX));
         Self { id, pool, operations }
     }
 

@@ -50,8 +50,8 @@ impl PoolAction {
         container(Method::POST, &format!("{name}:{verb}"))?.json(&Body { name, respect_pdb })
     }
 
-    fn status(&self, record: &PoolRecord) -> Option<Status> {
-        record.upgrades().find(|upgrade| upgrade.name == self.upgrade)?.status
+    fn upgrade<'a>(&self, record: &'a PoolRecord) -> Option<&'a Operation> {
+        record.upgrades().find(|upgrade| upgrade.name == self.upgrade)
     }
 
     fn successor<'a>(&self, record: &'a PoolRecord) -> Option<&'a Operation> {
@@ -60,8 +60,8 @@ impl PoolAction {
 
     pub async fn prepare(&self, gcp: &Gcp) -> Result<Prepared, PlanError> {
         if matches!(self.task, Task::Cancel) {
-            return Ok(match self.status(&gcp.pool_record(&self.pool).await?) {
-                Some(Status::Running) => Prepared::send(self.request()?, Vec::new()),
+            return Ok(match self.upgrade(&gcp.pool_record(&self.pool).await?) {
+                Some(upgrade) if upgrade.can_be_cancelled() => Prepared::send(self.request()?, Vec::new()),
                 _ => Prepared::Skip(format!("{} is no longer running", self.upgrade).into()),
             });
         }
@@ -97,12 +97,14 @@ impl PoolAction {
     pub async fn observe(&self, gcp: &Gcp, receipt: Option<&Receipt>) -> Result<Observation> {
         let record = gcp.pool_record(&self.pool).await?;
         let done = Observation::Done(Vec::new());
-        Ok(match (self.task, self.status(&record), self.successor(&record)) {
-            (Task::Cancel, Some(Status::Running), _) | (Task::RollBack { .. }, _, None) => match receipt {
-                Some(_) => Observation::running("waiting for GKE to show it"),
-                None => Observation::NotStarted,
-            },
-            (Task::AwaitStop, Some(Status::Running | Status::Aborting), _) => {
+        let unseen = || match receipt {
+            Some(_) => Observation::running("waiting for GKE to show it"),
+            None => Observation::NotStarted,
+        };
+        Ok(match (self.task, self.upgrade(&record), self.successor(&record)) {
+            (Task::Cancel, Some(upgrade), _) if upgrade.can_be_cancelled() => unseen(),
+            (Task::RollBack { .. }, _, None) => unseen(),
+            (Task::AwaitStop, Some(upgrade), _) if upgrade.status != Some(Status::Done) => {
                 Observation::running("GKE is finishing the node in hand")
             }
             (Task::Cancel | Task::AwaitStop | Task::RollBack { .. }, ..) => done,

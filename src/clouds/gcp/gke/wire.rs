@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::PoolId;
-use crate::clouds::gcp::ids::segments;
+use crate::clouds::gcp::ids::{Scope, segments};
 use crate::clouds::lenient::or_default;
 use crate::fleet::RolloutState;
 
@@ -104,8 +104,20 @@ pub struct Problem {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Operations {
-    pub operations: Option<Vec<Operation>>,
+    #[serde(rename = "operations")]
+    pub items: Option<Vec<Operation>>,
+    missing_zones: Option<Vec<String>>,
+}
+
+impl Operations {
+    /// Whether some of those in this zone or region may be left out.
+    pub fn misses(&self, location: &str) -> bool {
+        let is_there =
+            |zone: &String| zone == location || Scope::Zone(zone.clone()).region().location() == location;
+        self.missing_zones.iter().flatten().any(is_there)
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -176,6 +188,11 @@ impl Operation {
 
     pub fn is_active(&self) -> bool {
         matches!(self.status, Some(Status::Running | Status::Aborting))
+    }
+
+    /// One in a state that rolltop does not know may be running.
+    pub fn can_be_cancelled(&self) -> bool {
+        !matches!(self.status, Some(Status::Aborting | Status::Done))
     }
 
     /// The link names the project by number, so only what follows that is compared.

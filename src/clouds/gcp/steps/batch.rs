@@ -126,7 +126,7 @@ impl Batch {
                 change.verb() == UPDATE_VERB && change.status != Some(OperationStatus::Done)
             };
             if matches!(verdict, Verdict::Unseen)
-                && gcp.story.changes(&gcp.api, &snapshot.manager).await.iter().any(is_queued)
+                && gcp.story.changes(&gcp.api, &snapshot.manager).await.iter().flatten().any(is_queued)
             {
                 return Ok(Observation::running("an update of its VMs is queued"));
             }

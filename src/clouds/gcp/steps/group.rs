@@ -122,8 +122,17 @@ impl Restore {
                 format!("{name} is still rolling under these settings; restore them when it has ended"),
             ))
         } else if self.policy.is_proactive() && snapshot.has_differing_vm() {
-            let why =
-                format!("{name} has VMs on another version, which PROACTIVE would replace; roll it first");
+            // A plain roll leaves alone the VMs that were made from the original of an exact copy.
+            let flags = if snapshot.having(Standing::Outdated).next().is_none()
+                && !snapshot.manager.has_pending_config
+            {
+                " --paced --include-current"
+            } else {
+                ""
+            };
+            let why = format!(
+                "{name} has VMs on another version, which PROACTIVE would replace; run `rolltop roll {name}{flags}` first, or `rolltop restore {name} --keep` to leave the policy as it is"
+            );
             Some((GuardId::StartsRollout, why))
         } else {
             None

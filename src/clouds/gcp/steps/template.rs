@@ -83,7 +83,7 @@ impl Freed {
                 Observation::Failed(format!("{name} is still held by {names}; run this again").into())
             }
             Some(gap) => Observation::Done(vec![format!("{name} may still have a holder: {gap}").into()]),
-            None => Observation::Done(vec![format!("{name} is free: no instance group uses it").into()]),
+            None => Observation::Done(Vec::new()),
         })
     }
 }
