@@ -114,7 +114,7 @@ static KNOWN: &[Known] = &[
 static NAMES: LazyLock<Vec<(&'static str, Regex)>> = LazyLock::new(|| {
     let places = [
         (SCALE_SET, "ScaleSet|VMSS", "virtualMachineScaleSets"),
-        (VM, "onVM", "Microsoft.Compute/virtualMachines"),
+        (VM, "onVM", r"Microsoft\.Compute/virtualMachines"),
         (NIC, "NIC|NetworkInterface", "networkInterfaces"),
         (POOL, "AgentPool|NodePool", "agentPools"),
         (CLUSTER, "ManagedCluster|KubernetesCluster", "managedClusters"),
