@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Serialize;
 
@@ -13,11 +12,8 @@ use super::output::{self, Sheet, Tone};
 use super::session::Session;
 use super::show::write_finding;
 use crate::diagnose::{self, Clue, LARGEST_INPUT, TooLarge};
-use crate::engine::{self, Engine, Explanation, Live, Recovery};
+use crate::engine::{self, Explanation, Live, Recovery, Trouble};
 use crate::fleet::{CloudName, Finding, ResourceId, SourceName, Text};
-
-/// The text is worth explaining at once, so a network that does not answer is not waited for in full.
-const LONGEST_LOOKUP: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -29,16 +25,6 @@ Examples:
 pub struct Args {
     /// The error or the log [default: standard input]
     file: Option<PathBuf>,
-}
-
-/// What a live read made of a pasted error.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Standing {
-    Confirmed,
-    Passed,
-    NotFound,
-    Unchecked,
 }
 
 #[derive(Serialize)]
@@ -54,7 +40,7 @@ struct Entry<'a> {
     cloud: Option<CloudName>,
     request_id: Option<&'a Text>,
     cause: Option<&'a Text>,
-    trouble: Standing,
+    trouble: Trouble,
     live: Vec<LiveJson<'a>>,
     /// The first of `commands`.
     command: Option<String>,
@@ -85,11 +71,11 @@ pub async fn run(session: &Session, Args { file }: Args) -> Done {
         Ok(engine) => engine,
         Err(_) => session.offline_engine().await?,
     };
-    let explanations = look_up(&engine, clues).await;
+    let explanations = engine.explain(clues).await;
     for (source, why) in explanations.iter().flat_map(|explanation| &explanation.unread).take(5) {
         output::warn(format!("{source} could not be asked: {why}"));
     }
-    let explainer = Explainer { session, engine: &engine, file: &file };
+    let explainer = Explainer { session, file: &file };
     if session.wants_json() {
         output::print_json(&Document {
             findings: explanations.iter().flat_map(|e| explainer.entries(e)).collect(),
@@ -131,44 +117,16 @@ pub async fn read_clues(session: &Session, file: &Path) -> Result<Vec<Clue>, Fai
     }
 }
 
-async fn look_up(engine: &Engine, clues: Vec<Clue>) -> Vec<Explanation> {
-    let unanswered = |clue: Clue| {
-        let sources = engine.sources().filter(|source| Some(source.cloud) == clue.cloud);
-        let unread =
-            sources.map(|source| (source.name.clone(), "it did not answer in time".into())).collect();
-        Explanation { clue, live: Vec::new(), unread }
-    };
-    let answered = tokio::time::timeout(LONGEST_LOOKUP, engine.explain(clues.clone())).await;
-    answered.unwrap_or_else(|_| clues.into_iter().map(unanswered).collect())
-}
-
-/// Whether the sources were really asked about the names in it.
-pub fn was_looked_up(engine: &Engine, Explanation { clue, unread, .. }: &Explanation) -> bool {
-    unread.is_empty()
-        && engine.sources().any(|source| Some(source.cloud) == clue.cloud)
-        && clue.lead.mentions.iter().any(|mention| !mention.is_masked())
-}
-
 struct Explainer<'a> {
     session: &'a Session,
-    engine: &'a Engine,
     file: &'a Path,
 }
 
 impl Explainer<'_> {
-    fn standing(&self, explanation: &Explanation) -> Standing {
-        match explanation.live.as_slice() {
-            live if live.iter().any(|live| !live.findings.is_empty()) => Standing::Confirmed,
-            [_, ..] if explanation.unread.is_empty() => Standing::Passed,
-            [] if was_looked_up(self.engine, explanation) => Standing::NotFound,
-            _ => Standing::Unchecked,
-        }
-    }
-
     fn commands(&self, explanation: &Explanation) -> Vec<String> {
         let recoveries = explanation.live.iter().flat_map(Live::recoveries);
         let mut commands: Vec<_> = recoveries.map(|recovery| recovery.command()).collect();
-        if self.standing(explanation) == Standing::Unchecked && explanation.clue.cloud.is_some() {
+        if explanation.trouble() == Trouble::Unchecked && explanation.clue.cloud.is_some() {
             commands.push(format!(
                 "rolltop recover --from-error {}",
                 engine::quoted(&self.file.to_string_lossy())
@@ -187,12 +145,12 @@ impl Explainer<'_> {
             cloud: clue.cloud,
             request_id: clue.lead.request_id.as_ref(),
             cause: clue.lead.cause.as_ref(),
-            trouble: self.standing(explanation),
+            trouble: explanation.trouble(),
             live: live.iter().map(LiveJson::of).collect(),
             command: commands.first().cloned(),
             commands,
         };
-        let mut entries = vec![entry(&finding_of(clue), self.commands(explanation))];
+        let mut entries = vec![entry(&clue.finding(), self.commands(explanation))];
         for live in live {
             for finding in live.findings.iter().filter(|finding| finding.kind != clue.lead.kind) {
                 let recovery = Recovery::of(&live.source, &live.resource, finding);
@@ -207,7 +165,7 @@ impl Explainer<'_> {
 
     fn write(&self, sheet: &mut Sheet, explanation: &Explanation) {
         let Explanation { clue, live, .. } = explanation;
-        write_finding(sheet, &finding_of(clue));
+        write_finding(sheet, &clue.finding());
         sheet.field(
             Tone::Faint,
             "names",
@@ -227,24 +185,20 @@ impl Explainer<'_> {
                 sheet.field(Tone::Strong, "next", (!is_general).then(|| finding.remedy()));
             }
         }
-        match self.standing(explanation) {
-            Standing::Passed => {
+        match explanation.trouble() {
+            Trouble::Passed => {
                 sheet.field(Tone::Good, "next", ["The trouble has passed; there is nothing to mend."])
             }
-            Standing::NotFound => {
+            Trouble::NotFound => {
                 sheet.field(Tone::Strong, "now", ["Nothing in your sources has these names."])
             }
-            Standing::Unchecked if clue.cloud.is_some() => {
+            Trouble::Unchecked if clue.cloud.is_some() => {
                 sheet.field(Tone::Strong, "now", ["Not checked against the cloud."])
             }
             _ => {}
         }
         self.commands(explanation).iter().for_each(|command| sheet.verbatim("run", command));
     }
-}
-
-fn finding_of(clue: &Clue) -> Finding {
-    Finding::new(clue.lead.kind, &clue.lead.summary).with_evidence(&clue.evidence)
 }
 
 impl<'a> LiveJson<'a> {

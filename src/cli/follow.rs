@@ -31,7 +31,7 @@ pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
                 continue;
             }
             Update::TurnEnded { turn, report } => {
-                (turn, ink.paint(tone(report.outcome), words(report.outcome)))
+                (turn, ink.paint(tone(report.outcome), report.outcome.words()))
             }
             Update::Waiting { turn, why } => (turn, format!("waiting: {why}")),
             Update::Warning { turn, text } => (turn, format!("{} {text}", ink.paint(Tone::Wary, "warning:"))),
@@ -84,13 +84,6 @@ fn tone(outcome: Outcome) -> Tone {
     }
 }
 
-fn words(outcome: Outcome) -> String {
-    match outcome {
-        Outcome::Trouble => "in trouble".into(),
-        _ => outcome.to_string().replace('-', " "),
-    }
-}
-
 #[derive(Serialize)]
 struct ReportJson<'a> {
     verdict: Verdict,
@@ -113,7 +106,7 @@ pub fn summarise(report: &Report, format: Format) {
             let message =
                 turn.message.as_ref().filter(|_| turn.outcome == Outcome::Done || report.turns.len() > 1);
             [
-                Cell::toned(tone(turn.outcome), words(turn.outcome)),
+                Cell::toned(tone(turn.outcome), turn.outcome.words()),
                 Cell::of(names(turn)),
                 Cell::of(message.map_or("", |m| m)),
             ]

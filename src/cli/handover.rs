@@ -12,7 +12,7 @@ use super::session::Session;
 use super::{output, status};
 use crate::config::parse_duration;
 use crate::engine::Recovery;
-use crate::fleet::{Phase, Row, Text, brief, elapsed};
+use crate::fleet::{Phase, Row, Text, ago, brief, elapsed};
 use crate::journal::{Agenda, Entry, Event, Loosened, PlanSummary};
 use crate::plan::PlanId;
 use crate::watch::{Effort, Snapshot};
@@ -131,14 +131,13 @@ impl Note {
 }
 
 fn group(row: &Row, now: Timestamp) -> String {
-    let moved =
-        row.last_progress_at.map(|at| format!(", last moved {}", status::ago(at, now))).unwrap_or_default();
+    let moved = row.last_progress_at.map(|at| format!(", last moved {}", ago(at, now))).unwrap_or_default();
     let mut item = format!(
         "**{}** ({}) is {}: {}, {}{moved}.",
         escaped(&row.group.name),
         escaped(&row.source),
         row.phase(),
-        escaped(status::journey(row).replace(" -> ", " to ")),
+        escaped(row.journey("->").replace(" -> ", " to ")),
         status::standing(row),
     );
     item.extend(row.error.iter().map(|error| format!("\n  - {}", escaped(error))));

@@ -8,7 +8,7 @@ use crate::fleet::{
     Batch, CloudName, Counts, Finding, Health, Kind, Member, Owner, Phase, ResourceId, Rollout, RolloutState,
     Row, SourceName, Standing, Text,
 };
-use crate::plan::{GuardId, Plan, Refusal, Step, StepKind, Undo};
+use crate::plan::{GuardId, Plan, Refusal, Step, StepKind};
 use crate::watch::SourceStatus;
 
 #[derive(Serialize)]
@@ -229,7 +229,7 @@ impl<'a> PlanJson<'a> {
             json.impact
                 .extend(turn.blast_radius().iter().map(|radius| format!("{}: {radius}", radius.group)));
             json.leaves.extend(&turn.draft.leaves);
-            json.undo.extend(undo(&turn.draft.undo));
+            json.undo.extend(turn.draft.undo.words());
             json.drift.extend(&turn.draft.drift);
         }
         json
@@ -237,14 +237,6 @@ impl<'a> PlanJson<'a> {
 
     pub fn empty(why: &'a Text) -> Self {
         Self { notes: vec![why], ..Self::default() }
-    }
-}
-
-pub fn undo(undo: &Undo) -> Option<Text> {
-    match undo {
-        Undo::NotNeeded => None,
-        Undo::By(how) => Some(how.clone()),
-        Undo::Impossible(why) => Some(format!("This cannot be undone: {why}").into()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::fleet::Phase;
+use crate::fleet::{Phase, or_unknown};
 
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
@@ -130,10 +130,6 @@ impl Cell {
     pub fn known(value: Option<impl Display>) -> Self {
         Self::of(or_unknown(value))
     }
-}
-
-pub fn or_unknown(value: Option<impl Display>) -> String {
-    value.map_or("?".into(), |value| value.to_string())
 }
 
 /// Columns two spaces apart. Nothing is cut short, so that `grep` and `awk` see it all.

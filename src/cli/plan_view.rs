@@ -1,9 +1,8 @@
 //! A plan, laid out to be read in seconds: who, what is at stake, the steps, and then the small print.
 
-use super::json::undo;
 use super::output::{Sheet, Tone};
-use crate::fleet::{GuardLevel, Text, counted};
-use crate::plan::{Effect, Plan, Step, Turn};
+use crate::fleet::{GuardLevel, Text};
+use crate::plan::{Effect, Plan, Step, Topic, Turn};
 
 /// More steps than this are cut short in the middle, unless the requests are wanted.
 const MOST_STEPS: usize = 12;
@@ -17,11 +16,7 @@ pub enum Detail {
 }
 
 pub fn write(sheet: &mut Sheet, plan: &Plan, detail: Detail) {
-    let order = match (plan.turns.len(), plan.options.parallel.get()) {
-        (0 | 1, _) => String::new(),
-        _ if plan.intent == crate::plan::Intent::Cancel => format!(" ({}, all at once)", groups(plan)),
-        (_, at_once) => format!(" ({}, {at_once} at a time; the first failure stops the rest)", groups(plan)),
-    };
+    let order = plan.turn_order().map(|order| format!(" ({order})")).unwrap_or_default();
     sheet.heading(format!("{}{order}", sheet.ink.paint(Tone::Strong, format!("Plan: {}", plan.title()))));
     let is_brief = detail == Detail::Steps && plan.turns.len() > MOST_IN_FULL;
     for turn in &plan.turns {
@@ -42,10 +37,6 @@ pub fn write(sheet: &mut Sheet, plan: &Plan, detail: Detail) {
     }
 }
 
-fn groups(plan: &Plan) -> String {
-    counted(plan.subjects().count(), "group")
-}
-
 fn heading(sheet: &Sheet, turn: &Turn) -> String {
     let subjects = &turn.draft.subjects;
     let names = Text::list(subjects.iter().map(|subject| &subject.name), usize::MAX);
@@ -59,26 +50,13 @@ fn heading(sheet: &Sheet, turn: &Turn) -> String {
 }
 
 fn stakes(sheet: &mut Sheet, turn: &Turn) {
-    let is_one = turn.draft.groups.len() <= 1;
-    let about = |name: &Text, text: String| if is_one { text } else { format!("{name}: {text}") };
-    let retargets = turn.steps().iter().flat_map(|step| &step.retargets).map(|retarget| {
-        let name = turn.draft.groups.iter().find(|group| group.id == retarget.group).map(|group| &group.name);
-        let from = retarget.from.as_ref().map_or("?", |from| &from.label);
-        about(name.unwrap_or(&Text::of(&retarget.group)), format!("{from} -> {}", retarget.to.label))
-    });
-    sheet.field(Tone::Faint, "target", retargets);
-
-    let mut impact: Vec<_> =
-        turn.blast_radius().iter().map(|radius| about(&radius.group, radius.to_string())).collect();
-    let deleted = turn.steps().iter().filter(|step| step.deletes.is_some());
-    impact.extend(deleted.map(|step| step.summary.to_string()));
-    impact.extend(turn.is_queued().then(|| "waits for the running rollout, then starts".into()));
-    match turn.effect() {
-        Effect::Nothing => sheet.field(Tone::Faint, "impact", ["nothing to change"]),
-        Effect::Changes => sheet.field(Tone::Faint, "impact", ["replaces no member"]),
-        Effect::Replaces => sheet.field(Tone::Wary, "impact", impact),
-        Effect::Deletes => sheet.field(Tone::Bad, "impact", impact),
-    }
+    sheet.field(Tone::Faint, "target", turn.moves("->"));
+    let tone = match turn.effect() {
+        Effect::Nothing | Effect::Changes => Tone::Faint,
+        Effect::Replaces => Tone::Wary,
+        Effect::Deletes => Tone::Bad,
+    };
+    sheet.field(tone, "impact", turn.impact());
     sheet.field(Tone::Faint, "note", &turn.draft.notes);
 }
 
@@ -111,37 +89,8 @@ fn steps(sheet: &mut Sheet, steps: &[Step], detail: Detail) {
 }
 
 fn small_print(sheet: &mut Sheet, plan: &Plan, turns: &[Turn]) {
-    let gather = |texts: &dyn Fn(&Turn) -> Vec<Text>| {
-        let mut distinct: Vec<(Text, Vec<Text>)> = Vec::new();
-        for (text, turn) in
-            turns.iter().flat_map(|turn| texts(turn).into_iter().map(move |text| (text, turn)))
-        {
-            match distinct.iter_mut().find(|(known, _)| *known == text) {
-                Some((_, whom)) => whom.push(turn.title()),
-                None => distinct.push((text, vec![turn.title()])),
-            }
-        }
-        let line = |(text, whom): (Text, Vec<Text>)| match whom.len() < turns.len() {
-            true => format!("{text} ({})", Text::list(whom, 3)),
-            false => text.to_string(),
-        };
-        distinct.into_iter().map(line).collect::<Vec<_>>()
-    };
-    sheet.field(Tone::Faint, "leaves", gather(&|turn| turn.draft.leaves.clone()));
-    if let [turn] = turns {
-        sheet.field(Tone::Faint, "undo", undo(&turn.draft.undo));
-    } else {
-        let is_final = |turn: &Turn| matches!(turn.draft.undo, crate::plan::Undo::Impossible(_));
-        let final_ones =
-            gather(&|turn| undo(&turn.draft.undo).filter(|_| is_final(turn)).into_iter().collect());
-        sheet.field(Tone::Wary, "undo", final_ones);
+    for (topic, lines) in plan.small_print(turns) {
+        let tone = if topic == Topic::Warning { Tone::Wary } else { Tone::Faint };
+        sheet.field(tone, &topic.to_string(), lines);
     }
-    let drift = |turn: &Turn| match turn.draft.drift.as_slice() {
-        [] => Vec::new(),
-        fields => {
-            vec![format!("the next Terraform or Pulumi run sets back {}", Text::list(fields, 12)).into()]
-        }
-    };
-    sheet.field(Tone::Faint, "drift", gather(&drift));
-    sheet.field(Tone::Wary, "warning", gather(&|turn| plan.warnings(turn)));
 }

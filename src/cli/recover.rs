@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::act::Act;
 use super::args::{RollFlags, WriteFlags, word};
 use super::exit::{Done, Exit, Failure};
-use super::explain::{read_clues, was_looked_up};
+use super::explain::read_clues;
 use super::prompt;
 use super::session::Session;
 use crate::clouds::PROVIDERS;
@@ -112,7 +112,7 @@ async fn follow_error(act: &Act<'_>, file: &Path, mut target: Vec<Live>) -> Resu
         );
         return Err(Failure::new(Exit::Incomplete, message));
     }
-    let is_unplaced = |explanation: &&Explanation| !was_looked_up(&act.engine, explanation);
+    let is_unplaced = |explanation: &&Explanation| !explanation.was_looked_up();
     match explanations.iter().find(is_unplaced).filter(|_| found.is_empty()) {
         Some(Explanation { clue, .. }) => Err(Failure::usage(format!(
             "this is {}, but it names nothing that your sources can look up; give the TARGET too",

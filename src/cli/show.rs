@@ -8,9 +8,9 @@ use super::exit::{Done, Exit, Failure};
 use super::json::{GroupJson, MemberJson, RolloutJson, SourceJson};
 use super::output::{self, Cell, Sheet, Tone};
 use super::session::Session;
-use super::status::{self, ago};
+use super::status;
 use crate::engine::{Engine, Recovery};
-use crate::fleet::{Event, Finding, Health, Member, Row, Text};
+use crate::fleet::{Event, Finding, Health, Member, Row, Text, ago};
 use crate::watch::Effort;
 
 const EVENTS_SHOWN: usize = 10;
@@ -132,7 +132,7 @@ fn rollout(row: &Row, now: Timestamp) -> Vec<String> {
     if let Some(rollout) = &row.group.rollout {
         let parts = [
             Some(rollout.state.to_string()),
-            status::percentage(row),
+            row.percentage(),
             rollout.started_at.map(|at| format!("began {}", ago(at, now))),
             rollout.started_by.as_ref().map(|who| format!("by {who}")),
             row.last_progress_at.map(|at| format!("last moved {}", ago(at, now))),

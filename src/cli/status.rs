@@ -10,10 +10,10 @@ use strum::IntoEnumIterator;
 use super::args::word;
 use super::exit::{Done, Exit, Failure};
 use super::json::{self, GroupJson, SourceJson};
-use super::output::{self, Cell, Ink, or_unknown};
+use super::output::{self, Cell, Ink};
 use super::session::Session;
 use crate::engine::Engine;
-use crate::fleet::{Phase, Row, Text, brief, counted, elapsed};
+use crate::fleet::{Phase, Row, Text, ago, counted};
 use crate::watch::{Effort, Snapshot};
 
 /// A sweep that takes longer than this shows its progress.
@@ -148,35 +148,12 @@ fn cells(row: &Row, now: Timestamp) -> [Cell; 8] {
         Cell::toned(row.phase(), row.phase()),
         Cell::of(&group.name),
         Cell::of(&row.source),
-        Cell::known(percentage(row)),
-        Cell::of(share(row, group.counts.on_target)),
-        Cell::of(share(row, group.counts.healthy)),
+        Cell::known(row.percentage()),
+        Cell::of(row.share(group.counts.on_target)),
+        Cell::of(row.share(group.counts.healthy)),
         Cell::of(row.last_progress_at.map_or("-".into(), |at| ago(at, now))),
-        Cell::of(format!("{}{label}", journey(row))),
+        Cell::of(format!("{}{label}", row.journey("->"))),
     ]
-}
-
-pub fn percentage(row: &Row) -> Option<String> {
-    // Rounded down, so that 100% means finished.
-    row.group.progress().map(|progress| format!("{}%", (progress * 100.0 + 1e-9).floor()))
-}
-
-/// `3/12`.
-pub fn share(row: &Row, count: Option<u32>) -> String {
-    format!("{}/{}", or_unknown(count), or_unknown(row.group.counts.total))
-}
-
-pub fn ago(at: Timestamp, now: Timestamp) -> String {
-    format!("{} ago", brief(elapsed(at, now)))
-}
-
-/// `1.41.0 -> 1.42.0`, or the target alone once everyone is on it.
-pub fn journey(row: &Row) -> String {
-    let target = or_unknown(row.group.target.as_ref().map(|target| &target.label));
-    match row.group.previous.as_ref().filter(|_| row.phase() != Phase::Settled) {
-        Some(previous) => format!("{} -> {target}", previous.label),
-        None => target,
-    }
 }
 
 /// `3/12 on target, 9/12 healthy, batch 1 of 4`.
@@ -184,5 +161,5 @@ pub fn standing(row: &Row) -> String {
     let counts = row.group.counts;
     let batch = row.batch().filter(|_| row.phase() != Phase::Settled);
     let batch = batch.map(|batch| format!(", batch {} of {}", batch.number, batch.of)).unwrap_or_default();
-    format!("{} on target, {} healthy{batch}", share(row, counts.on_target), share(row, counts.healthy))
+    format!("{} on target, {} healthy{batch}", row.share(counts.on_target), row.share(counts.healthy))
 }

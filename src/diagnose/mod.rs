@@ -11,7 +11,7 @@ use haul::Haul;
 use passages::{Opening, Passage};
 
 use crate::clouds::{Lead, PROVIDERS, Pasted};
-use crate::fleet::{CloudName, Text};
+use crate::fleet::{CloudName, Finding, Text};
 
 pub const LARGEST_INPUT: usize = 64 << 20;
 
@@ -29,6 +29,12 @@ pub struct Clue {
     pub lead: Lead,
     /// What the text itself says: the innermost cause, the request id. Secrets are hidden.
     pub evidence: Vec<Text>,
+}
+
+impl Clue {
+    pub fn finding(&self) -> Finding {
+        Finding::new(self.lead.kind, &self.lead.summary).with_evidence(&self.evidence)
+    }
 }
 
 /// Each distinct error, in the order of the text. Empty only if the text is blank.

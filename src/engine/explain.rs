@@ -1,6 +1,10 @@
 //! From a pasted error, or a target, to what is wrong now and the plan that mends it.
 
+use std::time::Duration;
+
 use futures::future::join_all;
+use serde::Serialize;
+use tokio::time::{Instant, timeout_at};
 
 use super::targets::{Gaps, Resolver};
 use super::{Engine, Error, Pick, Request, Result, Wanted};
@@ -11,6 +15,9 @@ use crate::fleet::{Finding, Fix, Phase, Remedy, Resource, RowKey, SourceName, Te
 use crate::http::ErrorKind;
 use crate::plan::{Intent, RollOptions, RunOptions};
 
+/// The text is worth explaining at once, so a network that does not answer is not waited for in full.
+const LONGEST_LOOKUP: Duration = Duration::from_secs(20);
+
 #[derive(Clone, Debug)]
 pub struct Explanation {
     pub clue: Clue,
@@ -18,6 +25,18 @@ pub struct Explanation {
     pub live: Vec<Live>,
     /// Sources that could not be asked, and why. With any, "not found" and "passed" are not certain.
     pub unread: Vec<(SourceName, Text)>,
+    /// Whether any source is in the error's cloud.
+    has_source: bool,
+}
+
+/// What a live read made of a pasted error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trouble {
+    Confirmed,
+    Passed,
+    NotFound,
+    Unchecked,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +57,29 @@ pub struct Recovery {
     pub resource: Resource,
     pub finding: &'static str,
     pub fix: Fix,
+}
+
+impl Explanation {
+    /// From the text alone.
+    pub fn unchecked(clue: Clue) -> Self {
+        Self { clue, live: Vec::new(), unread: Vec::new(), has_source: false }
+    }
+
+    /// Whether the sources were really asked about the names in it.
+    pub fn was_looked_up(&self) -> bool {
+        self.has_source
+            && self.unread.is_empty()
+            && self.clue.lead.mentions.iter().any(|mention| !mention.is_masked())
+    }
+
+    pub fn trouble(&self) -> Trouble {
+        match self.live.as_slice() {
+            live if live.iter().any(|live| !live.findings.is_empty()) => Trouble::Confirmed,
+            [_, ..] if self.unread.is_empty() => Trouble::Passed,
+            [] if self.was_looked_up() => Trouble::NotFound,
+            _ => Trouble::Unchecked,
+        }
+    }
 }
 
 impl Live {
@@ -94,19 +136,23 @@ impl Engine {
     /// Looks up what each error names, in the configured sources alone. It never writes to a cloud.
     pub async fn explain(&self, clues: Vec<Clue>) -> Vec<Explanation> {
         self.catch_up().await;
+        let deadline = Instant::now() + LONGEST_LOOKUP;
         let mut explanations = Vec::new();
         for clue in clues {
             let sites: Vec<_> =
                 self.sites.iter().filter(|site| Some(site.config.cloud) == clue.cloud).collect();
-            let answers =
-                join_all(sites.iter().map(|site| site.cloud.investigate(&clue.lead, &*self.journal))).await;
-            let mut explanation = Explanation { clue, live: Vec::new(), unread: Vec::new() };
+            let lookups = sites.iter().map(|site| site.cloud.investigate(&clue.lead, &*self.journal));
+            let answers = join_all(lookups.map(|lookup| timeout_at(deadline, lookup))).await;
+            let mut explanation =
+                Explanation { has_source: !sites.is_empty(), ..Explanation::unchecked(clue) };
             for (site, answer) in sites.into_iter().zip(answers) {
+                let source = site.config.name.clone();
                 match answer {
-                    Ok(inspections) => {
+                    Ok(Ok(inspections)) => {
                         explanation.live.extend(inspections.into_iter().map(|found| self.live(site, found)))
                     }
-                    Err(error) => explanation.unread.push((site.config.name.clone(), Text::of(error))),
+                    Ok(Err(error)) => explanation.unread.push((source, Text::of(error))),
+                    Err(_) => explanation.unread.push((source, "it did not answer in time".into())),
                 }
             }
             explanations.push(explanation);

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use checkup::{Check, Checkup, Health};
 pub use command_line::{command_line, quoted};
 pub use error::{Error, Result};
-pub use explain::{Explanation, Live, Recovery};
+pub use explain::{Explanation, Live, Recovery, Trouble};
 pub use planning::{Request, Wanted};
 pub use subjects::Subject;
 pub use targets::Pick;

@@ -27,5 +27,5 @@ pub use recollection::{
 pub use rollout::{Batch, Rollout, RolloutState};
 pub use row::{Freshness, Row};
 pub use target::{Target, TargetChoice, TargetDiff};
-pub use text::{Text, counted};
-pub use time::{TimeScale, Timing, brief, elapsed};
+pub use text::{Text, counted, or_unknown};
+pub use time::{TimeScale, Timing, ago, brief, elapsed};

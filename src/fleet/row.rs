@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Batch, Depth, Finding, FindingKind, Group, OwnRollout, OwnState, Phase, Recollection, RowKey, Shown,
-    SourceName, Text, Timing, judge, tally,
+    SourceName, Text, Timing, judge, or_unknown, tally,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,6 +99,25 @@ impl Row {
         match self.pacing().or(own) {
             Some(own) => own.batch,
             None => self.group.rollout.as_ref()?.batch,
+        }
+    }
+
+    /// Rounded down, so that 100% means finished.
+    pub fn percentage(&self) -> Option<String> {
+        self.group.progress().map(|progress| format!("{}%", (progress * 100.0 + 1e-9).floor()))
+    }
+
+    /// `3/12`.
+    pub fn share(&self, count: Option<u32>) -> String {
+        format!("{}/{}", or_unknown(count), or_unknown(self.group.counts.total))
+    }
+
+    /// `1.41.0 ARROW 1.42.0`, or the target alone once everyone is on it.
+    pub fn journey(&self, arrow: &str) -> String {
+        let target = or_unknown(self.group.target.as_ref().map(|target| &target.label));
+        match self.group.previous.as_ref().filter(|_| self.phase() != Phase::Settled) {
+            Some(previous) => format!("{} {arrow} {target}", previous.label),
+            None => target,
         }
     }
 

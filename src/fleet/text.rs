@@ -62,6 +62,11 @@ pub fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> 
     format!("{count} {noun}{plural}")
 }
 
+/// What is not known is never shown as zero or as blank.
+pub fn or_unknown(value: Option<impl fmt::Display>) -> String {
+    value.map_or("?".into(), |value| value.to_string())
+}
+
 fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -51,3 +51,8 @@ pub fn brief(duration: Duration) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// `14m ago`.
+pub fn ago(at: Timestamp, now: Timestamp) -> String {
+    format!("{} ago", brief(elapsed(at, now)))
+}

@@ -151,6 +151,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn words(self) -> String {
+        match self {
+            Self::Trouble => "in trouble".into(),
+            _ => self.to_string().replace('-', " "),
+        }
+    }
+
     pub fn can_be_resumed(self) -> bool {
         matches!(self, Self::Paused | Self::Interrupted)
     }

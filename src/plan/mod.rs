@@ -1,6 +1,7 @@
 //! Every change is a plan: what was asked, the steps that do it, the guards, and the confirmation.
 //! Plain data and pure functions.
 
+mod brief;
 mod confirm;
 mod draft;
 mod guards;
@@ -9,6 +10,7 @@ mod order;
 mod step;
 mod turn;
 
+pub use brief::Topic;
 pub use confirm::{Answer, Confirmed, Question};
 pub use draft::{Draft, Pace, Undo};
 pub use guards::{GuardId, Policy, Refusal, check, check_batch, check_same_size, check_unchanged};

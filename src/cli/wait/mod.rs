@@ -241,7 +241,7 @@ impl Watched {
     fn details(&self) -> String {
         match (&self.error, &self.row) {
             (Some(error), _) => error.to_string(),
-            (None, Some(row)) => format!("{}, {}", status::journey(row), status::standing(row)),
+            (None, Some(row)) => format!("{}, {}", row.journey("->"), status::standing(row)),
             (None, None) => "not read yet".into(),
         }
     }

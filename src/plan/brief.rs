@@ -1,0 +1,107 @@
+//! A plan in words, alike in the console and on the command line.
+
+use strum::Display;
+
+use super::{Effect, Intent, Plan, Turn, Undo};
+use crate::fleet::{Text, counted};
+
+/// What a line of a plan's small print is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Topic {
+    Leaves,
+    Undo,
+    Drift,
+    Warning,
+}
+
+impl Undo {
+    pub fn words(&self) -> Option<Text> {
+        match self {
+            Self::NotNeeded => None,
+            Self::By(how) => Some(how.clone()),
+            Self::Impossible(why) => Some(format!("This cannot be undone: {why}").into()),
+        }
+    }
+}
+
+impl Turn {
+    /// Each change of target, as `old ARROW new`.
+    pub fn moves(&self, arrow: &str) -> Vec<String> {
+        let retargets = self.steps().iter().flat_map(|step| &step.retargets);
+        let words = retargets.map(|retarget| {
+            let group = self.draft.groups.iter().find(|group| group.id == retarget.group);
+            let from = retarget.from.as_ref().map_or("?", |from| &from.label);
+            let name = group.map_or(retarget.group.as_str(), |group| &group.name);
+            self.about(name, format!("{from} {arrow} {}", retarget.to.label))
+        });
+        words.collect()
+    }
+
+    /// What is replaced or deleted.
+    pub fn impact(&self) -> Vec<String> {
+        match self.effect() {
+            Effect::Nothing => vec!["nothing to change".into()],
+            Effect::Changes => vec!["replaces no member".into()],
+            Effect::Replaces | Effect::Deletes => {
+                let radii = self.blast_radius().into_iter();
+                let replaced = radii.map(|radius| self.about(&radius.group, radius.to_string()));
+                let deleted = self.steps().iter().filter(|step| step.deletes.is_some());
+                let queued = self.is_queued().then(|| "waits for the running rollout, then starts".into());
+                replaced.chain(deleted.map(|step| step.summary.to_string())).chain(queued).collect()
+            }
+        }
+    }
+
+    fn about(&self, group: &str, text: String) -> String {
+        if self.draft.groups.len() <= 1 { text } else { format!("{group}: {text}") }
+    }
+}
+
+impl Plan {
+    /// How its turns follow one another, if it has several.
+    pub fn turn_order(&self) -> Option<String> {
+        let groups = counted(self.subjects().count(), "group");
+        match (self.turns.len(), self.options.parallel) {
+            (0 | 1, _) => None,
+            _ if self.intent == Intent::Cancel => Some(format!("{groups}, all at once")),
+            (_, at_once) => Some(format!("{groups}, {at_once} at a time; the first failure stops the rest")),
+        }
+    }
+
+    /// What `turns` leave behind and warn of. Each line stands once, and names its groups unless it is true of all.
+    pub fn small_print(&self, turns: &[Turn]) -> [(Topic, Vec<String>); 4] {
+        // How to undo differs for each group; of many, only that it cannot be done is worth the room.
+        let undo = |turn: &Turn| {
+            let is_told = turns.len() == 1 || matches!(turn.draft.undo, Undo::Impossible(_));
+            turn.draft.undo.words().filter(|_| is_told).into_iter().collect()
+        };
+        let drift = |turn: &Turn| match turn.draft.drift.as_slice() {
+            [] => Vec::new(),
+            fields => {
+                vec![format!("the next Terraform or Pulumi run sets back {}", Text::list(fields, 12)).into()]
+            }
+        };
+        [
+            (Topic::Leaves, gather(turns, |turn| turn.draft.leaves.clone())),
+            (Topic::Undo, gather(turns, undo)),
+            (Topic::Drift, gather(turns, drift)),
+            (Topic::Warning, gather(turns, |turn| self.warnings(turn))),
+        ]
+    }
+}
+
+fn gather(turns: &[Turn], texts: impl Fn(&Turn) -> Vec<Text>) -> Vec<String> {
+    let mut distinct: Vec<(Text, Vec<Text>)> = Vec::new();
+    for (text, turn) in turns.iter().flat_map(|turn| texts(turn).into_iter().map(move |text| (text, turn))) {
+        match distinct.iter_mut().find(|(known, _)| *known == text) {
+            Some((_, whom)) => whom.push(turn.title()),
+            None => distinct.push((text, vec![turn.title()])),
+        }
+    }
+    let line = |(text, whom): (Text, Vec<Text>)| match whom.len() < turns.len() {
+        true => format!("{text} ({})", Text::list(whom, 3)),
+        false => text.to_string(),
+    };
+    distinct.into_iter().map(line).collect()
+}
