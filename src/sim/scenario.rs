@@ -25,6 +25,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "template-in-use",
     "two-rolls",
     "ocean-flavours",
+    "gke-upgrades",
 ];
 
 #[derive(Deserialize)]

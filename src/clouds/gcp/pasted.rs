@@ -97,14 +97,17 @@ static KNOWN: &[Known] = &[
         kind: &kinds::POOL_OPERATION,
         wordings: &[
             &["Cluster is running incompatible operation"],
-            &["Operation operation-", "is currently", "Please wait and try again"],
+            &["Operation operation-", "is currently", "cluster"],
         ],
         summary: "GKE refused a change, because another operation is running on the cluster.",
         mentions: &[OPERATION, CLUSTER],
     },
     Known {
         kind: &kinds::POOL_OPERATION,
-        wordings: &[&["GKE node pool", "last state: 'RUNNING'"]],
+        wordings: &[
+            &["GKE node pool", "last state: 'RUNNING'"],
+            &["google_container_node_pool", "last state: 'RUNNING'"],
+        ],
         summary: "The deploy gave up waiting for a node pool operation that was still running.",
         mentions: &[POOL],
     },

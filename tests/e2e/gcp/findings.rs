@@ -140,6 +140,14 @@ fn other_pasted_errors_and_their_near_misses() {
             "unrecognised",
         ),
         (
+            "ERROR: (gcloud.container.clusters.upgrade) Operation operation-1700000000000-a1b2c3d4 is currently upgrading cluster main.",
+            "pool-operation-in-progress",
+        ),
+        (
+            "Error: timeout while waiting for state to become 'DONE' (last state: 'RUNNING')\n  with google_container_node_pool.web,",
+            "pool-operation-in-progress",
+        ),
+        (
             "WARNING: FIELD_VALUE_OVERRIDEN: Update policy type was set to OPPORTUNISTIC",
             "gcp-saved-not-rolling",
         ),

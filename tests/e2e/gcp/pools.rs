@@ -173,3 +173,27 @@ fn a_pasted_failure_leads_only_to_the_pool_that_it_names() {
     world.command("recover --from-error - --yes").stdin(error).output().success();
     assert_eq!(writes(&world), ["POST general:rollback"]);
 }
+
+#[test]
+fn an_upgrade_that_completes_in_spite_of_the_cancel_is_reported() {
+    let world = pool(UPGRADING);
+    let held = world.fault(When::write(), Effect::HoldAfter);
+    let cancel = world.spawn("cancel general --yes");
+    held.wait_for_hits(1);
+    let mut upgrade =
+        world.http("GET", "/v1/projects/demo/locations/-/operations", json!(null)).json()["operations"][0]
+            .clone();
+    (upgrade["status"], upgrade["error"], upgrade["progress"]) = (json!("DONE"), json!(null), json!(null));
+    world.fault(When::read().path("/operations"), Effect::canned(200, json!({ "operations": [upgrade] })));
+    held.clear();
+    cancel.finish().success().says("completed before it could be stopped");
+}
+
+#[test]
+fn the_scenario_has_a_pool_in_each_state() {
+    let status = World::built_in_at("gke-upgrades", 1).run("status -o json").success();
+    assert_eq!(
+        ["web", "batch", "gpu"].map(|name| status.group(name)["phase"].clone()),
+        ["rolling", "stalled", "failed"]
+    );
+}

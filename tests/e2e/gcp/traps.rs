@@ -174,9 +174,13 @@ fn trap_13_omitted_fields_and_new_values_are_no_error() {
 #[test]
 fn trap_14_limits_are_legal_and_do_not_stay() {
     let percent = "size = 10, patch = { updatePolicy = { maxSurge = { percent = 30 } } }";
-    for (keys, surge, unavailable) in
-        [("location = 'us-central1', size = 6", 3, 0), ("stateful = true", 0, 1), (percent, 2, 0)]
-    {
+    let restarts = "patch = { updatePolicy = { minimalAction = 'RESTART' } }";
+    for (keys, surge, unavailable) in [
+        ("location = 'us-central1', size = 6", 3, 0),
+        ("stateful = true", 0, 1),
+        (percent, 2, 0),
+        (restarts, 0, 1),
+    ] {
         let world = web(&format!("to = 'web-2', {keys}"));
         let policy = truth(&world, "web")["policy"].clone();
         let roll = world.run("roll web --batch 20% --yes").success();

@@ -177,8 +177,10 @@ impl Drafter<'_> {
         }
         let policy = manager.policy();
         let keeps_names = manager.is_stateful || policy.replacement_method == Some(Replacement::Recreate);
+        // An update made in place has no use for a surge, and with none unavailable it would never begin.
+        let may_stay = policy.minimal_action != Some(Disturbance::Replace) && !options.include_current;
         // A group whose owner allows no surge may lack the quota or the addresses for one.
-        if keeps_names || policy.max_surge.is_some_and(Amount::is_zero) {
+        if keeps_names || may_stay || policy.max_surge.is_some_and(Amount::is_zero) {
             (0, batch.max(broken))
         } else {
             (batch, legal(broken))

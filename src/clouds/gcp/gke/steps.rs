@@ -103,6 +103,9 @@ impl PoolAction {
         };
         Ok(match (self.task, self.upgrade(&record), self.successor(&record)) {
             (Task::Cancel, Some(upgrade), _) if upgrade.can_be_cancelled() => unseen(),
+            (Task::Cancel, Some(upgrade), _) if upgrade.state() == RolloutState::Completed => {
+                Observation::Done(vec!["The upgrade completed before it could be stopped.".into()])
+            }
             (Task::RollBack { .. }, _, None) => unseen(),
             (Task::AwaitStop, Some(upgrade), _) if upgrade.status != Some(Status::Done) => {
                 Observation::running("GKE is finishing the node in hand")
