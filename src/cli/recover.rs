@@ -8,7 +8,7 @@ use super::exit::{Done, Exit, Failure};
 use super::explain::read_clues;
 use super::prompt;
 use super::session::Session;
-use crate::clouds::PROVIDERS;
+use crate::clouds::{Mention, PROVIDERS};
 use crate::config::likely;
 use crate::engine::{Explanation, Live, Pick, Recovery};
 use crate::fleet::{FindingKind, Phase, Remedy, Text};
@@ -92,6 +92,10 @@ async fn follow_error(act: &Act<'_>, file: &Path, mut target: Vec<Live>) -> Resu
         return Err(Failure::usage(format!(
             "the error is unrecognised, so there is no remedy to run: {first}"
         )));
+    }
+    for clue in clues.iter_mut().filter(|clue| clue.lead.mentions.is_empty()) {
+        let mention = |live: &Live| Mention { what: Mention::TARGET, name: live.resource.id.as_str().into() };
+        clue.lead.mentions.extend(target.iter().map(mention));
     }
     let explanations = act.engine.explain(clues).await;
     let mut found: Vec<_> = explanations.iter().flat_map(|explanation| explanation.live.clone()).collect();

@@ -58,6 +58,9 @@ pub struct Mention {
 }
 
 impl Mention {
+    /// The id of the resource that the operator gave with an error that names none.
+    pub const TARGET: &str = "target";
+
     pub fn is_masked(&self) -> bool {
         self.name.contains('*')
     }
