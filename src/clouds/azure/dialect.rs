@@ -161,6 +161,9 @@ impl Dialect for ArmDialect {
                     .nth(1)
                     .and_then(|rest| rest.split('\'').next())
                 {
+                    Some(action) if request.url.path().contains("/resourceGroups/") => {
+                        format!("ask for a role with {action}")
+                    }
                     Some(action) => {
                         format!("ask for a role with {action}, or narrow the source with `resource_groups`")
                     }
@@ -190,5 +193,30 @@ impl ArmDialect {
         if let (Some(set), Ok(mut throttles)) = (ArmId::parse(&set), self.throttles.lock()) {
             throttles.insert(set.id(), (Instant::now(), policy.into()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::SourceConfig;
+    use crate::fleet::CloudName;
+
+    #[test]
+    fn trap_11_no_queued_operations_left_is_not_an_empty_bucket() {
+        let site = Arc::new(Site::new(&SourceConfig::new("azure", CloudName::Azure)));
+        let dialect = ArmDialect { site, throttles: Throttles::default() };
+        let set =
+            "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Compute/virtualMachineScaleSets/web";
+        let request = Request::to(Method::PATCH, "https://arm.example", set).unwrap();
+        let left =
+            "Microsoft.Compute/VMScaleSetActionsResource;11,Microsoft.Compute/VmssQueuedVMOperations;0";
+        let mut headers = http::HeaderMap::new();
+        headers.insert("x-ms-ratelimit-remaining-resource", left.parse().unwrap());
+        let reply = Reply { status: 200, headers, body: bytes::Bytes::new(), request_id: None };
+        assert_eq!(
+            dialect.quotas(&request, &reply).iter().map(|quota| quota.remaining).collect::<Vec<_>>(),
+            [11]
+        );
     }
 }

@@ -1,15 +1,16 @@
 //! Checks a pasted error against a fresh read.
 
 use futures::future::join_all;
+use http::Method;
 
 use super::Azure;
 use super::arm::found;
 use super::findings::{self, kinds};
 use super::ids::{ArmId, ArmKind};
 use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
-use super::read::{Snapshot, count};
+use super::read::{Pool, Snapshot, count};
 use super::wire::{Mode, Reference};
-use crate::clouds::{Inspection, Lead};
+use crate::clouds::{Inspection, Lead, Mention};
 use crate::fleet::{Finding, Group, History, Remedy, Shown, Text};
 use crate::http::Result;
 
@@ -28,17 +29,18 @@ impl Azure {
             }
         }
         for cluster in self.locate(lead, CLUSTER, ArmKind::Cluster).await? {
-            for name in lead.mentioned(POOL) {
-                let id = cluster.sibling(ArmKind::Pool { cluster: cluster.name.clone() }, name);
+            let mut names: Vec<_> = lead.mentioned(POOL).map(Text::to_string).collect();
+            if names.is_empty() {
+                let pools: Vec<Pool> =
+                    self.arm.all(self.arm.on(Method::GET, &cluster, "/agentPools")?).await?;
+                names.extend(pools.into_iter().map(|pool| pool.name));
+            }
+            for name in names {
+                let id = cluster.sibling(ArmKind::Pool { cluster: cluster.name.clone() }, &name);
                 let Some(group) = found(self.pool_snapshot(&id).await)?.map(|pool| pool.group()) else {
                     continue;
                 };
-                let busy = group.busy_with().filter(|_| lead.kind == &kinds::POOL_OPERATION);
-                let busy = busy.map(|what| {
-                    Finding::new(&kinds::POOL_OPERATION, format!("The pool is still busy with {what}."))
-                });
-                inspections
-                    .push(inspection(&group, busy.into_iter().chain(group.findings.clone()).collect()));
+                inspections.push(inspection(&group, confirm_on_pool(lead, &group)));
             }
         }
         Ok(inspections)
@@ -48,7 +50,8 @@ impl Azure {
     async fn locate(&self, lead: &Lead, what: &str, kind: ArmKind) -> Result<Vec<ArmId>> {
         let names: Vec<_> = lead.mentioned(what).collect();
         if names.is_empty() {
-            return Ok(Vec::new());
+            let targets = lead.mentioned(Mention::TARGET).filter_map(|id| ArmId::parse(id));
+            return Ok(targets.filter(|id| id.kind == kind && self.covers(id)).collect());
         }
         let mut subscriptions = self.subscriptions().await?;
         if lead.mentioned(SUBSCRIPTION).next().is_some() {
@@ -143,6 +146,20 @@ fn confirm(lead: &Lead, set: &Snapshot, group: &Group) -> Vec<Finding> {
         _ => live,
     };
     finding.map(|finding| finding.shown(Shown::Always)).into_iter().collect()
+}
+
+fn confirm_on_pool(lead: &Lead, group: &Group) -> Vec<Finding> {
+    if lead.kind == &kinds::POOL_OPERATION {
+        let busy = |what| Finding::new(lead.kind, format!("The pool is still busy with {what}."));
+        return group.busy_with().map(busy).into_iter().collect();
+    }
+    let is_sequel = |kind| lead.kind == &kinds::POOL_DRAIN_BLOCKED && kind == &kinds::POOL_FAILED_AFTER_DRAIN;
+    group
+        .findings
+        .iter()
+        .filter(|finding| finding.kind == lead.kind || is_sequel(finding.kind))
+        .cloned()
+        .collect()
 }
 
 fn inspection(group: &Group, findings: Vec<Finding>) -> Inspection {

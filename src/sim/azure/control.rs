@@ -11,8 +11,8 @@ use crate::sim::clock::{Moment, Span};
 
 #[derive(Debug, Deserialize)]
 pub struct Meddling {
-    /// The name of a scale set or a node pool.
-    #[serde(alias = "set", alias = "pool")]
+    /// The name of a scale set or a node pool, or of a VM whose deletion is to `finish`.
+    #[serde(alias = "set", alias = "pool", alias = "vm")]
     group: String,
     #[serde(flatten)]
     change: Change,
@@ -58,6 +58,11 @@ enum Change {
 impl Azure {
     pub(super) fn apply(&mut self, meddling: Meddling, now: Moment) -> Result<(), Fault> {
         let Meddling { group, change } = meddling;
+        let machine = self.machines.values_mut().find(|machine| machine.address.name == group);
+        if let (Some(machine), Change::Finish) = (machine, &change) {
+            machine.vanish(now);
+            return Ok(());
+        }
         let set = self.sets.values_mut().find(|set| set.display_name() == group);
         let set =
             set.ok_or_else(|| Fault::bad_request(format!("no scale set or node pool is named {group}")))?;

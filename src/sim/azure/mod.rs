@@ -3,6 +3,7 @@
 //! Where Azure's behaviour is not known, the simulator takes the answer that is harder on a client.
 
 mod actions;
+mod activity;
 mod aks;
 mod call;
 mod control;
@@ -31,6 +32,9 @@ use super::clock::{Clock, Span};
 use super::cloud::{Cloud, Refusal, Source};
 use super::exchange::{Reply, Request};
 use super::limits::Buckets;
+
+/// Whoever holds a token is taken for this client.
+const CALLER: &str = "deploy-bot@example.com";
 
 /// Resources are keyed by their id in lower case.
 struct Azure {
@@ -117,7 +121,7 @@ impl Cloud for Azure {
             ),
             Refusal::Forbidden => {
                 let message = format!(
-                    "The client 'deploy-bot@example.com' does not have authorization to perform action '{}' over \
+                    "The client '{CALLER}' does not have authorization to perform action '{}' over \
                      scope '{}' or the scope is invalid. If access was recently granted, please refresh your \
                      credentials.",
                     permission(request),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Azure;
 use super::actions::extension_timeout;
+use super::activity::Activity;
 use super::aks::{CLUSTERS, Cluster, NODE_IMAGE, Pool, State};
 use super::call::{Address, put, subscription_id};
 use super::fault::Fault;
@@ -14,7 +15,7 @@ use super::model::default_os_disk;
 use super::operation::{Outcome, Ticket};
 use super::scenario::{Generate, HealthSource, Owner, PoolSpec, PoolState, SetSpec, UpgradeState, VmSpec};
 use super::set::{
-    Ailment, Extension, FOR_EVER, Instance, Mode, Orchestration, Policy, Profile, ScaleSet, Work,
+    Ailment, Extension, FOR_EVER, Instance, Mode, Orchestration, Policy, Profile, SCALE_SETS, ScaleSet, Work,
 };
 use super::upgrade::{Status, Upgrade};
 use super::vm::{Machine, VMS};
@@ -199,6 +200,7 @@ fn build_set(spec: &SetSpec, catalog: &mut Catalog) -> Result<ScaleSet, String> 
         resets_os_disk: spec.resets_os_disk,
         upgrades: Vec::new(),
         last_write: None,
+        activity: Vec::new(),
         gone_at: None,
         pool: None,
     };
@@ -220,6 +222,9 @@ fn build_set(spec: &SetSpec, catalog: &mut Catalog) -> Result<ScaleSet, String> 
     afflict(&mut set, spec)?;
     if let Some(state) = spec.upgrade {
         resume_upgrade(&mut set, state, upgraded as usize, START - spec.began)?;
+        // An upgrade that changes no model is Azure's own, and has no caller.
+        let write = Activity { at: START - spec.began, action: format!("{SCALE_SETS}/write") };
+        set.activity.extend(spec.previous.is_some().then_some(write));
     }
     Ok(set)
 }

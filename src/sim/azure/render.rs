@@ -234,7 +234,11 @@ impl ScaleSet {
             "vmId": format!("00000000-0000-4000-8000-{:012x}", instance.id),
             "hardwareProfile": { "vmSize": SIZE },
             "osProfile": { "computerName": format!("{}{:06}", self.address.name, instance.id) },
-            "storageProfile": { "imageReference": instance.profile.image.render(Some(&instance.build)) },
+            "storageProfile": {
+                "imageReference": instance.profile.image.render(Some(&instance.build)),
+                "osDisk": instance.profile.os_disk,
+                "dataDisks": instance.profile.data_disks,
+            },
         });
         if call.expands("instanceView") {
             put(&mut properties, "instanceView", self.render_instance_view(call, instance));

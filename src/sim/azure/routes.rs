@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::Azure;
+use super::activity::Activity;
 use super::aks::{CLUSTERS, Cluster};
 use super::call::{Call, put, under};
 use super::fault::{Answer, Fault};
 use super::operation::{Outcome, Ticket};
 use super::set::{Extension, Instance, Orchestration, SCALE_SETS, ScaleSet};
 use super::vm::{NICS, VMS};
+use super::{Azure, permission};
 use crate::sim::exchange::Reply;
 
 const COMPUTE: &str = "Microsoft.Compute";
@@ -72,6 +73,10 @@ impl Azure {
                 ] => self.catalog.marketplace_versions(call, &format!("{publisher}:{offer}:{sku}"), location),
                 _ => Err(call.no_route()),
             },
+            (
+                "GET",
+                ["subscriptions", _, "providers", "microsoft.insights", "eventtypes", "management", "values"],
+            ) => self.activity_log(call),
             ("GET", ["subscriptions", id, "providers", _, kind]) => {
                 self.list(call, &format!("/subscriptions/{id}"), kind)
             }
@@ -218,6 +223,7 @@ impl Azure {
             }
             _ => return Err(call.no_route()),
         };
+        set.activity.push(Activity { at: now, action: permission(call.request) });
         Ok(self.operations.accept(call, COMPUTE, &set.address, Some(named.key.clone()), ticket, reply))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::activity::Activity;
 use super::aks::Pool;
 use super::call::Address;
 use super::image::{Build, Image};
@@ -35,6 +36,7 @@ pub struct ScaleSet {
     /// Oldest first.
     pub upgrades: Vec<Upgrade>,
     pub last_write: Option<Ticket>,
+    pub activity: Vec<Activity>,
     pub gone_at: Option<Moment>,
     pub pool: Option<Box<Pool>>,
 }

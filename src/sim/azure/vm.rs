@@ -119,6 +119,10 @@ impl Machine {
         self.deletion.insert(Ticket::ending(now + self.delete_time, outcome)).clone()
     }
 
+    pub fn vanish(&mut self, now: Moment) {
+        self.deletion = Some(Ticket::ending(now, Outcome::Succeeded));
+    }
+
     pub fn render_view(&self, now: Moment) -> Value {
         let provisioning = self.provisioning(now).unwrap_or(Provisioning::Succeeded);
         json!({ "statuses": [provisioning.status(None), info("PowerState/running", "VM running")] })

@@ -12,7 +12,7 @@ use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::steps::keepsakes;
 use crate::clouds::azure::wire::Mode;
 use crate::fleet::{Text, counted};
-use crate::plan::{Aim, Destination, Draft, GuardId, Intent, Undo};
+use crate::plan::{Aim, Draft, GuardId, Intent, Undo};
 
 impl Azure {
     pub(super) async fn draft_roll(
@@ -45,9 +45,7 @@ impl Azure {
             self.check_exists(set, &to, &mut draft).await?;
             describe_repoint(set, current, &to, &mut draft);
         }
-        if let Some(Destination::Remembered { learned, .. }) = &aim.to {
-            draft.notes.push(format!("The last good target is {}: {learned}.", to.label()).into());
-        }
+
         if let Some(run) = set.run().filter(|_| !intent.queues()) {
             draft.rely_on("the last upgrade's start", run);
         }
@@ -100,6 +98,6 @@ fn describe_repoint(set: &Snapshot, from: &Image, to: &Image, draft: &mut Draft)
     let roll = if draft.groups.iter().any(|group| group.members().is_empty()) { "" } else { " --roll" };
     draft.undo = Undo::By(format!("rolltop repoint {} --to {back}{roll}", set.id.name).into());
     if to.is_marketplace() && !from.is_family_of(to) {
-        draft.warnings.push("Azure does not always allow a change of publisher, offer or SKU. If it refuses, nothing has changed.".into());
+        draft.warnings.push("Azure does not always allow a change of publisher, offer or SKU. If it refuses, no instance has moved.".into());
     }
 }

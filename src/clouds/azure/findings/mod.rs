@@ -117,7 +117,7 @@ fn already_unhealthy(set: &Snapshot, group: &Group) -> Option<Finding> {
 }
 
 /// An upgrade to a new image is somebody's deploy, so cancelling is offered only once it has stalled.
-pub fn blocks_write(set: &Snapshot, group: &Group) -> Option<Finding> {
+fn blocks_write(set: &Snapshot, group: &Group) -> Option<Finding> {
     let upgrade = set.running()?;
     let (summary, shown) = match group.previous.is_none()
         && set.vms.iter().any(|vm| vm.image().is_some())
@@ -307,6 +307,8 @@ pub fn of_pool(pool: &PoolSnapshot, group: &Group) -> Vec<Finding> {
             ));
         }
     }
+    // Azure upgrades the VM agent on a pool's set without AKS knowing.
+    findings.extend(pool.nodes.as_ref().and_then(|nodes| blocks_write(nodes, group)));
     if findings.is_empty() {
         findings.extend(unrecognised(error, group));
     }

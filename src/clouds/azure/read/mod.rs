@@ -1,5 +1,6 @@
 //! Reading Azure, and saying what it means in rolltop's words.
 
+mod activity;
 mod list;
 mod model;
 mod pool;
@@ -20,7 +21,7 @@ use super::image::Image;
 use super::wire::{InstanceView, Provisioning, ScaleSet, Upgrade, UpgradeCode};
 use super::{Azure, findings};
 use crate::clouds::{Probe, Reading};
-use crate::fleet::{Event, Finding, FindingKind, Group, Kind, ResourceId, Severity, Shown};
+use crate::fleet::{Event, Finding, FindingKind, Group, Kind, ResourceId, Severity};
 use crate::http::{Lane, Result};
 
 /// For how long a model that has been read anyway may spare one poll its own read.
@@ -33,6 +34,7 @@ const THROTTLE_KEPT: Duration = Duration::from_secs(300);
 pub struct Memory {
     models: HashMap<ResourceId, (Instant, Arc<ScaleSet>)>,
     nodes: HashMap<ResourceId, pool::Nodes>,
+    writes: HashMap<ResourceId, (Instant, Arc<[activity::Write]>)>,
     /// The subscriptions, where there are enough for a census.
     watched: Vec<String>,
     /// For each subscription last listed as empty, how many lists have been skipped since.
@@ -82,6 +84,10 @@ impl Azure {
         {
             self.add_history(id, &mut group).await;
         }
+        if reading.thorough {
+            self.add_callers(id, &mut group).await;
+            group.events.sort_by_key(|event| event.at);
+        }
         let throttle = self.throttles.lock().ok().and_then(|throttles| throttles.get(&group.id).cloned());
         if let Some((_, policy)) = throttle.filter(|(at, _)| at.elapsed() < THROTTLE_KEPT) {
             group.findings.push(findings::read_throttled(&policy));
@@ -92,7 +98,7 @@ impl Azure {
     async fn set_failure(&self, id: &ArmId) -> Option<Finding> {
         let view: InstanceView = optional(self.arm.read(id, "/instanceView")).await.ok()?;
         let finding = Finding::new(FindingKind::UNRECOGNISED, "The last write to the scale set failed.");
-        Some(finding.with_evidence([model::failure_in(&view.statuses)?]).shown(Shown::InTrouble))
+        Some(finding.with_evidence([model::failure_in(&view.statuses)?]))
     }
 
     async fn add_history(&self, id: &ArmId, group: &mut Group) {
@@ -114,7 +120,6 @@ impl Azure {
                 rollout.started_by = upgrade.properties.started_by.map(Into::into);
             }
         }
-        group.events.sort_by_key(|event| event.at);
     }
 
     pub async fn probe_reads(&self, subscription: &str) -> Vec<Probe> {
@@ -136,6 +141,8 @@ impl Azure {
                         self.arm.instances(&id, &model).await.map(drop),
                         false,
                     ));
+                    let activity = self.arm.recent_writes(&id, jiff::Timestamp::now()).await;
+                    probes.push(probe("activity log", activity.map(drop), true));
                     if let (Some(image), Some(location)) = (model.image(), &model.location) {
                         probes.push(probe(
                             "image versions",

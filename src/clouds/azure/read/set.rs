@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use jiff::Timestamp;
 
@@ -24,6 +25,8 @@ const UPDATED_AT_ONCE: &str = "automatic-update";
 /// For how long after a paced roll of rolltop's own its last batch may still be in flight.
 const OWN_BATCH_LINGERS: Duration = Duration::from_secs(1800);
 
+const VMS_AT_ONCE: usize = 8;
+
 pub struct Snapshot {
     pub id: ArmId,
     pub model: Arc<ScaleSet>,
@@ -40,8 +43,10 @@ impl Arm {
     /// `None` if no upgrade has ever run.
     pub async fn latest(&self, id: &ArmId) -> Result<Option<Upgrade>> {
         match self.read(id, "/rollingUpgrades/latest").await {
-            // Flexible sets refuse calls that they lack with a 400.
-            Err(error) if error.status == Some(400) && error.kind == ErrorKind::Rejected => Ok(None),
+            // How a Flexible set refuses a call that it lacks.
+            Err(error) if error.status == Some(400) && error.message.contains("is not allowed on") => {
+                Ok(None)
+            }
             outcome => found(outcome),
         }
     }
@@ -60,14 +65,22 @@ impl Arm {
             set.is_none_or(|set| set.eq_ignore_ascii_case(&id.to_string()))
         };
         match self.all(vms).await {
-            // The set's own list needs no rights on VMs. It gives names alone, and the rest stays unknown.
-            Err(error)
-                if matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound | ErrorKind::Rejected) =>
-            {
-                self.all(own_list).await
+            // No recording confirms how the filter is quoted.
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Rejected) => {
+                self.one_by_one(id, self.all(own_list).await?).await
             }
             listed => Ok(listed?.into_iter().filter(is_member).collect()),
         }
+    }
+
+    /// A Flexible set's own list gives names alone.
+    async fn one_by_one(&self, set: &ArmId, named: Vec<Vm>) -> Result<Vec<Vm>> {
+        let read = |entry: Vm| async move {
+            let id = set.sibling(ArmKind::Vm, entry.member_id().unwrap_or("?"));
+            self.vm(&id).await.map(|vm| vm.unwrap_or(entry))
+        };
+        let reads: Vec<_> = named.into_iter().map(read).collect();
+        stream::iter(reads).buffered(VMS_AT_ONCE).try_collect().await
     }
 
     pub async fn snapshot(&self, id: &ArmId) -> Result<Snapshot> {
@@ -199,7 +212,14 @@ impl Snapshot {
             Some(upgrade) => Some(upgrade.rollout()),
             None => self.unrecorded_rollout(&group, history).or(self.latest.as_ref().map(Upgrade::rollout)),
         };
+        if self.model.state() == Provisioning::Failed {
+            // Instances that could not be made at all are in no list.
+            let missing = group.desired.unwrap_or(0).saturating_sub(count(self.vms.iter()));
+            group.counts.unhealthy = group.counts.unhealthy.map(|sick| sick.saturating_add(missing));
+        }
         group.label = match self.model.state() {
+            // Beside an earlier target, a label would read as a canary that is held on purpose.
+            _ if group.previous.is_some() => None,
             Provisioning::Deleting => Some("deleting".into()),
             Provisioning::Failed
                 if group.rollout.as_ref().is_none_or(|r| r.state != RolloutState::Failed) =>
