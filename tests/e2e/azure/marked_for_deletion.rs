@@ -1,0 +1,91 @@
+//! The founding incident: a NIC cannot leave its pools while its VM is marked for deletion.
+
+use super::*;
+
+const CONFIRM: &str = "--confirm app-0-vm";
+
+fn pasted() -> String {
+    error_of(include_str!("../../../assets/scenarios/marked-for-deletion.toml"))
+}
+
+fn machine(keys: &str) -> World {
+    World::new(&format!("azure.vm = [{{ name = 'app-0-vm', delete_time = '2s', {keys} }}]"))
+}
+
+fn vm(world: &World, name: &str) -> Value {
+    world.state()["azure"]["vms"][name].take()
+}
+
+fn gone_and_free() -> Value {
+    json!({ "state": "Gone", "nic": { "backend_pools": 0, "security_groups": 0, "address": "10.0.0.50" } })
+}
+
+#[test]
+fn from_the_pasted_text_to_a_deleted_vm_and_a_free_nic() {
+    let world = World::built_in("marked-for-deletion");
+    let neighbour = vm(&world, "app-1-vm");
+    assert_eq!(explained(&world, &pasted())["id"], "az-marked-for-deletion");
+    recover(&world, &pasted(), "").exits(5).says("app-0-vm");
+    world.assert_no_writes();
+
+    recover(&world, &pasted(), CONFIRM).success();
+    assert_eq!(writes(&world), ["DELETE app-0-vm", "PUT app-0-nic"]);
+    assert!(!world.writes()[0].query.contains("force"));
+    assert_eq!((vm(&world, "app-0-vm"), vm(&world, "app-1-vm")), (gone_and_free(), neighbour));
+}
+
+#[test]
+fn when_the_trouble_has_passed_nothing_is_written() {
+    for keys in ["state = 'gone', backend_pools = []", "state = 'gone', deletes_nic = true"] {
+        let world = machine(keys);
+        recover(&world, &pasted(), CONFIRM).success().says("Nothing to do");
+        world.assert_no_writes();
+    }
+}
+
+#[test]
+fn a_nic_that_has_outlived_its_vm_is_freed_of_its_security_groups_too() {
+    let world = machine("state = 'gone', security_groups = ['app']");
+    let pasted = pasted().replace("Backend Address Pool Association", "Application Security Group");
+    recover(&world, &pasted, "").success();
+    assert_eq!((writes(&world), vm(&world, "app-0-vm")), (vec!["PUT app-0-nic".into()], gone_and_free()));
+}
+
+#[test]
+fn a_nic_that_goes_with_its_vm_is_left_to_go() {
+    let world = machine("state = 'delete-failed', deletes_nic = true");
+    recover(&world, &pasted(), CONFIRM).success();
+    assert_eq!(writes(&world), ["DELETE app-0-vm"]);
+}
+
+#[test]
+fn force_is_a_separate_step_with_its_own_confirmation() {
+    let world = machine("state = 'delete-failed', needs_force = true");
+    recover(&world, &pasted(), CONFIRM).exits(1).says("rolltop delete vm/app-0-vm --force");
+    world.run("delete vm/app-0-vm --force --yes").exits(5);
+    assert_eq!(writes(&world), ["DELETE app-0-vm"]);
+    world.run(&format!("delete vm/app-0-vm --force --yes {CONFIRM}")).success();
+    assert!(world.writes()[1].query.contains("forceDeletion=true"));
+    recover(&world, &pasted(), "").success();
+    assert_eq!(vm(&world, "app-0-vm"), gone_and_free());
+}
+
+#[test]
+fn a_live_vm_of_the_same_name_is_never_touched() {
+    for keys in ["state = 'running'", "state = 'failed'"] {
+        let world = machine(keys);
+        recover(&world, &pasted(), CONFIRM).success().says("Nothing to do");
+        world.run(&format!("delete vm/app-0-vm --force --yes {CONFIRM}")).exits(5).says("not marked");
+        world.assert_no_writes();
+    }
+}
+
+#[test]
+fn of_two_namesakes_only_the_marked_one_is_deleted() {
+    let world = World::new(
+        "azure.vm = [{ name = 'app-0-vm' }, { name = 'app-0-vm', subscription = 2, state = 'delete-failed', delete_time = '2s' }]",
+    );
+    recover(&world, &pasted(), CONFIRM).success();
+    assert_eq!(world.requests(When::write().path("000000000002")).len(), 2);
+    assert_eq!(world.writes().len(), 2);
+}
