@@ -9,7 +9,12 @@ const PATIENCE: Duration = Duration::from_secs(4);
 
 /// The outcome of a read that nothing depends on, if it comes soon.
 pub async fn optional<T>(read: impl Future<Output = Result<T>>) -> Option<T> {
-    tokio::time::timeout(PATIENCE, read).await.ok()?.ok()
+    within(PATIENCE, read).await.ok()
+}
+
+pub async fn within<T>(limit: Duration, read: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Err(Error::new(ErrorKind::Interrupted, format!("no answer in {} s", limit.as_secs())));
+    tokio::time::timeout(limit, read).await.unwrap_or_else(late)
 }
 
 /// For the failure to read part of a resource. Only its own record can say that it is gone.

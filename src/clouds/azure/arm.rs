@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use super::credentials::Site;
 use super::ids::{ArmId, ArmKind};
 use super::wire::Page;
-use crate::http::{Error, ErrorKind, Pages, Reader, Request, Result};
+use crate::clouds::partial::within;
+use crate::http::{ErrorKind, Pages, Reader, Request, Result};
 
 pub const COMPUTE: &str = "2024-11-01";
 const AKS: &str = "2025-07-01";
@@ -72,11 +73,9 @@ impl Arm {
     }
 }
 
-/// Bounds a read that only adds to what is known.
-pub async fn optional<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
-    let late =
-        |_| Err(Error::new(ErrorKind::Interrupted, format!("no answer in {} s", OPTIONAL_TIMEOUT.as_secs())));
-    tokio::time::timeout(OPTIONAL_TIMEOUT, read).await.unwrap_or_else(late)
+/// Bounds a read that rolltop can do without, and keeps its error to show.
+pub async fn bounded<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+    within(OPTIONAL_TIMEOUT, read).await
 }
 
 /// `None` for what does not exist.

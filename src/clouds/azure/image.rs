@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::arm::{Arm, COMPUTE, optional};
+use super::arm::{Arm, COMPUTE, bounded};
 use super::wire::ImageReference;
 use crate::clouds::lenient::or_default;
 use crate::fleet::{Target, TargetChoice, Text};
@@ -228,7 +228,7 @@ impl Arm {
                 _ => Ok::<Vec<Version>, Error>(Vec::new()),
             }
         };
-        let mut versions = optional(listed).await?;
+        let mut versions = bounded(listed).await?;
         versions.sort_by_cached_key(|version| Reverse(image.at(&version.name).rank()));
         let choice = |Version { name, properties }| TargetChoice {
             target: image.at(&name).target(),

@@ -175,7 +175,7 @@ impl Cloud for Azure {
         let id = ArmId::parse(id.as_str())?;
         match id.kind {
             ArmKind::Vm => Some(self.inspect_vm(&id).await),
-            ArmKind::Nic => Some(self.inspect_nic(&id).await),
+            ArmKind::Nic => Some(self.inspect_nic_or_holder(&id).await),
             _ => None,
         }
     }

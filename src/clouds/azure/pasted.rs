@@ -203,6 +203,11 @@ mod tests {
     }
 
     #[test]
+    fn every_pattern_compiles() {
+        assert!(NAMES.len() == 7 && EXTENSION.is_some());
+    }
+
+    #[test]
     fn the_code_alone_is_no_diagnosis() {
         let unrelated =
             "OperationNotAllowed: Operation 'simulateEviction' is allowed only for Spot Virtual Machines";

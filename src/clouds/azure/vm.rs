@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::Value;
 
 use super::Azure;
-use super::arm::{Arm, found, optional};
+use super::arm::{Arm, bounded, found};
 use super::findings::kinds;
 use super::ids::{ArmId, ArmKind};
 use super::wire::{Provisioning, Vm};
@@ -84,7 +84,7 @@ impl Arm {
         let request = self.on(Method::GET, id, "")?.query("$expand", "instanceView");
         let Some(mut vm) = found(self.reader.json::<Vm>(&request).await)? else { return Ok(None) };
         if vm.state() == Provisioning::Failed && vm.properties.instance_view.statuses.is_empty() {
-            vm.properties.instance_view = optional(self.read(id, "/instanceView")).await.unwrap_or_default();
+            vm.properties.instance_view = bounded(self.read(id, "/instanceView")).await.unwrap_or_default();
         }
         Ok(Some(vm))
     }
@@ -111,7 +111,7 @@ impl Azure {
             let namesakes = std::mem::take(&mut vms);
             for id in nics {
                 let is_named = |vm: &ArmId| {
-                    vm_name.is_some_and(|name| name.eq_ignore_ascii_case(&vm.name)) && self.covers(vm)
+                    vm_name.is_none_or(|name| name.eq_ignore_ascii_case(&vm.name)) && self.covers(vm)
                 };
                 match self.arm.nic(&id).await?.and_then(|nic| nic.vm()) {
                     Some(holder) if is_named(&holder) => vms.push(holder),
@@ -171,11 +171,18 @@ impl Azure {
         })
     }
 
-    pub async fn inspect_nic(&self, id: &ArmId) -> Result<Inspection> {
+    pub async fn inspect_nic_or_holder(&self, id: &ArmId) -> Result<Inspection> {
+        match self.arm.nic(id).await?.and_then(|nic| nic.vm()).filter(|holder| self.covers(holder)) {
+            Some(holder) => self.inspect_vm(&holder).await,
+            None => self.inspect_nic(id).await,
+        }
+    }
+
+    async fn inspect_nic(&self, id: &ArmId) -> Result<Inspection> {
         let nic = self.arm.nic(id).await?;
         let (state, finding) = match nic.as_ref().map(|nic| (nic.vm(), nic.memberships())) {
             None => ("The NIC is gone.".into(), None),
-            Some((Some(vm), _)) => (format!("The NIC belongs to the VM {}.", vm.name), None),
+            Some((Some(vm), _)) => (format!("The NIC belongs to another VM, {}.", vm.name), None),
             Some((None, memberships)) if memberships.is_empty() => {
                 ("The VM is gone, and the NIC is free.".into(), None)
             }

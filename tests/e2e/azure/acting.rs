@@ -13,7 +13,7 @@ fn cancel_waits_until_the_upgrade_has_stopped_and_a_roll_restarts_it() {
     world.run("cancel web --yes").success().says("No rolling upgrade");
     world.run("roll web --yes").success();
     assert_eq!(writes(&world), ["POST cancel", "PATCH web"]);
-    assert_eq!(each_instance(&set(&world, "web"), "replaced").iter().filter(|&times| *times == 2).count(), 0);
+    assert_eq!(each_instance(&set(&world, "web"), "replaced")[2..], [1; 3]);
     assert_eq!(world.group("web")["phase"], "settled");
 }
 

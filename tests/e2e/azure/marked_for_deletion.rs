@@ -74,7 +74,7 @@ fn force_is_a_separate_step_with_its_own_confirmation() {
 fn a_live_vm_of_the_same_name_is_never_touched() {
     for keys in ["state = 'running'", "state = 'failed'"] {
         let world = machine(keys);
-        recover(&world, &pasted(), CONFIRM).success().says("Nothing to do");
+        recover(&world, &pasted(), CONFIRM).success().says("Nothing to do: The VM is");
         world.run(&format!("delete vm/app-0-vm --force --yes {CONFIRM}")).exits(5).says("not marked");
         world.assert_no_writes();
     }
@@ -88,4 +88,20 @@ fn of_two_namesakes_only_the_marked_one_is_deleted() {
     recover(&world, &pasted(), CONFIRM).success();
     assert_eq!(world.requests(When::write().path("000000000002")).len(), 2);
     assert_eq!(world.writes().len(), 2);
+}
+
+#[test]
+fn the_nics_id_leads_to_its_vm() {
+    let world = machine("state = 'delete-failed'");
+    let nic = id("app-rg", "Microsoft.Network/networkInterfaces/app-0-nic");
+    world.run(&format!("recover {nic} --yes {CONFIRM}")).success();
+    assert_eq!(vm(&world, "app-0-vm"), gone_and_free());
+}
+
+#[test]
+fn a_flexible_sets_member_is_deleted_as_the_vm_that_it_is() {
+    let world = web("orchestration = 'flexible', size = 2, delete_failed = [0]");
+    world.run("recover web --yes --confirm web_9e3779b1").success();
+    assert_eq!(writes(&world), ["DELETE web_9e3779b1"]);
+    assert_eq!(each_instance(&set(&world, "web"), "id"), [1]);
 }

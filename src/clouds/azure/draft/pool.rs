@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Drafted, wait};
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::arm::optional;
+use crate::clouds::azure::arm::bounded;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::read::{PoolSnapshot, PoolState, count, node_image};
 use crate::clouds::azure::steps::Action;
@@ -25,7 +25,7 @@ impl Azure {
         struct Properties {
             latest_node_image_version: String,
         }
-        let profile: Profile = optional(self.arm.read(id, "/upgradeProfiles/default")).await.ok()?;
+        let profile: Profile = bounded(self.arm.read(id, "/upgradeProfiles/default")).await.ok()?;
         Some(profile.properties.latest_node_image_version)
     }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::set::UPDATED_BY_OTHERS;
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::arm::{Arm, optional};
+use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::findings::kinds;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::wire::Page;
@@ -69,7 +69,7 @@ impl Arm {
             id.subscription
         );
         let request = self.get(&path, "2015-04-01")?.query("$filter", &filter);
-        let page: Page<Entry> = optional(self.reader.json(&request)).await?;
+        let page: Page<Entry> = bounded(self.reader.json(&request)).await?;
         let mut writes: Vec<_> = page.value.into_iter().filter_map(Entry::beginning).collect();
         writes.sort_by_key(|write| std::cmp::Reverse(write.at));
         Ok(writes)

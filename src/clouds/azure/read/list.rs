@@ -13,7 +13,7 @@ use super::pool::{Cluster, Nodes, Pool, holds};
 use super::set::outline;
 use crate::clouds::Listing;
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::arm::optional;
+use crate::clouds::azure::arm::bounded;
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Reference, ScaleSet};
 use crate::clouds::lenient::Item;
@@ -87,7 +87,7 @@ impl Azure {
             let request =
                 self.arm.request(Method::POST, "/providers/Microsoft.ResourceGraph/resources", "2021-03-01");
             let answer =
-                optional(self.arm.reader.json::<Answer>(&request.ok()?.json(&query).ok()?)).await.ok();
+                bounded(self.arm.reader.json::<Answer>(&request.ok()?.json(&query).ok()?)).await.ok();
             let rows = answer.map(|answer| {
                 answer.data.into_iter().map(|row| (row.subscription.to_lowercase(), row.count_))
             });
@@ -159,7 +159,15 @@ impl Azure {
         let has_nodes = sets.iter().any(|(_, model)| model.owner() == Some(Owner::Aks));
         if has_nodes || !self.config.narrowing.resource_groups.is_empty() {
             for error in self.add_pools(subscription, &mut sets, &mut listing.groups).await {
-                if has_nodes && error.kind != ErrorKind::NotFound {
+                let memory = self.memory();
+                let known = || memory.nodes.values().filter_map(|nodes| nodes.set.as_ref());
+                if error.is_passing()
+                    && known().any(|set| set.subscription.eq_ignore_ascii_case(subscription))
+                {
+                    // Pools that were listed before are not gone, and their sets still get no rows of their own.
+                    sets.retain(|(id, _)| known().all(|set| set.id() != id.id()));
+                    listing.gaps.push(error);
+                } else if has_nodes && error.kind != ErrorKind::NotFound {
                     listing.notes.push(format!("AKS pools: {error}").into());
                 }
             }
@@ -182,14 +190,14 @@ impl Azure {
         groups: &mut Vec<Group>,
     ) -> Vec<Error> {
         let (clusters, mut errors) =
-            match optional(self.list_kind::<Cluster>(subscription, &ArmKind::Cluster)).await {
+            match bounded(self.list_kind::<Cluster>(subscription, &ArmKind::Cluster)).await {
                 Ok(listed) => listed,
                 Err(error) => return vec![error],
             };
         let clusters: Vec<_> =
             clusters.iter().filter_map(|cluster| Some((ArmId::parse(&cluster.id)?, cluster))).collect();
         let pools_of = |id| {
-            optional(async move { self.arm.all::<Pool>(self.arm.on(Method::GET, id, "/agentPools")?).await })
+            bounded(async move { self.arm.all::<Pool>(self.arm.on(Method::GET, id, "/agentPools")?).await })
         };
         let listed = join_all(clusters.iter().map(|(id, _)| pools_of(id))).await;
         for ((cluster_id, cluster), pools) in clusters.iter().zip(listed) {

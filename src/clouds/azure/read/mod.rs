@@ -15,7 +15,7 @@ use http::Method;
 pub use self::list::Census;
 pub use self::pool::{Pool, PoolSnapshot, PoolState, node_image};
 pub use self::set::{Snapshot, UPDATED_BY_OTHERS, count};
-use super::arm::optional;
+use super::arm::bounded;
 use super::ids::{ArmId, ArmKind};
 use super::image::Image;
 use super::wire::{InstanceView, Provisioning, ScaleSet, Upgrade, UpgradeCode};
@@ -96,13 +96,13 @@ impl Azure {
     }
 
     async fn set_failure(&self, id: &ArmId) -> Option<Finding> {
-        let view: InstanceView = optional(self.arm.read(id, "/instanceView")).await.ok()?;
+        let view: InstanceView = bounded(self.arm.read(id, "/instanceView")).await.ok()?;
         let finding = Finding::new(FindingKind::UNRECOGNISED, "The last write to the scale set failed.");
         Some(finding.with_evidence([model::failure_in(&view.statuses)?]))
     }
 
     async fn add_history(&self, id: &ArmId, group: &mut Group) {
-        let history = optional(async {
+        let history = bounded(async {
             self.arm.all::<Upgrade>(self.arm.on(Method::GET, id, "/osUpgradeHistory")?).await
         });
         for upgrade in history.await.unwrap_or_default() {
@@ -153,7 +153,7 @@ impl Azure {
                 }
             }
         }
-        let clusters = optional(self.list_kind::<pool::Cluster>(subscription, &ArmKind::Cluster)).await;
+        let clusters = bounded(self.list_kind::<pool::Cluster>(subscription, &ArmKind::Cluster)).await;
         probes.push(probe("AKS clusters", clusters.map(drop), true));
         probes
     }

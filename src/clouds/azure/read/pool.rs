@@ -4,7 +4,7 @@ use http::Method;
 use serde::Deserialize;
 
 use super::set::{Snapshot, count};
-use crate::clouds::azure::arm::optional;
+use crate::clouds::azure::arm::bounded;
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Fault, ScaleSet};
 use crate::clouds::azure::{Azure, findings};
@@ -173,6 +173,7 @@ impl PoolSnapshot {
             // A failed pool stays failed until AKS says otherwise, however its nodes look.
             PoolState::Failed if group.standing == Standing::OnTarget => group.standing = Standing::Unknown,
             _ if self.pool.is_stopped() => group.label = Some("stopped".into()),
+            _ if self.nodes.is_none() => group.label = Some("nodes not read".into()),
             _ => {}
         }
         group.facts = vec![("state", (&properties.provisioning_state).into())];
@@ -232,7 +233,7 @@ pub fn holds(set: &ArmId, model: &ScaleSet, cluster: &Cluster, pool: &str) -> bo
 
 impl Azure {
     pub async fn pool_snapshot(&self, id: &ArmId) -> Result<PoolSnapshot> {
-        let (pool, place) = tokio::join!(self.arm.read::<Pool>(id, ""), optional(self.nodes_of(id)));
+        let (pool, place) = tokio::join!(self.arm.read::<Pool>(id, ""), bounded(self.nodes_of(id)));
         let (pool, place) = (pool?, place.unwrap_or(Nodes { location: "?".into(), set: None }));
         let nodes = match &place.set {
             Some(set) => match self.arm.snapshot(set).await {
