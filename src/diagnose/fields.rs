@@ -16,7 +16,9 @@ struct Patterns(Vec<Regex>);
 
 impl Patterns {
     fn new(patterns: &[&str]) -> Self {
-        Self(patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect())
+        let compiled: Vec<_> = patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect();
+        debug_assert_eq!(compiled.len(), patterns.len(), "one of {patterns:?} does not compile");
+        Self(compiled)
     }
 
     /// What the groups matched, in the order of the text.

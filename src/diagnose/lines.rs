@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::prefixes::without_prefixes;
+
 /// Terraform's frame, as it is and as it looks after being read as Windows-1252 or code page 437.
 const BARS: [&str; 3] = ["│", "â”‚", "Γöé"];
 const CORNERS: [&str; 6] = ["╷", "╵", "â•·", "â•µ", "Γò╖", "Γò╡"];
@@ -22,7 +24,9 @@ const LOOKALIKES: [(&str, &str); 11] = [
     ("\u{ad}", ""),
     ("\u{feff}", ""),
 ];
-const ENTITIES: [(&str, &str); 8] = [
+/// HTML's, and the line break in a GitHub Actions annotation.
+const ENTITIES: [(&str, &str); 9] = [
+    ("%0A", "\n"),
     ("&quot;", "\""),
     ("&#34;", "\""),
     ("&#39;", "'"),
@@ -144,61 +148,11 @@ fn without_colours(line: &str) -> Cow<'_, str> {
         .into()
 }
 
-fn without_prefixes(line: &str) -> &str {
-    // `gh run view --log` puts the job and the step first.
-    let mut rest = match line.splitn(3, '\t').nth(2) {
-        Some(stamped) if after_timestamp(stamped).is_some() => stamped,
-        _ => line,
-    };
-    loop {
-        rest = rest.trim_start().trim_start_matches('\u{feff}');
-        let after_marker = || match rest.as_bytes() {
-            [b'>' | b'|', b' ', ..] | [b'>' | b'|'] => rest.get(1..),
-            [b'#', ..] => rest.strip_prefix("##[error]"),
-            [b':', ..] => rest.strip_prefix("::error::"),
-            [b'`', ..] => rest.strip_prefix("```").map(|rest| if rest.contains(' ') { rest } else { "" }),
-            _ => None,
-        };
-        match after_timestamp(rest).or_else(after_marker) {
-            Some(shorter) => rest = shorter,
-            None => return rest,
-        }
-    }
-}
-
-/// `2026-01-01T03:05:00.123Z`, `[03:05:00]`, `2026/01/01 03:05:00`, `Jan  1 03:05:00` and their like.
-fn after_timestamp(line: &str) -> Option<&str> {
-    const MONTHS: &str = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
-    let is_stamp = |c: char| c.is_ascii_digit() || matches!(c, '-' | '/' | ':' | '.' | ',' | '+' | 'T' | 'Z');
-    let start = line.strip_prefix('[').unwrap_or(line);
-    let has_month = start.get(..4).is_some_and(|word| word.ends_with(' ') && MONTHS.contains(word));
-    let start = if has_month { start.get(4..)?.trim_start() } else { start };
-    if !start.starts_with(|c: char| c.is_ascii_digit()) {
-        return None;
-    }
-    let mut rest = start.trim_start_matches(is_stamp);
-    let colons = |rest: &str| start.bytes().take(start.len() - rest.len()).filter(|&b| b == b':').count();
-    if colons(rest) == 0 {
-        rest = rest.strip_prefix(' ')?.trim_start_matches(is_stamp);
-    }
-    if colons(rest) < 2 {
-        return None;
-    }
-    let rest = [" UTC", " AM", " PM"].iter().fold(rest, |rest, word| rest.strip_prefix(word).unwrap_or(rest));
-    let rest = rest.strip_prefix(']').unwrap_or(rest);
-    // GitLab numbers the stream: `01O`, `01E`.
-    match rest.as_bytes() {
-        [b' ', b'0', b'0'..=b'9', b'O' | b'E'] | [b' ', b'0', b'0'..=b'9', b'O' | b'E', b' ' | b'+', ..] => {
-            Some(rest.get(5..).unwrap_or_default())
-        }
-        _ => Some(rest),
-    }
-}
-
 /// The text inside a line of JSON that only carries it. A cloud's own error, which has a code, stays whole.
 fn unwrapped(line: &str) -> Option<String> {
     let line = line.trim_end();
-    if !matches!(line.as_bytes(), [b'{', .., b'}'] | [b'"', .., b'"']) {
+    // A name in quotes may have been wrapped onto a line of its own.
+    if !matches!(line.as_bytes(), [b'{', .., b'}'] | [b'"', .., b'"']) || !line.contains([' ', '\\']) {
         return None;
     }
     let json: Value = serde_json::from_str(line).ok()?;
@@ -213,7 +167,7 @@ fn unwrapped(line: &str) -> Option<String> {
 }
 
 fn push(lines: &mut Vec<Line>, line: &str, glued: bool) {
-    if line.is_ascii() && !line.contains('\\') && !line.contains('&') && !line.contains(" Error: ") {
+    if line.is_ascii() && !line.contains(['\\', '&', '%']) && !line.contains(" Error: ") {
         lines.push(words(line, glued));
         return;
     }
@@ -224,16 +178,23 @@ fn push(lines: &mut Vec<Line>, line: &str, glued: bool) {
             line = line.replace(from, to);
         }
     }
-    // A paste into a one-line field joins the errors up.
-    for end in ['"', '\'', ']', '}'] {
-        line = line.replace(&format!("{end} Error: "), &format!("{end}\nError: "));
-    }
-    let line = line.replace("\n\n", "\n");
+    let line = errors_apart(&line).replace("\n\n", "\n");
     for (index, piece) in line.strip_prefix('\n').unwrap_or(&line).split('\n').enumerate() {
         let piece = without_colours(piece);
         let piece = without_prefixes(&piece);
         lines.push(if piece == "╷" { Line::Edge } else { words(piece, glued && index == 0) });
     }
+}
+
+/// A paste into a one-line field joins the errors up.
+fn errors_apart(line: &str) -> String {
+    let mut pieces = line.split(" Error: ");
+    let mut apart = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let has_ended = apart.trim_end_matches(' ').ends_with(['"', '\'', ']', '}']) || apart.ends_with(". ");
+        apart.extend([if has_ended { "\nError: " } else { " Error: " }, piece]);
+    }
+    apart
 }
 
 fn words(line: &str, glued: bool) -> Line {
@@ -251,12 +212,15 @@ fn unescaped(line: &str) -> String {
         || line.contains("\"code\":") && line.contains("\"message\":");
     let mut pieces = line.split('\\');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
+    let mut last_unit = None;
     for piece in pieces {
-        let code = || char::from_u32(u32::from_str_radix(piece.get(1..5)?, 16).ok()?);
+        let unit = piece.strip_prefix('u').and_then(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
+        // A character beyond the first 65,536 takes two escapes.
+        let units = std::mem::replace(&mut last_unit, unit).into_iter().chain(unit);
         let (meant, length) = match piece.bytes().next() {
             Some(b'n') if !is_message => (Some('\n'), 1),
             Some(b'n' | b'r' | b't') => (Some(' '), 1),
-            Some(b'u') if code().is_some() => (code(), 5),
+            Some(b'u') if unit.is_some() => (char::decode_utf16(units).last().and_then(Result::ok), 5),
             Some(b'"' | b'\'' | b'/') | None => (None, 0),
             Some(_) => (Some('\\'), 0),
         };

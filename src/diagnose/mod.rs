@@ -4,6 +4,7 @@ mod fields;
 mod haul;
 mod lines;
 mod passages;
+mod prefixes;
 
 use std::collections::HashMap;
 

@@ -37,6 +37,12 @@ fn each_tool_s_way_of_giving_a_code_is_read() {
 }
 
 #[test]
+fn escaped_characters_are_read_whole() {
+    let escaped = r#"{"code": "OnFire", "message": "Caf\u00e9 \ud83d\udd25\u0021"}"#;
+    assert_eq!(summaries(escaped), ["OnFire: Café 🔥!"]);
+}
+
+#[test]
 fn errors_stay_apart_repeats_collapse_and_the_runner_s_remarks_are_left_out() {
     let log = "a.b: Still destroying... [10s elapsed]\n╷\n│ Error: one\n│\n│   with a.b,\n│   on main.tf line 1\n╵\n\
                Error: two, Original\nError: went on\nError: one\n  pulumi:pulumi:Stack (prod):\n    error: update failed\n\

@@ -124,7 +124,7 @@ static NAMES: LazyLock<Vec<(&'static str, Regex)>> = LazyLock::new(|| {
     let pattern = |(what, words, segment)| {
         // With no spaces left, an id that runs on into prose cannot be told from it, so one must end in a mark.
         let pattern = format!(
-            r#"(?i-u)(?:{words})(?:Name)?:?["']([\w.()*-]+)["']|/{segment}/([\w.*-]+)(?:["'/?\]),:;]|$)"#
+            r#"(?i-u)(?:{words})(?:Name)?:?["']([\w*][\w.()*-]*)["']|/{segment}/([\w.*-]+)(?:["'/?\]),:;]|$)"#
         );
         Some((what, Regex::new(&pattern).ok()?))
     };

@@ -46,6 +46,7 @@ fn forms(errors: &[&str]) -> Vec<(&'static str, Vec<u8>)> {
     let coloured =
         framed.replace('│', "\x1b[31m│\x1b[0m").replace("Error: ", "\x1b[1m\x1b[31mError: \x1b[0m");
     let stamped = |text: &str| each_line(text, |line| format!("2026-01-01T03:05:00.1234567Z {line}"));
+    let labelled = |label: &str| each_line(&cut_at(90, &plain), |line| format!("{label}{line}"));
     let texts = [
         ("one a line", errors.join("\n")),
         ("framed", framed.clone()),
@@ -54,6 +55,13 @@ fn forms(errors: &[&str]) -> Vec<(&'static str, Vec<u8>)> {
         ("stamped", stamped(&coloured)),
         ("from gh", each_line(&stamped(&framed), |line| format!("deploy\tRun terraform\t{line}"))),
         ("from Jenkins", each_line(&framed, |line| format!("[03:05:00] {line}"))),
+        ("from Terragrunt", labelled("03:05:00.123 STDERR [prod/web] terraform: ")),
+        ("from Compose", labelled("deploy-1  | ")),
+        ("from syslog", labelled("Jan  1 03:05:00 runner-3 terraform[812]: ")),
+        ("with levels", labelled("2026-01-01T03:05:00Z [INFO] ")),
+        ("an annotation", format!("::error::{}", plain.replace('\n', "%0A"))),
+        ("names on their own lines", plain.replace("NIC \"db-3-nic\" ", "NIC\n\"db-3-nic\"\n")),
+        ("joined up", plain.replace('\n', " ")),
         ("cut at 80", cut_at(80, &framed)),
         ("cut at 37", cut_at(37, &plain)),
         ("cut, then stamped", stamped(&cut_at(61, &plain))),
