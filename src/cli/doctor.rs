@@ -76,19 +76,25 @@ fn page(document: &Document) -> Sheet {
             source.guard
         ));
         sheet.field(Tone::Faint, "identity", [source.identity.as_deref().unwrap_or("?")]);
-        source.checks.iter().for_each(|check| write_check(&mut sheet, check));
+        for checks in source.checks.chunk_by(|one, next| one.scope == next.scope) {
+            write_scope(&mut sheet, checks);
+        }
     }
     sheet
 }
 
-fn write_check(sheet: &mut Sheet, check: &Check) {
-    let (tone, label) = match check.health {
-        Health::Ok => (Tone::Good, "ok"),
-        Health::Limited => (Tone::Wary, "limited"),
-        Health::Failed => (Tone::Bad, "FAILED"),
-    };
-    let scope = check.scope.as_ref().map(|scope| format!("{scope}: ")).unwrap_or_default();
-    sheet.field(tone, label, [format!("{scope}{}", check.what)]);
-    sheet.field(Tone::Faint, "cause", &check.error);
-    sheet.field(Tone::Strong, "fix", &check.fix);
+/// What works takes one line, so that what does not stands out among many accounts.
+fn write_scope(sheet: &mut Sheet, checks: &[Check]) {
+    let scope = checks.first().and_then(|check| check.scope.as_ref());
+    let scope = scope.map(|scope| format!("{scope}: ")).unwrap_or_default();
+    let (passed, others): (Vec<_>, Vec<_>) = checks.iter().partition(|check| check.health == Health::Ok);
+    let passed: Vec<_> = passed.iter().map(|check| check.what.as_str()).collect();
+    sheet.field(Tone::Good, "ok", (!passed.is_empty()).then(|| format!("{scope}{}", passed.join("; "))));
+    for check in others {
+        let (tone, label) =
+            if check.health == Health::Failed { (Tone::Bad, "FAILED") } else { (Tone::Wary, "limited") };
+        sheet.field(tone, label, [format!("{scope}{}", check.what)]);
+        sheet.field(Tone::Faint, "cause", &check.error);
+        sheet.field(Tone::Strong, "fix", &check.fix);
+    }
 }

@@ -32,6 +32,8 @@ pub fn document(text: &str) -> Result<DeTable<'_>, Problem> {
         let written = text.lines().nth(line - 1).unwrap_or_default();
         let message = if written.contains(['“', '”', '‘', '’']) {
             "it has curly quotes; use straight ones (\")"
+        } else if written.trim_start().starts_with("```") {
+            "it is a Markdown fence, left from copying; delete it and the one that closes it"
         } else if written.contains('\\') && written.contains('"') {
             "a backslash in double quotes starts an escape; put a Windows path in single quotes"
         } else {

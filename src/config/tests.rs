@@ -59,6 +59,7 @@ fn a_mistake_is_refused_with_its_line_and_the_likely_word() {
         ("min_healthy = 1.0", 4, "whole percentage"),
         ("min_healthy = '150%'", 4, "whole percentage"),
         ("stall_after = 10", 4, "with its unit"),
+        ("```toml", 4, "Markdown fence"),
         ("guard = “relaxed”", 4, "curly quotes"),
         ("ca_file = \"C:\\Users\\ca.pem\"", 4, "single quotes"),
         ("guard = 'read-only'\nguard = 'relaxed'", 5, "duplicate key"),

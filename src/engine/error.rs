@@ -11,7 +11,7 @@ pub enum Error {
     #[error("{0}")]
     Usage(Text),
     /// Asking the operator for a reference would mend it.
-    #[error("{0}; name the target with --to")]
+    #[error("{0}; name one with --to")]
     NeedsReference(Text),
     /// Asking the operator to choose one of `versions` as `from` would mend it.
     #[error("{group} runs two versions; say which to change with --from: {}", Text::list(versions, 2))]

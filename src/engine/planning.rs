@@ -153,7 +153,7 @@ impl Engine {
             let is_blank = aim.to.as_ref().is_some_and(|to| to.reference().is_empty());
             if is_blank || aim.to.is_none() && matches!(intent, Intent::Repoint { .. }) {
                 return Err(Error::NeedsReference(
-                    format!("{} is to be repointed, but to what is not said", subject.name).into(),
+                    format!("no image or template is given for {}", subject.name).into(),
                 ));
             }
         }

@@ -206,11 +206,7 @@ impl Engine {
 
 fn ambiguous(text: &str, found: &[Found]) -> Error {
     let each = found.iter().map(|found| format!("{} (source {})", found.resource.id, found.source));
-    Error::usage(format!(
-        "{text:?} is the name of {}; use an id, or --source: {}",
-        found.len(),
-        Text::list(each, 8)
-    ))
+    Error::usage(format!("{text:?} is ambiguous; use --source, or one of the ids: {}", Text::list(each, 8)))
 }
 
 fn no_match(survey: &Survey, text: &str) -> Error {
