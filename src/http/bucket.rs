@@ -114,10 +114,14 @@ impl Bucket {
             let headroom = if gives_way && share.up_to == Lane::Active { HEADROOM } else { 0.0 };
             (spent + 1.0 - self.limit.part(share.burst * (1.0 - headroom))) / share.rate
         };
-        let floor = (f64::from(self.limit.capacity) * lane.reserve()).floor() + 1.0;
         let shares = self.spent.iter().zip(self.limit.shares()).filter(|(_, share)| lane <= share.up_to);
-        let tokens = shares.map(lacking).fold(floor - self.level, f64::max);
+        let tokens = shares.map(lacking).fold(self.short_of_reserve(lane), f64::max);
         Duration::try_from_secs_f64(tokens / self.per_second(scale)).unwrap_or_default()
+    }
+
+    /// How many tokens must come back before `lane` can take one and still leave its reserve.
+    pub fn short_of_reserve(&self, lane: Lane) -> f64 {
+        (f64::from(self.limit.capacity) * lane.reserve()).floor() + 1.0 - self.level
     }
 
     pub fn take(&mut self, lane: Lane) {

@@ -14,6 +14,8 @@ use super::{Error, ErrorKind, Lane, Limit, Result};
 
 /// A block that has longer to run than this fails the call, so that the wait is shown and not sat out.
 const LONGEST_BLOCK_WAITED: Duration = Duration::from_secs(10);
+/// While others keep a bucket low, a call fails after this long, for the same reason.
+const LONGEST_YIELD: Duration = Duration::from_secs(60);
 const FIRST_LOOK: Duration = Duration::from_millis(50);
 const RATE_WINDOW: Duration = Duration::from_secs(60);
 
@@ -89,6 +91,10 @@ impl Budget {
                 let message = format!("the cloud asked for no calls for another {} s", blocked.as_secs());
                 return Err(Error::new(ErrorKind::Throttled, message));
             }
+            if now - began > LONGEST_YIELD && bucket.short_of_reserve(lane) > 0.0 {
+                let message = "the rate limit is running low, and rolltop is leaving the rest to others";
+                return Err(Error::new(ErrorKind::Throttled, message));
+            }
             let short = bucket.wait(lane, now - began, self.time_scale);
             // A reply in flight may yet show that the limit is higher than was guessed.
             wait = wait.max(blocked).max(short.min(began.elapsed().max(FIRST_LOOK)));
@@ -160,5 +166,23 @@ impl State {
             });
             self.prune_at = self.buckets.len() * 2;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_gives_way_to_others_for_a_bounded_time() {
+        let budget = Budget::new(1.0);
+        let charges =
+            [Charge { bucket: "lists".into(), limit: Limit { capacity: 90, refill_per_minute: 1 } }];
+        let now = Instant::now();
+        assert_eq!(budget.try_spend(&charges, Lane::Idle, now).unwrap(), None);
+        budget.learn(&[Quota { bucket: "lists".into(), remaining: 3, limit: None }]);
+        assert!(budget.try_spend(&charges, Lane::Idle, now).unwrap().is_some());
+        let error = budget.try_spend(&charges, Lane::Idle, now - LONGEST_YIELD * 2).unwrap_err();
+        assert_eq!(error.kind, ErrorKind::Throttled);
     }
 }

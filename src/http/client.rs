@@ -24,6 +24,8 @@ struct Connection {
     budget: Budget,
     /// Built on first use, which keeps loading certificates off the way to the first frame.
     client: OnceCell<reqwest::Client>,
+    /// A cancel has connections of its own: polls that hang can hold every stream of a shared one.
+    urgent_client: OnceCell<reqwest::Client>,
 }
 
 #[derive(Clone)]
@@ -33,7 +35,8 @@ pub struct Writer(Arc<Connection>);
 
 pub fn connect(settings: Settings, dialect: Box<dyn Dialect>, signer: Arc<dyn Signer>) -> (Reader, Writer) {
     let budget = Budget::new(settings.time_scale);
-    let connection = Arc::new(Connection { settings, dialect, signer, budget, client: OnceCell::new() });
+    let (client, urgent_client) = (OnceCell::new(), OnceCell::new());
+    let connection = Arc::new(Connection { settings, dialect, signer, budget, client, urgent_client });
     (Reader(Arc::clone(&connection)), Writer(connection))
 }
 
@@ -134,9 +137,11 @@ impl Connection {
         let mut outgoing = self.outgoing(request)?;
         let settings = &self.settings;
         let build = || async { plain_client(settings.endpoint.as_ref(), settings.ca_file.as_deref()) };
-        let client = self.client.get_or_try_init(build).await?;
+        let lane = Lane::current();
+        let client = if lane == Lane::Urgent { &self.urgent_client } else { &self.client };
+        let client = client.get_or_try_init(build).await?;
         let charges = self.dialect.charges(request);
-        self.budget.spend(&charges, Lane::current()).await?;
+        self.budget.spend(&charges, lane).await?;
         self.signer.sign(&mut outgoing, &request.url).await.map_err(|mut error| {
             // Whatever went wrong with the token, the request itself never left.
             error.status = None;

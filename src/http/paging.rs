@@ -1,14 +1,23 @@
 //! Keeps a paged read from going on for ever.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use super::{Error, ErrorKind, Result};
 
-const MOST_PAGES: usize = 1000;
+const MOST_PAGES: usize = 200;
+/// Where the budget allows only a few pages a minute, their number alone would be no bound.
+const LONGEST_LIST: Duration = Duration::from_mins(5);
 
-#[derive(Default)]
 pub struct Pages {
     seen: HashSet<String>,
+    began: Instant,
+}
+
+impl Default for Pages {
+    fn default() -> Self {
+        Self { seen: HashSet::new(), began: Instant::now() }
+    }
 }
 
 impl Pages {
@@ -18,10 +27,11 @@ impl Pages {
         if !self.seen.insert(token.clone()) {
             return Err(Error::garbled("the pages go round in a loop"));
         }
-        if self.seen.len() >= MOST_PAGES {
+        let pages = self.seen.len();
+        if pages >= MOST_PAGES || self.began.elapsed() > LONGEST_LIST {
             return Err(Error::new(
                 ErrorKind::TooLarge,
-                format!("the list has more than {MOST_PAGES} pages"),
+                format!("the list has not ended after {pages} pages"),
             ));
         }
         Ok(Some(token))

@@ -1,6 +1,7 @@
 //! Reads the fleet: once, for a command, or for as long as someone watches.
 
 mod feed;
+mod outage;
 mod pace;
 mod poller;
 mod scope;

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures::future::join_all;
-use futures::stream::{self, FuturesUnordered, StreamExt};
+use futures::future::{FutureExt, join_all};
+use futures::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
 
+use super::outage::Outages;
 use super::{Feed, Snapshot, SourceStatus};
 use crate::clouds::Reading;
 use crate::fleet::{Depth, Freshness, Group, Phase, ResourceId, Row, SourceName, Text};
@@ -16,8 +17,6 @@ use crate::journal::Journal;
 
 const LISTS_AT_ONCE: usize = 32;
 const READS_AT_ONCE: usize = 24;
-/// When so many reads in a row find an account down, its other groups are not tried, which bounds the time.
-const FAILURES_BORNE: usize = 8;
 
 /// What the lists alone say.
 pub struct Survey {
@@ -47,9 +46,10 @@ pub async fn survey(feeds: &[Feed]) -> Survey {
 async fn list_source(feed: &Feed) -> (SourceStatus, Vec<Group>) {
     let (mut status, mut groups) = (SourceStatus::of(feed), Vec::new());
     let scopes = feed.cloud.scopes().await.inspect_err(|error| status.report(None, error));
-    let lists =
-        stream::iter(scopes.unwrap_or_default()).map(|scope| async { (feed.list(&scope).await, scope) });
-    let mut lists: Vec<_> = lists.buffer_unordered(LISTS_AT_ONCE).collect().await;
+    let mut lists = Vec::new();
+    let calls = scopes.unwrap_or_default().into_iter().map(|scope| (scope.clone(), scope));
+    let list = |scope: Text| async move { (feed.list(&scope).await, scope) };
+    call_all(calls.collect(), LISTS_AT_ONCE, list, |listing, scope| lists.push((listing, scope))).await;
     lists.sort_by(|a, b| a.1.cmp(&b.1));
     for (listing, scope) in lists {
         match listing {
@@ -64,6 +64,30 @@ async fn list_source(feed: &Feed) -> (SourceStatus, Vec<Group>) {
     }
     status.identity = feed.reader.identity().map(Text::from);
     (status, groups)
+}
+
+/// Makes a call for each job, which is given with its account, and hands every outcome to `ended`. Jobs that
+/// are not worth trying end with the failure of those that were tried.
+async fn call_all<Job, T, Call: Future<Output = (Result<T>, Job)>>(
+    jobs: Vec<(Text, Job)>,
+    at_once: usize,
+    call: impl Fn(Job) -> Call,
+    mut ended: impl FnMut(Result<T>, Job),
+) {
+    let (mut jobs, mut outages, mut calls) = (jobs.into_iter(), Outages::default(), FuturesUnordered::new());
+    loop {
+        while calls.len() < at_once
+            && let Some((account, job)) = jobs.next()
+        {
+            match outages.verdict(&account) {
+                Some(error) => ended(Err(error), job),
+                None => calls.push(call(job).map(|outcome| (account, outcome))),
+            }
+        }
+        let Some((account, (outcome, job))) = calls.next().await else { return };
+        outages.note(&account, outcome.as_ref().err());
+        ended(outcome, job);
+    }
 }
 
 /// Judges the survey's groups, reading those that need it. `progress` is told how many of how many are done.
@@ -118,26 +142,12 @@ impl Sweep<'_> {
         let mut rows: Vec<_> = known.into_iter().map(|group| self.judge(group)).collect();
         (self.advance)(rows.len());
 
-        let mut errands = errands(unread).into_iter();
-        let mut outages: HashMap<Text, (usize, Error)> = HashMap::new();
-        let mut reads = FuturesUnordered::new();
-        loop {
-            while reads.len() < READS_AT_ONCE
-                && let Some(errand) = errands.next()
-            {
-                let outage = outages.get(&errand.account).filter(|(failures, _)| *failures >= FAILURES_BORNE);
-                reads.push(self.read(errand, outage.map(|(_, error)| error.clone())));
-            }
-            let Some((errand, read)) = reads.next().await else { break };
-            match &read {
-                Err(error) if error.is_passing() || error.kind == ErrorKind::SignedOut => {
-                    outages.entry(errand.account).or_insert_with(|| (0, error.clone())).0 += 1;
-                }
-                _ => drop(outages.remove(&errand.account)),
-            }
+        let errands = errands(unread).into_iter().map(|errand| (errand.account.clone(), errand));
+        let ended = |read, errand: Errand| {
             (self.advance)(errand.listed.len());
             rows.extend(self.rows(errand.listed, read, &mut status));
-        }
+        };
+        call_all(errands.collect(), READS_AT_ONCE, |errand| self.read(errand), ended).await;
 
         let Self { feed, .. } = self;
         status.total = rows.len();
@@ -156,13 +166,9 @@ impl Sweep<'_> {
         }
     }
 
-    async fn read(self, errand: Errand, outage: Option<Error>) -> (Errand, Result<Vec<Group>>) {
+    async fn read(self, errand: Errand) -> (Result<Vec<Group>>, Errand) {
         let reading = Reading { history: self.journal, thorough: self.effort == Effort::Thorough };
-        let read = match outage {
-            Some(error) => Err(error),
-            None => self.feed.cloud.read(&errand.unit, reading).await,
-        };
-        (errand, read)
+        (self.feed.cloud.read(&errand.unit, reading).await, errand)
     }
 
     fn rows(self, listed: Vec<Group>, mut read: Result<Vec<Group>>, status: &mut SourceStatus) -> Vec<Row> {

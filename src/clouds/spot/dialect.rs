@@ -114,7 +114,10 @@ impl Dialect for Spot {
     }
 
     fn request_id(&self, reply: &Reply) -> Option<String> {
-        reply.json::<Echo>().ok().map(|echo| echo.request.id)
+        // It is wanted of writes and refusals, which are short. A long list is not parsed twice for it.
+        const LONGEST: usize = 16 << 10;
+        let echo = (reply.body.len() <= LONGEST).then(|| reply.json::<Echo>().ok())??;
+        Some(echo.request.id)
     }
 }
 

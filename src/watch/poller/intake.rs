@@ -79,10 +79,7 @@ impl Poller {
             if groups.is_empty() {
                 order.push(group.unit.clone());
             }
-            // Pages can overlap.
-            if groups.iter().all(|known| known.id != group.id) {
-                groups.push(group);
-            }
+            groups.push(group);
         }
         // A list is no news of what has been read since it began.
         let is_absent = |id: &ResourceId, unit: &Unit| {
