@@ -4,6 +4,7 @@
 
 mod azure;
 mod cli;
+mod faults;
 mod gcp;
 mod simulator;
 mod spot;

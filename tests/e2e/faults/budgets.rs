@@ -1,0 +1,114 @@
+//! Polling leaves the clouds' rate limits to production, and to a cancel.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+use super::{AZURE, CLOUDS, GCP, SPOT, world, world_at};
+use crate::support::{Effect, When, World};
+
+/// Limits so low, and so many rollouts, that polling on time would overrun them.
+pub const CROWDED: &str = "
+    speed = 300
+    azure.generate = { sets = 80, members = 1, rolling = 80, batch_time = '100h' }
+    gcp = { quota_per_minute = 1500, generate = { groups = 4, members = 2, rolling = 4, boot = '100h' } }
+    spot.rate_limit = 30
+    spot.generate = { groups = 8, groups_per_cluster = 1, nodes = 2, rolling = 8, batch_time = '100h' }";
+
+#[track_caller]
+pub fn assert_never_throttled(world: &World) {
+    for (cloud, counters) in world.counters().as_object().unwrap() {
+        assert_eq!(counters["throttled"], 0, "{cloud}");
+    }
+}
+
+/// Makes Azure say that others have used up the bucket that lists and instance lists share.
+fn drain_azure(world: &World) {
+    const BUCKET: &str = "HighCostGetVMScaleSetSubscriptionMaximum;";
+    world.fault(When::read().cloud(AZURE.name), Effect::replace(BUCKET, &format!("{BUCKET}0,Before;")));
+}
+
+fn last_request(world: &World) -> u64 {
+    world.requests(When::any()).last().map_or(0, |request| request.number)
+}
+
+#[test]
+fn waiting_on_more_rollouts_than_the_limits_allow_is_never_throttled() {
+    let world = World::new(CROWDED);
+    world.configure("stall_after = '1000h'");
+    let _wait = world.spawn("wait '*'");
+    world.wait_for_requests(SPOT.member_reads(), 70);
+    assert_never_throttled(&world);
+}
+
+#[test]
+fn a_sweep_of_more_sets_than_a_bucket_holds_is_never_throttled() {
+    let world = World::new("speed = 10\nazure.generate = { sets = 150, members = 1 }");
+    world.run("status").success().says("150 settled");
+    assert_never_throttled(&world);
+}
+
+#[test]
+fn five_hundred_instance_groups_at_rest_cost_one_request() {
+    let world = World::new("gcp.generate = { groups = 500, members = 1 }");
+    world.run("status").success().says("500 settled");
+    assert_eq!(world.counters()["gcp"]["requests"], 1);
+}
+
+#[test]
+fn a_throttled_read_stays_away_for_as_long_as_it_is_told() {
+    let retry_after = |status| {
+        let headers = BTreeMap::from([("retry-after".to_owned(), "30".to_owned())]);
+        Effect::Canned { status, body: "{}".into(), headers }
+    };
+    let world = world();
+    // Google names no time, and Ocean has a header of its own.
+    for (cloud, refusal, seconds) in [
+        (AZURE, retry_after(429), 30),
+        (AZURE, retry_after(503), 30),
+        (GCP, Effect::THROTTLED, 5),
+        (SPOT, Effect::THROTTLED, 10),
+    ] {
+        let members = cloud.member_reads().after(last_request(&world));
+        world.fault(members.clone().times(1), refusal);
+        world.run(&format!("status {}", cloud.busy)).success();
+        let calls = world.requests(members);
+        let pause = calls[1].at.duration_since(calls[0].at);
+        assert!(pause * 100 >= SignedDuration::from_secs(seconds), "{calls:#?}");
+    }
+}
+
+#[test]
+fn reads_hold_back_when_others_have_drained_the_bucket() {
+    let world = world_at(1000);
+    drain_azure(&world);
+    world.run("status").success();
+    let list = world.requests(When::read().path("/virtualMachineScaleSets?"));
+    let members = world.requests(AZURE.member_reads());
+    // Half of the bucket takes a minute and a half to come back.
+    assert!(members[0].at.duration_since(list[0].at) * 1000 >= SignedDuration::from_secs(90));
+}
+
+#[test]
+fn a_cancel_does_not_hold_back_for_a_drained_bucket() {
+    let world = world_at(1);
+    drain_azure(&world);
+    let _cancel = world.spawn(&format!("cancel {} --yes", AZURE.busy));
+    world.wait_for_requests(When::write(), 1);
+}
+
+#[test]
+fn a_group_named_by_its_id_is_read_without_its_neighbours() {
+    let world = world();
+    for cloud in CLOUDS {
+        let id = world.group(cloud.busy)["id"].as_str().unwrap().to_owned();
+        let calm = world.group(cloud.calm);
+        let neighbour = calm["parent"].as_str().unwrap_or(cloud.calm);
+        let seen = last_request(&world);
+        world.spawn(&format!("wait {id}")).wait_for("rolling");
+        for request in world.requests(When::any().after(seen)) {
+            let is_list = cloud.paged_list.is_some_and(|list| format!("{}?", request.path).contains(list));
+            assert!(!is_list && !request.path.contains(neighbour), "{request:?}");
+        }
+    }
+}

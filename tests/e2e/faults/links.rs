@@ -1,0 +1,81 @@
+//! Pages that fail or never end, and links that lead elsewhere.
+
+use super::{AZURE, CLOUDS, Cloud, Status, world};
+use crate::support::{Effect, Response, Server, When, World};
+
+fn paged() -> impl Iterator<Item = (Cloud, &'static str)> {
+    CLOUDS.into_iter().filter_map(|cloud| Some((cloud, cloud.paged_list?)))
+}
+
+fn elsewhere() -> Server {
+    Server::start(|_| Response::new(200, "{}"))
+}
+
+#[test]
+fn a_failing_second_page_keeps_the_first_and_forbids_a_write_by_name() {
+    let world = world();
+    for (cloud, list) in paged() {
+        let later_pages = When::read().cloud(cloud.name).path(list).nth(2).times(100);
+        let fault = world.fault(later_pages.clone(), Effect::SERVER_ERROR);
+        let status = Status::of(&world);
+        status.assert_incomplete(cloud, "server error");
+        assert_eq!(status.phase(cloud.busy), Some("rolling"));
+        fault.clear();
+        let fault = world.fault(later_pages, Effect::SERVER_ERROR);
+        world.run(&format!("cancel {} --yes", cloud.busy)).exits(6);
+        fault.clear();
+    }
+    world.assert_no_writes();
+}
+
+#[test]
+fn pages_that_go_round_or_never_end_are_cut_off() {
+    let world = super::world_at(10_000);
+    for (cloud, list) in paged() {
+        for (effect, cause) in [(Effect::PagingLoop, "loop"), (Effect::EndlessPages, "pages")] {
+            let fault = world.fault(When::read().cloud(cloud.name).path(list), effect);
+            let status = Status::of(&world);
+            status.assert_incomplete(cloud, cause);
+            let groups = status.document["groups"].as_array().unwrap();
+            assert_eq!(groups.iter().filter(|group| group["name"] == cloud.busy).count(), 1);
+            fault.clear();
+        }
+    }
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let (world, elsewhere) = (world(), elsewhere());
+    for cloud in CLOUDS {
+        let fault =
+            world.fault(When::any().cloud(cloud.name), Effect::Redirect { origin: elsewhere.address() });
+        Status::of(&world).assert_incomplete(cloud, "redirect");
+        fault.clear();
+    }
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn a_paging_link_to_another_origin_is_not_followed() {
+    let (world, elsewhere) = (world(), elsewhere());
+    world.fault(When::read().cloud(AZURE.name), Effect::ForeignLinks { origin: elsewhere.address() });
+    Status::of(&world).assert_incomplete(AZURE, "not this source's API host");
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn an_operation_link_to_another_origin_is_not_followed_and_the_write_is_not_repeated() {
+    let world = World::new(
+        "azure.set = [{ name = 'az' }]\ngcp = { group = [{ name = 'gc' }], template = [{ name = 'gc-2' }] }",
+    );
+    let elsewhere = elsewhere();
+    world.fault(When::write().cloud("azure"), Effect::ForeignLinks { origin: elsewhere.address() });
+    world.fault(When::write(), Effect::replace("https://www.googleapis.com", &elsewhere.address()));
+    for (group, target) in [("az", "2.0.0"), ("gc", "gc-2")] {
+        let before = world.writes().len();
+        world.run(&format!("repoint {group} --to {target} --yes"));
+        assert_eq!(world.writes().len(), before + 1);
+        assert!(world.group(group)["target"].as_str().unwrap().ends_with(target));
+    }
+    assert!(elsewhere.requests().is_empty());
+}

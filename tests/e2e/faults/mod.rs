@@ -1,0 +1,156 @@
+//! A bad day: every way in which an API or the road to it fails, on every cloud.
+
+mod budgets;
+mod commands;
+mod links;
+
+use serde_json::{Value, json};
+
+use crate::support::{Effect, Output, When, World};
+
+/// In each cloud, a group at rest and one whose rollout never ends.
+const FLEET: &str = r#"
+[azure]
+page_size = 1
+set = [
+    { name = "az-busy", mode = "rolling", image = "2.0.0", previous = "1.0.0", upgrade = "held" },
+    { name = "az-calm" },
+]
+
+[gcp]
+page_size = 1
+group = [
+    { name = "gc-busy", to = "gc-busy-2", policy = "proactive", updated = 1, boot = "100h" },
+    { name = "gc-calm" },
+]
+
+[[spot.cluster]]
+name = "first"
+groups = [{ name = "oc-busy", image = "ami-2", was = "ami-1" }]
+rolls = [{ groups = ["oc-busy"], began = "10s", batch_time = "100h" }]
+
+[[spot.cluster]]
+name = "second"
+groups = [{ name = "oc-calm" }]
+"#;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Cloud {
+    name: &'static str,
+    busy: &'static str,
+    calm: &'static str,
+    /// Part of the path by which a busy group's members are read.
+    members: &'static str,
+    /// Part of the path of its list of groups, if that has pages.
+    paged_list: Option<&'static str>,
+}
+
+const AZURE: Cloud = Cloud {
+    name: "azure",
+    busy: "az-busy",
+    calm: "az-calm",
+    members: "/az-busy/virtualMachines",
+    paged_list: Some("/virtualMachineScaleSets?"),
+};
+const GCP: Cloud = Cloud {
+    name: "gcp",
+    busy: "gc-busy",
+    calm: "gc-calm",
+    members: "/gc-busy/listManagedInstances",
+    paged_list: Some("/aggregated/instanceGroupManagers"),
+};
+const SPOT: Cloud =
+    Cloud { name: "spot", busy: "oc-busy", calm: "oc-calm", members: "/nodes", paged_list: None };
+const CLOUDS: [Cloud; 3] = [AZURE, GCP, SPOT];
+
+impl Cloud {
+    fn member_reads(self) -> When {
+        When::read().cloud(self.name).path(self.members)
+    }
+
+    fn delete_busy(self, world: &World) {
+        let change = match self {
+            AZURE => json!({ "group": self.busy, "action": "delete" }),
+            _ => json!({ "group": self.busy, "delete": true }),
+        };
+        world.meddle(self.name, change);
+    }
+}
+
+fn world() -> World {
+    world_at(100)
+}
+
+fn world_at(speed: u32) -> World {
+    let world = World::new(&format!("speed = {speed}\n{FLEET}"));
+    world.configure("stall_after = '1000h'");
+    world
+}
+
+/// Faults that can hit any call and end it at once, each with what rolltop should say of it.
+fn outages() -> [(Effect, &'static str); 9] {
+    [
+        (Effect::UNAUTHORIZED, "signed out"),
+        (Effect::FORBIDDEN, "permission denied"),
+        (Effect::THROTTLED, "throttled"),
+        (Effect::SERVER_ERROR, "server error"),
+        (Effect::Html { status: 502 }, "HTML page"),
+        (Effect::Html { status: 200 }, "HTML page"),
+        (Effect::Html { status: 404 }, "HTML page"),
+        (Effect::Truncate, "unreadable reply"),
+        (Effect::Reset, "no reply"),
+    ]
+}
+
+/// What `status -o json` printed.
+struct Status {
+    output: Output,
+    document: Value,
+}
+
+impl Status {
+    fn of(world: &World) -> Self {
+        let output = world.run("status -o json");
+        Self { document: output.json(), output }
+    }
+
+    /// `None` if the group has no row.
+    fn phase(&self, name: &str) -> Option<&str> {
+        self.document["groups"].as_array()?.iter().find(|group| group["name"] == name)?["phase"].as_str()
+    }
+
+    #[track_caller]
+    fn assert_true_of(&self, cloud: Cloud) {
+        let phases = (self.phase(cloud.busy), self.phase(cloud.calm));
+        assert_eq!(phases, (Some("rolling"), Some("settled")), "{}", self.output);
+    }
+
+    #[track_caller]
+    fn assert_whole(&self) {
+        self.output.clone().success();
+        CLOUDS.into_iter().for_each(|cloud| self.assert_true_of(cloud));
+    }
+
+    #[track_caller]
+    fn assert_all_incomplete(&self, cause: &str) {
+        self.output.clone().exits(6);
+        for source in self.document["sources"].as_array().unwrap() {
+            let is_named = source["error"].as_str().is_some_and(|error| error.contains(cause));
+            assert!(is_named, "expected {cause:?} of {source}");
+        }
+        assert!(CLOUDS.iter().all(|cloud| self.phase(cloud.busy) != Some("settled")), "{}", self.output);
+    }
+
+    /// It exits 6 and names the cause, the rollout does not look finished, and the other clouds are untouched.
+    #[track_caller]
+    fn assert_incomplete(&self, cloud: Cloud, cause: &str) {
+        self.output.clone().exits(6);
+        let sources = self.document["sources"].as_array().unwrap();
+        let errors: Vec<_> =
+            sources.iter().filter(|source| source["ok"] == false).map(|s| &s["error"]).collect();
+        let is_named = matches!(errors[..], [Value::String(error)] if error.contains(cause));
+        assert!(is_named, "expected {} alone to fail, with {cause:?}\n{}", cloud.name, self.output);
+        assert_ne!(self.phase(cloud.busy), Some("settled"), "{}", self.output);
+        CLOUDS.into_iter().filter(|other| *other != cloud).for_each(|other| self.assert_true_of(other));
+    }
+}
