@@ -125,7 +125,9 @@ fn print_table(snapshot: &Snapshot) {
     if !reasons.is_empty() {
         output::print(format!("\n{}", reasons.join("\n")));
     }
-    if snapshot.rows.len() != 1 {
+    // "0 groups" is said only when it is known.
+    let is_blind = snapshot.rows.is_empty() && !snapshot.sources.iter().all(|source| source.is_complete());
+    if snapshot.rows.len() != 1 && !is_blind {
         output::tell(census(snapshot));
     }
 }

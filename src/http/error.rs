@@ -164,7 +164,8 @@ impl fmt::Display for Error {
         }
         // The message is the cloud's, and this may be printed to a terminal.
         let message = strip_ansi_escapes::strip_str(self.message.replace(['\r', '\n', '\t'], " "));
-        write!(f, ": {}", message.trim())?;
+        let message = message.trim();
+        write!(f, ": {}", if self.fix.is_some() { message.trim_end_matches('.') } else { message })?;
         if let Some(id) = &self.request_id {
             write!(f, " [request {}]", id.escape_debug())?;
         }

@@ -127,7 +127,7 @@ fn an_account_whose_reads_all_fail_is_given_up_on() {
 fn a_source_that_does_not_answer_is_given_up_on() {
     let world = World::new("gcp.generate = { groups = 120, projects = 120, members = 1 }");
     world.fault(When::any(), Effect::Reset);
-    world.run("status").exits(6).says("no reply");
+    world.run("status").exits(6).says("no reply").never_says("0 groups");
     let asked = world.requests(When::any());
     let projects: HashSet<_> = asked.iter().map(|read| &read.path).collect();
     assert!(projects.len() < 80, "{} projects were tried", projects.len());
