@@ -15,7 +15,7 @@ use crate::plan::{
     self, Aim, Destination, Draft, GuardId, Intent, Order, Plan, PlanId, Refusal, RunOptions, Selection, Turn,
 };
 
-const DRAFTS_AT_ONCE: usize = 8;
+pub(super) const DRAFTS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Request {

@@ -1,31 +1,32 @@
 //! Plans that finish what an earlier one left: `resume` and `restore`.
 
+use futures::{StreamExt, stream};
+
+use super::planning::DRAFTS_AT_ONCE;
 use super::targets::fits;
 use super::{Engine, Error, Pick, Request, Result};
 use crate::clouds::{Observation, PlanError};
 use crate::exec::Site;
-use crate::fleet::{RowKey, Text};
+use crate::fleet::{Health, RowKey, Text};
 use crate::journal::{Begun, Event, Loosened, OpenPlan, PlannedTurn, Stage};
-use crate::plan::{
-    Disruption, Draft, GuardId, Intent, Plan, PlanId, Refusal, Resumption, RunOptions, Selection, Turn,
-};
+use crate::plan::{Disruption, Draft, GuardId, Intent, Plan, PlanId, Refusal, RunOptions, Selection, Turn};
 
 impl Engine {
     /// Observes where the plan stands, and plans the rest. `None` if there is nothing to resume. The earlier
     /// overrides and reason still hold, beside any in `more`.
     pub async fn resume(&self, name: Option<&str>, more: &RunOptions) -> Result<Option<Plan>> {
         let Some(open) = self.unfinished(name).await? else { return Ok(None) };
-        let mut turns = Vec::new();
-        for (index, planned, stage) in open.remaining() {
-            let site = self.site(&planned.source)?;
-            let turn = match stage {
-                Stage::Begun(begun) => self.rest_of(site, &open.id, index, planned, begun).await,
-                _ => self.afresh(site, &open.id, index, planned).await,
-            };
-            let (order, subjects) = (planned.order.clone(), planned.subjects.clone());
-            turns
-                .push(turn.or_else(|error| self.undraftable(site, &open.id, index, order, subjects, error))?);
-        }
+        let drafts =
+            open.remaining().map(|(index, planned, stage)| self.remainder(&open.id, index, planned, stage));
+        let turns: Vec<_> = stream::iter(drafts.collect::<Vec<_>>()).buffered(DRAFTS_AT_ONCE).collect().await;
+        self.save_memory().await;
+        let turns = turns.into_iter().collect::<Result<Vec<_>>>().map_err(|error| match error {
+            Error::Usage(why) => Error::usage(format!(
+                "{why}; to give the plan up, run `rolltop resume {} --discard`",
+                open.id
+            )),
+            error => error,
+        })?;
         let Some(intent) = turns.first().map(|turn| turn.order.intent.clone()) else { return Ok(None) };
         let mut options = open.options.clone();
         options.overrides.retain(|guard| *guard != GuardId::InDoubt && !more.overrides.contains(guard));
@@ -38,7 +39,7 @@ impl Engine {
     pub async fn discard(&self, name: Option<&str>, reason: Option<Text>) -> Result<Option<PlanId>> {
         let Some(OpenPlan { id, .. }) = self.unfinished(name).await? else { return Ok(None) };
         let (plan, why) = (id.clone(), reason.unwrap_or_else(|| "discarded by the operator".into()));
-        self.on_journal(move |journal| journal.append(&plan, Event::Discarded { why })).await?;
+        self.on_journal(move |journal| journal.append_to_unfinished(&plan, Event::Discarded { why })).await?;
         Ok(Some(id))
     }
 
@@ -59,6 +60,22 @@ impl Engine {
             None if listed.is_empty() => Err(Error::usage(format!("there is no unfinished plan {name:?}"))),
             None => Err(Error::usage(format!("there is no unfinished plan {name:?}; there are: {listed}"))),
         }
+    }
+
+    async fn remainder(
+        &self,
+        id: &PlanId,
+        index: usize,
+        planned: &PlannedTurn,
+        stage: &Stage,
+    ) -> Result<Turn> {
+        let site = self.site(&planned.source)?;
+        let turn = match stage {
+            Stage::Begun(begun) => self.rest_of(site, id, index, planned, begun).await,
+            _ => self.afresh(site, id, index, planned).await,
+        };
+        let (order, subjects) = (planned.order.clone(), planned.subjects.clone());
+        turn.or_else(|error| self.undraftable(site, id, index, order, subjects, error))
     }
 
     /// A turn that never began is drafted anew, but not over what someone has changed since.
@@ -97,23 +114,26 @@ impl Engine {
             subjects: planned.subjects.clone(),
             steps: begun.steps.clone(),
             pace: begun.pace,
+            waived: begun.waived.clone(),
+            drift: begun.drift.clone(),
             // Each step checks for itself that a running rollout is the plan's own.
             handles_running: true,
             ..Draft::default()
         };
-        let mut doubt = None;
+        let (mut doubt, mut taken) = (None, Vec::new());
         if let Some(step) = draft.steps.get_mut(begun.next).filter(|_| begun.in_doubt) {
             let observation = site.cloud.observe(step, None).await?;
             if matches!(observation, Observation::Running(_) | Observation::Done(_)) {
                 // The platform has those members already; the guards are asked only about what is still to send.
                 step.disrupts.retain(|disruption| matches!(disruption, Disruption::Named { .. }));
+                taken.clone_from(&step.disrupts);
             }
             let state = match observation {
                 Observation::NotStarted => "was not made, or not for every member".into(),
                 Observation::Running(progress) => format!("was made, and is under way ({})", progress.note),
                 Observation::Done(_) => "was made, and is done".into(),
                 Observation::Failed(why) | Observation::Trouble(why) | Observation::Again { why, .. } => {
-                    format!("was made, and failed: {why}")
+                    format!("has met trouble: {why}")
                 }
                 Observation::Unknown(why) => {
                     let message = format!(
@@ -132,8 +152,17 @@ impl Engine {
                 draft.groups.push(self.read_group(site, disruption.group()).await?);
             }
         }
-        let resumption = Resumption { step: begun.next, in_doubt: begun.in_doubt };
-        Ok(site.guarded(&self.journal, id, index, planned.order.clone(), draft, Some(resumption)))
+        // A batch that is under way costs nothing more, and is healthy before the next begins.
+        for disruption in &taken {
+            let Disruption::Named { group, members: named } = disruption else { continue };
+            let read = draft.groups.iter_mut().filter(|read| read.id == *group);
+            for member in read.filter_map(|read| read.members.as_mut()).flatten() {
+                if named.contains(&member.id) {
+                    member.health = Health::WarmingUp;
+                }
+            }
+        }
+        Ok(site.guarded(&self.journal, id, index, planned.order.clone(), draft, Some(begun.resumption())))
     }
 
     /// The request that puts back what is loosened on `targets`, or everywhere. `None` if nothing is.

@@ -24,6 +24,9 @@ pub struct Context {
     /// Writes that had, or may have had, an effect.
     pub writes: AtomicU32,
     pub journal_failed: AtomicBool,
+    /// The journal has the plan, so `resume` can find it.
+    pub is_on_record: AtomicBool,
+    has_failed: AtomicBool,
 }
 
 impl Context {
@@ -42,6 +45,8 @@ impl Context {
             interrupt,
             writes: AtomicU32::new(0),
             journal_failed: AtomicBool::new(false),
+            is_on_record: AtomicBool::new(false),
+            has_failed: AtomicBool::new(false),
         }
     }
 
@@ -54,6 +59,15 @@ impl Context {
         site.ok_or_else(|| {
             Refusal::new(GuardId::Unreadable, format!("there is no source {}", turn.source)).into()
         })
+    }
+
+    /// From now on no further turn begins. A cancel carries on past failures.
+    pub fn note_failure(&self) {
+        self.has_failed.store(self.plan().intent != Intent::Cancel, Ordering::Relaxed);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
     }
 
     pub fn tell(&self, update: Update) {
@@ -71,10 +85,15 @@ impl Context {
         match done.map_err(|error| Halt::new(Outcome::Failed, error.to_string()))? {
             Ok(value) => Ok(Some(value)),
             Err(journal::Error::Io { .. }) if self.may_go_unrecorded() => Ok(None),
-            Err(error) => {
-                self.journal_failed.fetch_or(matches!(error, journal::Error::Io { .. }), Ordering::Relaxed);
-                Err(error.into())
+            Err(error @ journal::Error::Io { .. }) => {
+                self.journal_failed.store(true, Ordering::Relaxed);
+                let can_resume = self.is_on_record.load(Ordering::Relaxed);
+                Err(Halt {
+                    outcome: if can_resume { Outcome::Paused } else { Outcome::Failed },
+                    ..error.into()
+                })
             }
+            Err(error) => Err(error.into()),
         }
     }
 
@@ -94,6 +113,14 @@ impl Context {
         }
     }
 
+    /// What is remembered can be learned again, so failing to save it stops nothing.
+    pub async fn save_memory(&self) {
+        let journal = Arc::clone(&self.journal);
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || journal.flush()).await {
+            tracing::warn!(%error, "what was learned could not be saved");
+        }
+    }
+
     /// Fails if the plan has been interrupted, or told to stop.
     pub async fn check_not_stopped(&self) -> Result<(), Halt> {
         if self.interrupt.is_cancelled() {
@@ -106,14 +133,21 @@ impl Context {
         }
     }
 
+    /// As that, where nothing is about to be sent and so a journal that cannot be read does not matter yet.
+    pub async fn glance(&self) -> Result<(), Halt> {
+        match self.check_not_stopped().await {
+            Err(halt) if matches!(halt.outcome, Outcome::Stopped | Outcome::Interrupted) => Err(halt),
+            _ => Ok(()),
+        }
+    }
+
     /// Does work that can be abandoned at any point, such as reading or sleeping, unless `until` ends it.
     pub async fn unless_stopped<T>(&self, until: Heed, work: impl Future<Output = T>) -> Result<T, Halt> {
         let told_to_stop = async {
             loop {
                 tokio::time::sleep(GLANCE).await;
-                match self.check_not_stopped().await {
-                    Err(halt) if halt.outcome == Outcome::Stopped => return halt,
-                    _ => {}
+                if let Err(halt) = self.glance().await {
+                    return halt;
                 }
             }
         };

@@ -4,6 +4,7 @@
 mod context;
 mod halt;
 mod plan_run;
+mod readiness;
 mod report;
 mod site;
 mod step_run;

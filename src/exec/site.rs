@@ -9,7 +9,9 @@ use crate::config::SourceConfig;
 use crate::fleet::{Group, GuardLevel, Kind, Row, Text};
 use crate::http::{self, Reader, Reply, Request, Writer};
 use crate::journal::Journal;
-use crate::plan::{self, Draft, Effect, GuardId, Intent, Order, PlanId, Policy, Refusal, Resumption, Turn};
+use crate::plan::{
+    self, Draft, Effect, GuardId, Intent, Order, PlanId, Policy, Refusal, Resumption, Step, Turn,
+};
 
 pub struct Site {
     pub config: Arc<SourceConfig>,
@@ -96,6 +98,18 @@ impl Site {
             } else if !turn.is_queued() {
                 turn.objections.push(Refusal::new(GuardId::Busy, Text::of(holder.lock_error())));
             }
+        }
+        for (other, _, title) in journal.overtaken_by(plan, &turn) {
+            let warning = if turn.steps().iter().any(Step::is_write) {
+                format!("Takes {title} out of the unfinished plan {other}, which will not be resumed there.")
+            } else if turn.order.intent == Intent::Cancel {
+                format!(
+                    "Plan {other} can still be resumed on {title}; `rolltop resume {other} --discard` gives it up."
+                )
+            } else {
+                continue;
+            };
+            turn.draft.warnings.push(warning.into());
         }
         turn
     }

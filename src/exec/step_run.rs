@@ -13,12 +13,12 @@ use super::{StepState, Update};
 use crate::clouds::{Observation, Prepared, Progress, Receipt, Sent};
 use crate::fleet::{Group, Text, brief};
 use crate::http::{self, ErrorKind, Reply, Request};
-use crate::journal::{Event, Outcome, StepOutcome};
+use crate::journal::{self, Event, Journal, Outcome, StepOutcome};
 use crate::plan::{self, Intent, Span, Step, Turn};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
-/// Reads that must find no trace of a write whose reply was lost, before that is believed.
+/// Reads in a row that must find no trace of a write in doubt, before that is believed: they may lag behind it.
 const READS_TO_BE_SURE: u32 = 4;
 /// However fast the source's clock runs, a step is not overdue before it has been looked at this often.
 const FEWEST_LOOKS: u32 = 8;
@@ -79,7 +79,7 @@ impl StepRun<'_> {
 
     async fn write(&self) -> Result<Option<Flow>, Halt> {
         let cloud = &self.turn_run.site.cloud;
-        let began = Instant::now();
+        let (began, mut refusals) = (Instant::now(), 0);
         loop {
             let (obstacle, pause) =
                 match self.turn_run.patiently(self.heed, || cloud.prepare(self.step)).await? {
@@ -94,9 +94,14 @@ impl StepRun<'_> {
                                 if matches!(error.kind, ErrorKind::Throttled | ErrorKind::SignedOut) =>
                             {
                                 self.rejected(Text::of(&error)).await?;
+                                refusals += 1;
+                                // A token that has just run out is replaced without the operator.
+                                if error.kind == ErrorKind::SignedOut && refusals == 1 {
+                                    continue;
+                                }
                                 (
                                     Halt::new(Outcome::Paused, Text::of(&error)),
-                                    error.retry_after.unwrap_or(RETRY_PAUSE),
+                                    error.retry_after.unwrap_or(RETRY_PAUSE).max(FIRST_PAUSE),
                                 )
                             }
                             answer => return self.after_answer(answer, sent_at).await,
@@ -122,6 +127,7 @@ impl StepRun<'_> {
 
     async fn send(&self, request: &Request) -> Result<http::Result<Reply>, Halt> {
         let (context, site, step) = (self.context(), self.turn_run.site, self.step);
+        self.overtake_unfinished_plans().await?;
         if context.interrupt.is_cancelled() {
             return Err(Halt::interrupted());
         }
@@ -136,7 +142,7 @@ impl StepRun<'_> {
             before: step.before.clone(),
         };
         let (plan, heed) = (context.plan().id.clone(), self.heed);
-        let record = move |journal: &crate::journal::Journal| match heed {
+        let record = move |journal: &Journal| match heed {
             Heed::EveryStop => journal.append_unless_stopped(&plan, sending),
             Heed::InterruptOnly => journal.append(&plan, sending),
         };
@@ -157,6 +163,19 @@ impl StepRun<'_> {
         let (turn, step, request_id) = (self.turn.index, self.index, request_id.map(Into::into));
         context.record_if_possible(Event::Answered { turn, step, status, request_id }).await;
         Ok(answer)
+    }
+
+    async fn overtake_unfinished_plans(&self) -> Result<(), Halt> {
+        let context = self.context();
+        for (plan, turn, title) in context.journal.overtaken_by(&context.plan().id, self.turn) {
+            let event = Event::Overtaken { turn, title, by_plan: context.plan().id.clone() };
+            let record = move |journal: &Journal| match journal.append_to_unfinished(&plan, event) {
+                Err(journal::Error::NotResumable(_)) => Ok(()),
+                outcome => outcome,
+            };
+            context.on_journal(record).await?;
+        }
+        Ok(())
     }
 
     async fn after_answer(
@@ -193,15 +212,17 @@ impl StepRun<'_> {
     }
 
     /// Observes until the step has ended. `None` means that it has yet to be sent.
-    async fn follow(&self, mut lead: Lead, sent_at: Timestamp) -> Result<Option<Flow>, Halt> {
+    async fn follow(&self, lead: Lead, sent_at: Timestamp) -> Result<Option<Flow>, Halt> {
         let cloud = &self.turn_run.site.cloud;
         let (mut pause, mut looks, mut moved) = (FIRST_PAUSE, 0, Instant::now());
-        let mut last: Option<Progress> = None;
+        let (mut last, mut blanks) = (None::<Progress>, 0);
         loop {
             let receipt = if let Lead::Sure(receipt) = &lead { receipt.as_ref() } else { None };
             let observation =
                 self.turn_run.patiently(self.heed, || cloud.observe(self.step, receipt)).await?;
             looks += 1;
+            let is_blank = matches!(observation, Observation::NotStarted | Observation::Unknown(_));
+            blanks = if is_blank { blanks + 1 } else { 0 };
             let progress = match (observation, &lead) {
                 (Observation::Done(warnings), _) => {
                     self.remember_retargets(sent_at).await;
@@ -217,17 +238,22 @@ impl StepRun<'_> {
                     }
                     return Ok(Some(Flow::Again { back, why }));
                 }
+                (Observation::NotStarted | Observation::Unknown(_), Lead::Inherited | Lead::Lost(_))
+                    if blanks < READS_TO_BE_SURE =>
+                {
+                    Progress::waiting("reading to learn whether it was made")
+                }
                 // Whether to send it again in spite of an unknown was put to the operator with the plan.
                 (Observation::NotStarted, Lead::Inherited) => return Ok(None),
                 (Observation::Unknown(_), Lead::Inherited) if self.may_repeat() => return Ok(None),
                 (Observation::Unknown(why), Lead::Inherited) => return Err(Halt::new(Outcome::Paused, why)),
-                (Observation::NotStarted, Lead::Lost(why)) if looks >= READS_TO_BE_SURE => {
+                (Observation::NotStarted, Lead::Lost(why)) => {
                     return Err(Halt::new(
                         Outcome::Paused,
                         format!("{why}; reads show no trace of the write, and it was not repeated"),
                     ));
                 }
-                (Observation::Unknown(doubt), Lead::Lost(why)) if looks >= READS_TO_BE_SURE => {
+                (Observation::Unknown(doubt), Lead::Lost(why)) => {
                     return Err(Halt::new(
                         Outcome::Paused,
                         format!("{why}; the write may or may not have been made: {doubt}"),
@@ -236,13 +262,10 @@ impl StepRun<'_> {
                 (Observation::NotStarted, _) => Progress::waiting("not showing yet"),
                 (Observation::Unknown(doubt), _) => Progress::waiting(doubt),
                 (Observation::Running(progress), _) => {
-                    if self.step.span == Span::Rollout && self.context().plan().options.no_wait {
+                    if self.may_leave() {
                         self.remember_retargets(sent_at).await;
                         self.tell(StepState::Done, Some(progress.note));
                         return Ok(Some(Flow::Leave));
-                    }
-                    if let Lead::Lost(_) = lead {
-                        lead = Lead::Sure(None);
                     }
                     progress
                 }
@@ -261,6 +284,14 @@ impl StepRun<'_> {
             self.turn_run.sleep(self.heed, pause).await?;
             pause = (pause * 2).min(cloud.cadence().0);
         }
+    }
+
+    /// `--no-wait` leaves a rollout to the platform, but never a write that the plan still has to make.
+    fn may_leave(&self) -> bool {
+        let mut later = self.turn.draft.steps.iter().skip(self.index + 1);
+        self.step.span == Span::Rollout
+            && self.context().plan().options.no_wait
+            && later.all(|step| !step.is_write() || step.only_restores())
     }
 
     fn may_repeat(&self) -> bool {
@@ -290,7 +321,7 @@ impl StepRun<'_> {
         for plan::Retarget { group, from, to } in &self.step.retargets {
             self.context().journal.remember(group, |memory| memory.retarget(from.as_ref(), to, at));
         }
-        let _ = self.context().on_journal(|journal| journal.flush()).await;
+        self.context().save_memory().await;
     }
 
     async fn finish(&self, outcome: StepOutcome, message: Option<Text>) -> Result<Option<Flow>, Halt> {
@@ -305,9 +336,10 @@ impl StepRun<'_> {
         self.context().record(self.ended(StepOutcome::Rejected, Some(why))).await
     }
 
-    pub async fn give_up(&self, halt: &Halt) {
-        self.context().record_if_possible(self.ended(StepOutcome::Failed, Some(halt.message.clone()))).await;
-        self.tell(StepState::Failed, Some(halt.message.clone()));
+    pub async fn give_up(&self, outcome: StepOutcome, halt: &Halt) {
+        self.context().record_if_possible(self.ended(outcome, Some(halt.message.clone()))).await;
+        let state = if outcome == StepOutcome::Deferred { StepState::Skipped } else { StepState::Failed };
+        self.tell(state, Some(halt.message.clone()));
     }
 
     fn ended(&self, outcome: StepOutcome, message: Option<Text>) -> Event {

@@ -98,9 +98,9 @@ impl Reader {
 }
 
 impl Writer {
-    /// Sends once. It is repeated only after a 401, which proves that it had no effect.
+    /// Sends once, whatever the answer, so that each request has a journal record of its own.
     pub async fn send(&self, request: &Request) -> Result<Reply> {
-        self.0.call(request).await
+        self.0.attempt(request).await
     }
 }
 

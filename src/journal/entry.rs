@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 use crate::fleet::{Resource, ResourceId, SourceName, Text};
-use crate::plan::{Effect, Order, Pace, PlanId, RunOptions, Step, Temporary};
+use crate::plan::{Effect, GuardId, Order, Pace, PlanId, RunOptions, Step, Temporary, Turn};
 
 const FORMAT: u32 = 1;
 
@@ -43,6 +43,11 @@ pub enum Event {
         title: Text,
         pace: Pace,
         steps: Vec<Step>,
+        /// Guards that do not apply to them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        waived: Vec<GuardId>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        drift: Vec<Text>,
     },
     /// On disk before the write leaves.
     Sending {
@@ -87,6 +92,12 @@ pub enum Event {
         by_plan: PlanId,
         cause: StopCause,
     },
+    /// A later plan is about to write to what this turn of an unfinished plan was for. It will not be resumed.
+    Overtaken {
+        turn: usize,
+        title: Text,
+        by_plan: PlanId,
+    },
     /// An unfinished plan will not be resumed.
     Discarded {
         why: Text,
@@ -115,6 +126,20 @@ pub struct PlannedTurn {
     pub effect: Effect,
 }
 
+impl PlannedTurn {
+    pub(super) fn of(turn: &Turn) -> Self {
+        Self {
+            source: turn.source.clone(),
+            identity: turn.identity.clone(),
+            subjects: turn.draft.subjects.clone(),
+            locks: turn.locks(),
+            order: turn.order.clone(),
+            basis: turn.draft.basis.clone(),
+            effect: turn.effect(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -124,6 +149,8 @@ pub enum StepOutcome {
     Skipped,
     /// The write had no effect.
     Rejected,
+    /// It would put a setting back, which is not safe yet. The turn goes on.
+    Deferred,
     /// The turn goes no further, except to put back what it loosened.
     Failed,
 }
@@ -220,6 +247,7 @@ impl Event {
             Self::Paused { why } | Self::Discarded { why } => why.to_string(),
             Self::Ended { outcome } => outcome.to_string(),
             Self::StopRequested { by_plan, cause } => format!("told to stop by a {cause} (plan {by_plan})"),
+            Self::Overtaken { title, by_plan, .. } => format!("{title}: left to plan {by_plan}"),
             Self::Kept { temporary: Temporary { group_name, setting, now, .. }, reason } => {
                 format!("{group_name}: {setting} stays {now}{}", with("; reason: ", reason))
             }

@@ -85,8 +85,9 @@ impl Lines {
     }
 
     fn open(&self) -> io::Result<Option<File>> {
-        match File::open(&self.path) {
-            Ok(file) if file.metadata()?.is_file() => Ok(Some(file)),
+        // Asked first, because opening a pipe would wait for ever.
+        match fs::metadata(&self.path) {
+            Ok(metadata) if metadata.is_file() => File::open(&self.path).map(Some),
             Ok(_) => Err(io::Error::other("it is not a regular file")),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
@@ -146,7 +147,7 @@ impl Lines {
                 "another rolltop has held its lock for too long; is one suspended?",
             ));
         }
-        let is_new = !self.path.exists();
+        let is_new = self.open()?.is_none();
         let mut file = open_private(&self.path, OpenOptions::new().read(true).append(true))?;
         if let Some(folder) = self.path.parent().filter(|_| is_new && cfg!(unix)) {
             File::open(folder)?.sync_all()?;

@@ -25,7 +25,11 @@ impl Alive {
         let path = lock_path(folder, plan);
         let lock = open_private(&path, OpenOptions::new().write(true))?;
         // Someone who is only checking holds the lock for an instant.
-        Ok(lock_within(&lock, Duration::from_millis(500))?.then(|| Self { path, _lock: lock }))
+        let is_ours = lock_within(&lock, Duration::from_millis(500))?;
+        // A rolltop that let go meanwhile took the file with it, and a lock on that would be seen by nobody.
+        #[cfg(unix)]
+        let is_ours = is_ours && std::os::unix::fs::MetadataExt::nlink(&lock.metadata()?) > 0;
+        Ok(is_ours.then(|| Self { path, _lock: lock }))
     }
 }
 
@@ -34,6 +38,11 @@ impl Drop for Alive {
         // A file that is left behind is unlocked, and so harmless.
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// Removes what a killed rolltop left behind, once its plan is closed.
+pub(super) fn forget(folder: &Path, plan: &PlanId) {
+    let _ = fs::remove_file(lock_path(folder, plan));
 }
 
 pub(super) fn is_alive(folder: &Path, plan: &PlanId) -> bool {

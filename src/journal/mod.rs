@@ -3,12 +3,14 @@
 //! Any number of rolltops may share one state folder. Methods that touch the disk block.
 
 mod agenda;
-mod checkpoint;
 mod entry;
 mod ledger;
 mod lines;
 mod liveness;
 mod memory;
+mod open_plan;
+mod summary;
+mod writing;
 
 use std::collections::HashSet;
 use std::io;
@@ -18,15 +20,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 
 pub use agenda::{Agenda, PlanSummary};
-use checkpoint::Checkpoint;
 pub use entry::{Entry, Event, Outcome, PlannedTurn, StepOutcome, StopCause};
-pub use ledger::{Begun, Loosened, OpenPlan, Stage};
-use lines::Lines;
+pub use ledger::Loosened;
 pub use liveness::Alive;
 use memory::Memory;
+pub use open_plan::{Begun, OpenPlan, Stage};
+use summary::Summary;
 
 use crate::fleet::{Group, History, Recollection, ResourceId, Row, SourceName, Text, Timing};
-use crate::plan::PlanId;
+use crate::plan::{Intent, PlanId, Turn};
+
+const FILE_NAME: &str = "journal.jsonl";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,7 +40,7 @@ pub enum Error {
     Locked { plan: PlanId, title: Text, holder: Text },
     #[error("stopped by {0}")]
     Stopped(Text),
-    #[error("plan {0} is not waiting to be resumed")]
+    #[error("another rolltop has taken up plan {0} meanwhile; look again with `rolltop resume`")]
     NotResumable(PlanId),
 }
 
@@ -44,7 +48,7 @@ pub struct Journal {
     folder: PathBuf,
     operator: Text,
     /// Held across disk work, so that it is done once and in order.
-    file: Mutex<(Lines, Checkpoint)>,
+    summary: Mutex<Summary>,
     /// Never held across disk work, so that asking is always quick.
     view: Mutex<View>,
     memory: Memory,
@@ -73,18 +77,17 @@ impl Journal {
     /// Reads nothing yet.
     pub fn at(folder: &Path) -> Self {
         let user = ["USER", "USERNAME", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let file = (Lines::at(folder.join("journal.jsonl")), Checkpoint::at(folder.join("checkpoint.json")));
         Self {
             folder: folder.to_owned(),
             operator: user.filter(|user| !user.is_empty()).unwrap_or_else(anonymous).into(),
-            file: Mutex::new(file),
+            summary: Mutex::new(Summary::of(folder.join(FILE_NAME), folder)),
             view: Mutex::default(),
             memory: Memory::at(folder.join("memory.jsonl")),
         }
     }
 
     pub fn path(&self) -> PathBuf {
-        self.folder.join("journal.jsonl")
+        self.folder.join(FILE_NAME)
     }
 
     fn failed(&self, cause: io::Error) -> Error {
@@ -94,7 +97,7 @@ impl Journal {
     /// Takes in what this and other rolltops have recorded, and says whether there was anything. Watching
     /// goes on without a readable state folder; a write finds out for itself.
     pub fn refresh(&self) -> bool {
-        if let Err(error) = self.catch_up(&mut locked(&self.file)) {
+        if let Err(error) = self.catch_up(&mut locked(&self.summary)) {
             tracing::warn!(%error, "the journal could not be read");
         }
         self.catch_up_memory();
@@ -115,73 +118,28 @@ impl Journal {
     /// As [`Journal::refresh`], but leaves the news for whoever is watching.
     pub fn catch_up_quietly(&self) -> Result<(), Error> {
         self.catch_up_memory();
-        self.catch_up(&mut locked(&self.file)).map_err(|cause| self.failed(cause))
+        self.catch_up(&mut locked(&self.summary)).map_err(|cause| self.failed(cause))
     }
 
-    fn catch_up(&self, (lines, checkpoint): &mut (Lines, Checkpoint)) -> io::Result<()> {
-        if let Some(ledger) = checkpoint.load_once(lines) {
-            locked(&self.view).ledger = ledger;
-        }
-        if !lines.still_leads_here()? {
-            lines.rewind();
-            *locked(&self.view) = View { changed: true, ..View::default() };
-        }
-        let read = lines.read_on(|line| {
-            if let Some(entry) = Entry::parse(line) {
-                locked(&self.view).ledger.take_in(entry);
+    /// Publishes the ledger and who is alive together: a running plan must never look abandoned, even briefly.
+    fn catch_up(&self, summary: &mut Summary) -> io::Result<()> {
+        summary.read_on()?;
+        let alive = loop {
+            let open = summary.ledger.plans.iter().map(|plan| &plan.id);
+            let alive: HashSet<_> = open.filter(|id| liveness::is_alive(&self.folder, id)).cloned().collect();
+            // One that has gone may have recorded its end since the read.
+            if alive.len() == summary.ledger.plans.len() || summary.read_on()? == 0 {
+                break alive;
             }
-        })?;
-        let open: Vec<_> = locked(&self.view).ledger.plans.iter().map(|plan| plan.id.clone()).collect();
-        let alive = open.into_iter().filter(|plan| liveness::is_alive(&self.folder, plan)).collect();
+        };
+        let ledger = std::mem::take(&mut summary.has_news).then(|| summary.ledger.clone());
         let mut view = locked(&self.view);
-        view.changed |= read > 0 || view.alive != alive;
+        view.changed |= ledger.is_some() || view.alive != alive;
         view.alive = alive;
-        let due = checkpoint.is_due(read).then(|| view.ledger.clone());
-        drop(view);
-        due.into_iter().for_each(|ledger| checkpoint.save(lines, ledger));
+        if let Some(ledger) = ledger {
+            view.ledger = ledger;
+        }
         Ok(())
-    }
-
-    /// Appends and syncs, if `allowed` agrees. No other rolltop can write in between.
-    fn append_if(
-        &self,
-        plan: &PlanId,
-        event: Event,
-        allowed: impl FnOnce(&View) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut file = locked(&self.file);
-        let mut writing = file.0.lock().map_err(|cause| self.failed(cause))?;
-        self.catch_up(&mut file).map_err(|cause| self.failed(cause))?;
-        allowed(&locked(&self.view))?;
-        let entry = Entry::now(plan.clone(), self.operator.clone(), event);
-        let written = writing.append([&entry]).and_then(|()| writing.sync());
-        written.and_then(|()| self.catch_up(&mut file)).map_err(|cause| self.failed(cause))
-    }
-
-    pub fn append(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
-        self.append_if(plan, event, |_| Ok(()))
-    }
-
-    /// Records that a write is about to be sent, unless the plan has been told to stop.
-    pub fn append_unless_stopped(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
-        self.append_if(plan, event, |view| match view.ledger.plan(plan).and_then(|open| open.stop.as_ref()) {
-            Some((by, _)) => Err(Error::Stopped(by.clone())),
-            None => Ok(()),
-        })
-    }
-
-    /// Records that a plan starts or resumes, unless another holds one of `needs`. Its locks last as long
-    /// as the value returned, or as the process.
-    pub fn begin(&self, plan: &PlanId, event: Event, needs: &[ResourceId]) -> Result<Alive, Error> {
-        let alive = Alive::claim(&self.folder, plan).map_err(|cause| self.failed(cause))?;
-        let alive = alive.ok_or_else(|| Error::NotResumable(plan.clone()))?;
-        let resumes = matches!(event, Event::Resumed { .. });
-        self.append_if(plan, event, |view| match view.holders(needs).find(|holder| holder.id != *plan) {
-            Some(holder) => Err(holder.lock_error()),
-            None if resumes && view.ledger.plan(plan).is_none() => Err(Error::NotResumable(plan.clone())),
-            None => Ok(()),
-        })?;
-        Ok(alive)
     }
 
     /// The running plans that hold any of `ids`, in the order in which they began.
@@ -200,12 +158,27 @@ impl Journal {
         view.ledger.plans.iter().filter(|plan| view.is_unfinished(plan)).cloned().collect()
     }
 
+    /// The turns of other, unfinished plans that a write of `turn`'s makes stale: by plan, index and title.
+    /// Were one resumed after that, it might undo a rollback, or replace members a second time.
+    pub fn overtaken_by(&self, plan: &PlanId, turn: &Turn) -> Vec<(PlanId, usize, Text)> {
+        if turn.order.intent == Intent::Restore {
+            return Vec::new();
+        }
+        let view = locked(&self.view);
+        let others = view.ledger.plans.iter().filter(|other| other.id != *plan && view.is_unfinished(other));
+        let stale = others.flat_map(|other| {
+            let overlapping = other.remaining().filter(|(_, left, _)| left.overlaps(turn));
+            overlapping.map(|(index, left, _)| (other.id.clone(), index, left.title()))
+        });
+        stale.collect()
+    }
+
     pub fn agenda(&self) -> Agenda {
         Agenda::of(&locked(&self.view))
     }
 
     pub fn excerpt(&self, most: usize) -> Result<Excerpt, Error> {
-        let lines = locked(&self.file).0.last(most).map_err(|cause| self.failed(cause))?;
+        let lines = locked(&self.summary).lines.last(most).map_err(|cause| self.failed(cause))?;
         let entries: Vec<_> = lines.iter().filter_map(|line| Entry::parse(line)).collect();
         Ok(Excerpt { unreadable: lines.len() - entries.len(), entries })
     }

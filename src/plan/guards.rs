@@ -162,6 +162,10 @@ pub fn check_unchanged(shown: &Turn, fresh: &Turn) -> Option<Refusal> {
     if fresh.order.intent.roll_options().is_none() && fresh.draft.steps.is_empty() {
         return None;
     }
+    // Whatever the plan being stopped had time to start is just what the cancel is for.
+    if shown.order.intent == Intent::Cancel && !shown.held_by.is_empty() {
+        return None;
+    }
     let (agreed, shown, fresh) = (shown.effect(), &shown.draft, &fresh.draft);
     let changed =
         |what: String| Some(Refusal::new(GuardId::Changed, format!("{what} since the plan was shown")));
@@ -176,6 +180,10 @@ pub fn check_unchanged(shown: &Turn, fresh: &Turn) -> Option<Refusal> {
     if let Some((what, now)) = fresh.basis.iter().find(|(what, _)| !shown.basis.contains_key(*what)) {
         return changed(format!("{name}: {what} became {now}"));
     }
+    let was_shown = |step: &&Step| shown.steps.iter().any(|s| s.summary == step.summary);
+    if let Some(step) = fresh.steps.iter().filter(|step| step.deletes.is_some()).find(|s| !was_shown(s)) {
+        return changed(format!("{name} has come to need \"{}\"", step.summary));
+    }
     (fresh.effect() > agreed).then(|| changed(format!("{name} has come to need more than was agreed")))?
 }
 
@@ -185,11 +193,17 @@ pub fn check_same_size(shown: &Turn, fresh: &Turn) -> Option<Refusal> {
     if shown.effect() < Effect::Replaces || shown.is_queued() {
         return None;
     }
-    shown.draft.groups.iter().find_map(|group| {
+    let resized = shown.draft.groups.iter().find_map(|group| {
         let (was, now) = (group.desired?, fresh.draft.groups.iter().find(|now| now.id == group.id)?.desired?);
         let message = format!("{}: its size went from {was} to {now} since the plan was shown", group.name);
         (was != now).then(|| Refusal::new(GuardId::Changed, message))
-    })
+    });
+    // A rollback has more to replace with every member that the rollout reaches, which is mere progress.
+    let is_forward = matches!(shown.order.intent, Intent::Roll(_) | Intent::Repoint { .. });
+    let replaced = |turn: &Turn| turn.blast_radius().iter().map(|radius| radius.replaced).sum::<u32>();
+    let (was, now) = (replaced(shown), replaced(fresh));
+    let message = format!("{}: it would now replace {now} members, and the plan showed {was}", shown.title());
+    resized.or_else(|| (is_forward && now > was).then(|| Refusal::new(GuardId::Changed, message)))
 }
 
 pub(super) fn serving_down_at_once(group: &Group, disruption: &Disruption) -> u32 {

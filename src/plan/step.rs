@@ -64,9 +64,12 @@ impl Step {
         self.kind == StepKind::Write
     }
 
-    /// Whether it does more than restore settings.
-    pub fn has_other_effects(&self) -> bool {
-        !self.disrupts.is_empty() || !self.retargets.is_empty() || self.deletes.is_some()
+    /// Whether it puts settings back, and does nothing else.
+    pub fn only_restores(&self) -> bool {
+        !self.restores.is_empty()
+            && self.disrupts.is_empty()
+            && self.retargets.is_empty()
+            && self.deletes.is_none()
     }
 
     /// One batch of a paced roll.

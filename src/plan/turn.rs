@@ -178,6 +178,11 @@ impl Turn {
         self.is_queued() || self.draft.pace == Pace::Rolltop && !self.steps().is_empty()
     }
 
+    /// Whether it queues behind a plan that holds its groups, or stops it, instead of being refused.
+    pub fn can_wait_for_locks(&self) -> bool {
+        self.resumption.is_none() && (self.order.intent.queues() || self.order.intent.stops_rollouts())
+    }
+
     /// What it holds against other rolltops while it runs.
     pub fn locks(&self) -> Vec<ResourceId> {
         let units = self.draft.groups.iter().map(|group| &group.unit);

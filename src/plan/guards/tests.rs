@@ -117,3 +117,20 @@ fn a_changed_basis_or_a_graver_effect_is_refused() {
     let refusal = check_unchanged(&shown, &fresh).unwrap();
     assert_eq!(refusal.to_string(), "changed: web: target went from 1 to 2 since the plan was shown");
 }
+
+#[test]
+fn more_members_or_another_deletion_than_was_shown_is_refused() {
+    let (one, two) = (paced(group("oooo"), &["0"]), paced(group("oooo"), &["0", "1"]));
+    let grows = |intent, from, to| check_same_size(&turn(&intent, from), &turn(&intent, to)).is_some();
+    assert!(grows(roll(), &one, &two));
+    assert!(!grows(roll(), &two, &one));
+    assert!(!grows(Intent::Rollback(RollOptions::default()), &one, &two));
+
+    let deleting = |summary: &str| {
+        let step = Step::new(StepKind::Write, &group("o").id, summary, &());
+        let steps = vec![Step { deletes: Some("web".into()), ..step }];
+        turn(&Intent::Recover { finding: "marked".into() }, &Draft { steps, ..Draft::default() })
+    };
+    assert_eq!(check_unchanged(&deleting("delete 1"), &deleting("delete 1")), None);
+    assert!(check_unchanged(&deleting("delete 1"), &deleting("delete 1, 2")).is_some());
+}

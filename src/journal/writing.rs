@@ -1,0 +1,84 @@
+//! Appending to the journal. What must hold for an entry is checked under the lock that writes it, so two
+//! rolltops cannot both pass.
+
+use std::io;
+
+use super::{Alive, Entry, Error, Event, Journal, PlannedTurn, View, liveness, locked};
+use crate::fleet::ResourceId;
+use crate::plan::{Plan, PlanId, Selection, Turn};
+
+impl Journal {
+    /// Appends and syncs, if `allowed` agrees.
+    fn append_if(
+        &self,
+        plan: &PlanId,
+        event: Event,
+        allowed: impl FnOnce(&View) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut summary = locked(&self.summary);
+        let mut writing = summary.lines.lock().map_err(|cause| self.failed(cause))?;
+        self.catch_up(&mut summary).map_err(|cause| self.failed(cause))?;
+        allowed(&locked(&self.view))?;
+        let entry = Entry::now(plan.clone(), self.operator.clone(), event);
+        let written = writing.append([&entry]).and_then(|()| writing.sync());
+        drop(writing);
+        written.and_then(|()| self.catch_up(&mut summary)).map_err(|cause| self.failed(cause))
+    }
+
+    pub fn append(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
+        self.append_if(plan, event, |_| Ok(()))
+    }
+
+    /// Records that a write is about to be sent, unless the plan has been told to stop.
+    pub fn append_unless_stopped(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
+        self.append_if(plan, event, |view| match view.ledger.plan(plan).map(|open| &open.stop) {
+            Some(None) => Ok(()),
+            Some(Some((by, _))) => Err(Error::Stopped(by.clone())),
+            // Its locks have gone with it, and no cancel could reach it.
+            None => Err(self.failed(io::Error::other("it was moved or emptied while the plan ran"))),
+        })
+    }
+
+    /// Records something of a plan that no rolltop is running.
+    pub fn append_to_unfinished(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
+        self.append_if(plan, event, |view| match view.ledger.plan(plan) {
+            Some(open) if view.is_unfinished(open) => Ok(()),
+            _ => Err(Error::NotResumable(plan.clone())),
+        })?;
+        if locked(&self.view).ledger.plan(plan).is_none() {
+            liveness::forget(&self.folder, plan);
+        }
+        Ok(())
+    }
+
+    /// Records that a plan starts or resumes, unless another holds what it cannot wait for. Its locks last
+    /// as long as the value returned, or as the process.
+    pub fn begin(&self, plan: &Plan) -> Result<Alive, Error> {
+        let moved_on = || Error::NotResumable(plan.id.clone());
+        let alive = Alive::claim(&self.folder, &plan.id).map_err(|cause| self.failed(cause))?;
+        let alive = alive.ok_or_else(moved_on)?;
+        let impatient = || plan.turns.iter().filter(|turn| !turn.can_wait_for_locks());
+        let are_free = |view: &View, needs: Vec<ResourceId>| {
+            view.holders(&needs).find(|holder| holder.id != plan.id).map_or(Ok(()), |h| Err(h.lock_error()))
+        };
+        let options = plan.options.clone();
+        if plan.selection == Selection::Resumed {
+            self.append_if(&plan.id, Event::Resumed { options }, |view| {
+                let open = view.ledger.plan(&plan.id).filter(|open| open.is_continued_by(&plan.turns));
+                let turns = &open.ok_or_else(moved_on)?.turns;
+                let first_planned = impatient().filter_map(|turn| turns.get(turn.index));
+                are_free(view, first_planned.flat_map(|(turn, _)| turn.locks.clone()).collect())
+            })?;
+            // Its halt may have been acknowledged, which must not hide a failure still to come.
+            for id in plan.turns.iter().flat_map(Turn::locks) {
+                self.remember(&id, |memory| memory.dismissed.retain(|seen| seen != plan.id.text()));
+            }
+        } else {
+            let turns = plan.turns.iter().map(PlannedTurn::of).collect();
+            self.append_if(&plan.id, Event::Planned { title: plan.title(), options, turns }, |view| {
+                are_free(view, impatient().flat_map(Turn::locks).collect())
+            })?;
+        }
+        Ok(alive)
+    }
+}
