@@ -4,6 +4,7 @@
 
 mod azure;
 mod cli;
+mod durability;
 mod faults;
 mod gcp;
 mod simulator;

@@ -1,0 +1,265 @@
+//! Each kind of plan is killed before and after each of its writes, and loses the reply to each. Resumed, it
+//! must leave the cloud exactly as an undisturbed run does.
+
+use serde_json::Value;
+
+use super::{entries, kill_at};
+use crate::support::{Effect, When, World};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mishap {
+    KilledBefore,
+    KilledAfter,
+    ReplyLost,
+}
+
+/// Runs every command but the last to set the scene, and disturbs the last.
+fn survives(scenario: &str, commands: &[&str]) {
+    let (command, preparations) = commands.split_last().unwrap();
+    let prepared = || {
+        let world = World::new(&format!("speed = 500\n{scenario}"));
+        world.configure("stall_after = '10h'");
+        preparations.iter().for_each(|command| drop(world.run(command).success()));
+        world
+    };
+    let undisturbed = prepared();
+    let earlier = undisturbed.writes().len();
+    undisturbed.run(command).success();
+    let (writes, state) = (undisturbed.writes().len(), &at_rest(&undisturbed));
+    assert!(writes > earlier, "{command} wrote nothing");
+    let confirm = command.split_once("--confirm").map(|(_, name)| format!("--confirm{name}"));
+    let resume = &format!("resume --yes {}", confirm.unwrap_or_default());
+
+    let disturbed = |nth: u64, mishap| {
+        let (world, when) = (prepared(), When::write().nth(nth));
+        let first = match mishap {
+            Mishap::KilledBefore => kill_at(&world, when, Effect::HoldBefore, command),
+            Mishap::KilledAfter => kill_at(&world, when, Effect::HoldAfter, command),
+            Mishap::ReplyLost => {
+                world.fault(when, Effect::DropReply);
+                world.run(command)
+            }
+        };
+        let last = if first.code == Some(0) { first.clone() } else { world.run(resume) };
+        let story = format!("write {nth}, {mishap:?}\n{first}\n{last}");
+        assert_eq!(last.code, Some(0), "{story}");
+        assert_eq!(entries(&world).pop().unwrap()["outcome"], "done", "{story}");
+        assert_eq!(&at_rest(&world), state, "{story}");
+        let never_arrived = usize::from(mishap == Mishap::KilledBefore);
+        assert_eq!(world.writes().len() - never_arrived, writes, "a write was repeated or left out: {story}");
+    };
+    for nth in 1..=(writes - earlier) as u64 {
+        std::thread::scope(|scope| {
+            for mishap in [Mishap::KilledBefore, Mishap::KilledAfter, Mishap::ReplyLost] {
+                scope.spawn(move || disturbed(nth, mishap));
+            }
+        });
+    }
+}
+
+/// The truth, once no instance is still finishing what a cancel left it to do.
+fn at_rest(world: &World) -> Value {
+    crate::support::eventually("no instance is busy", || {
+        !world.state().to_string().contains("\"busy\":true")
+    });
+    world.state()
+}
+
+fn azure(keys: &str) -> String {
+    format!(
+        "[[azure.set]]\nname = 'web'\nsize = 2\nbatch_percent = 50\nbatch_time = '5s'\n{}",
+        keys.replace("; ", "\n")
+    )
+}
+
+fn gcp(keys: &str) -> String {
+    let template = "[[gcp.template]]\nname = 'web-2'";
+    format!("{template}\n[[gcp.group]]\nname = 'web'\nsize = 2\nboot = '5s'\n{}", keys.replace("; ", "\n"))
+}
+
+fn ocean(keys: &str) -> String {
+    let groups =
+        "groups = [{ name = 'web', nodes = 2, image = 'ami-11111111' }, { name = 'api', nodes = 2 }]";
+    format!("[[spot.cluster]]\nname = 'prod'\nbatch_time = '5s'\n{groups}\n{keys}")
+}
+
+#[test]
+fn azure_cancel() {
+    survives(
+        &azure("mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'held'"),
+        &["cancel web --yes"],
+    );
+}
+
+#[test]
+fn azure_paced_repoint_and_roll() {
+    survives(&azure(""), &["repoint web --to 2.0.0 --roll --batch 1 --yes"]);
+}
+
+#[test]
+fn azure_roll_of_current_instances() {
+    survives(&azure(""), &["roll web --include-current --batch 1 --yes"]);
+}
+
+#[test]
+fn azure_platform_repoint() {
+    survives(&azure("mode = 'rolling'"), &["repoint web --to 2.0.0 --roll --batch 50% --yes"]);
+}
+
+#[test]
+fn azure_restarted_upgrade() {
+    let cancelled =
+        azure("mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'cancelled'; upgraded = 1");
+    survives(&cancelled, &["roll web --batch 50% --yes"]);
+}
+
+#[test]
+fn azure_os_upgrade() {
+    survives(&azure("image = 'latest'; previous = '1.0.0'"), &["roll web --upgrade os --yes"]);
+}
+
+#[test]
+fn azure_roll_with_a_temporary_mode() {
+    survives(&azure("mode = 'automatic'"), &["repoint web --to 2.0.0 --roll --paced --batch 1 --yes"]);
+}
+
+#[test]
+fn azure_rollback() {
+    let faulted = "mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'faulted'; upgraded = 1; bad = ['2.0.0']";
+    survives(&azure(faulted), &["rollback web --yes"]);
+}
+
+#[test]
+fn azure_deletion_of_a_blocked_set() {
+    let blocked = azure("mode = 'rolling'; previous = '1.0.0'; upgrade = 'held'; extensions = ['agent']");
+    survives(&blocked, &["delete web --yes --confirm web"]);
+}
+
+#[test]
+fn azure_recovery_of_a_vm_marked_for_deletion() {
+    let marked = "[[azure.vm]]\nname = 'app-0-vm'\nstate = 'delete-failed'\ndelete_time = '5s'";
+    survives(marked, &["recover vm/app-0-vm --yes --confirm app-0-vm"]);
+}
+
+#[test]
+fn azure_deletion_of_extensions() {
+    let command = "delete web --extension agent --extension logs --yes --confirm web";
+    survives(&azure("extensions = ['agent', 'logs']"), &[command]);
+}
+
+#[test]
+fn azure_recovery_of_instances_marked_for_deletion() {
+    survives(&azure("delete_failed = [1]"), &["recover web --yes --confirm web"]);
+}
+
+#[test]
+fn azure_recovery_of_a_failed_extension() {
+    survives(&azure("extensions = ['agent']; extension_failed = [1]"), &["recover web --yes"]);
+}
+
+#[test]
+fn azure_repoint_past_automatic_os_upgrade() {
+    let set = azure("image = 'latest'; auto_os_upgrade = true");
+    survives(&set, &["repoint web --to 1.0.0 --roll --batch 1 --yes"]);
+}
+
+#[test]
+fn azure_restore() {
+    let start = "repoint web --to 2.0.0 --roll --batch 25% --no-wait --yes";
+    survives(&azure("mode = 'rolling'"), &[start, "wait web", "restore --yes"]);
+}
+
+fn aks(keys: &str) -> String {
+    format!("[[azure.pool]]\nname = 'web'\nsize = 2\nbatch_time = '5s'\n{keys}")
+}
+
+#[test]
+fn aks_cancel() {
+    survives(&aks("state = 'held'"), &["cancel web --yes"]);
+}
+
+#[test]
+fn aks_roll() {
+    survives(&aks(""), &["roll web --yes"]);
+}
+
+#[test]
+fn aks_recovery() {
+    survives(&aks("state = 'failed'\nupgraded = 1"), &["recover web --yes"]);
+}
+
+const GKE_UPGRADING: &str =
+    "[[gcp.pool]]\nname = 'web'\nto = '1.34.1'\nupdated = 1\nnode_time = '5s'\nupgrade = 'drain-blocked'";
+
+#[test]
+fn gke_cancel() {
+    survives(GKE_UPGRADING, &["cancel web --yes"]);
+}
+
+#[test]
+fn gke_rollback() {
+    survives(GKE_UPGRADING, &["rollback web --yes"]);
+}
+
+#[test]
+fn gcp_cancel() {
+    survives(&gcp("to = 'web-2'; policy = 'proactive'").replace("'5s'", "'100h'"), &["cancel web --yes"]);
+}
+
+#[test]
+fn gcp_repoint() {
+    survives(&gcp("policy = 'proactive'"), &["repoint web --to web-2 --yes"]);
+}
+
+#[test]
+fn gcp_platform_repoint_and_roll() {
+    survives(&gcp(""), &["repoint web --to web-2 --roll --batch 1 --yes"]);
+}
+
+#[test]
+fn gcp_paced_roll() {
+    survives(&gcp("to = 'web-2'"), &["roll web --paced --batch 1 --yes"]);
+}
+
+#[test]
+fn gcp_paced_roll_of_current_instances() {
+    survives(&gcp(""), &["roll web --paced --include-current --batch 1 --yes"]);
+}
+
+#[test]
+fn gcp_rollback() {
+    survives(&gcp("to = 'web-2'; updated = 1"), &["rollback web --yes"]);
+}
+
+#[test]
+fn gcp_restore() {
+    let start = "roll web --batch 2 --no-wait --yes --override capacity --reason test";
+    survives(&gcp("to = 'web-2'"), &[start, "wait web", "restore --yes"]);
+}
+
+#[test]
+fn gcp_deletion_of_a_template_in_use() {
+    survives(&gcp("policy = 'proactive'"), &["delete template/web-1 --yes --confirm web-1"]);
+}
+
+#[test]
+fn ocean_cancel() {
+    survives(&ocean("rolls = [{ groups = ['web'], hangs_after = 0 }]"), &["cancel web --yes"]);
+}
+
+#[test]
+fn ocean_repoint_and_roll_of_two_node_groups() {
+    survives(&ocean(""), &["repoint web api --to ami-22222222 --roll --batch 50% --yes"]);
+}
+
+#[test]
+fn ocean_rollback() {
+    let forward = "repoint web --to ami-22222222 --roll --batch 50% --yes";
+    survives(&ocean(""), &[forward, "rollback web --to ami-11111111 --yes"]);
+}
+
+#[test]
+fn a_plan_across_clouds() {
+    let scenario = format!("{}\n{}", azure("").replace("'web'", "'front'"), gcp(""));
+    survives(&scenario, &["repoint front=2.0.0 web=web-2 --yes"]);
+}

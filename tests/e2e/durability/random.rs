@@ -1,0 +1,242 @@
+//! Random fleets, plans and faults, from fixed seeds. The simulator holds each write while the journal and
+//! the truth are looked at.
+
+use jiff::Timestamp;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use serde_json::{Value, json};
+
+use super::{entries, events, patient};
+use crate::support::{Effect, Output, Received, When, World, eventually};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cloud {
+    Azure,
+    Gcp,
+}
+
+#[derive(Clone, Debug)]
+struct Group {
+    cloud: Cloud,
+    size: u64,
+    unhealthy: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verb {
+    /// The new target is saved already.
+    Roll,
+    Repoint,
+}
+
+/// What happens at a write that is held, or to the request after it.
+#[derive(Clone, Debug)]
+enum Mishap {
+    None,
+    NextWrite(Effect),
+    NextRead(Effect),
+    KilledBefore,
+    KilledAfter,
+    /// The last member of an Azure set falls ill, which may leave too few for the next batch.
+    Illness,
+}
+
+#[derive(Clone, Debug)]
+struct Case {
+    groups: Vec<Group>,
+    verb: Verb,
+    batch: &'static str,
+    min_healthy: u64,
+    mishaps: Vec<Mishap>,
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let group = (select(vec![Cloud::Azure, Cloud::Gcp]), 3..8u64, select(vec![0, 0, 1, 2]))
+        .prop_map(|(cloud, size, unhealthy)| Group { cloud, size, unhealthy });
+    let effect = || {
+        use Effect::{DropReply, Html, Reset, Truncate};
+        let refusals = [Effect::SERVER_ERROR, Effect::THROTTLED, Effect::UNAUTHORIZED];
+        select([&refusals[..], &[DropReply, Reset, Truncate, Html { status: 502 }]].concat())
+    };
+    let mishap = prop_oneof![
+        1 => Just(Mishap::None),
+        4 => effect().prop_map(Mishap::NextWrite),
+        2 => effect().prop_map(Mishap::NextRead),
+        1 => Just(Mishap::KilledBefore),
+        1 => Just(Mishap::KilledAfter),
+        2 => Just(Mishap::Illness),
+    ];
+    let plan = (select(vec![Verb::Roll, Verb::Repoint]), select(vec!["1", "2", "2", "3", "34%", "50%"]));
+    (prop::collection::vec(group, 1..3), plan, select(vec![25, 40, 50, 60]), prop::collection::vec(mishap, 4))
+        .prop_map(|(groups, (verb, batch), min_healthy, mishaps)| Case {
+            groups,
+            verb,
+            batch,
+            min_healthy,
+            mishaps,
+        })
+}
+
+impl Case {
+    fn named(&self) -> impl Iterator<Item = (String, &Group)> {
+        self.groups.iter().enumerate().map(|(index, group)| (format!("group{index}"), group))
+    }
+
+    fn scenario(&self) -> String {
+        let section = |(name, Group { cloud, size, unhealthy }): (String, &Group)| {
+            let (keys, saved) = match cloud {
+                Cloud::Azure => (
+                    format!(
+                        "[[azure.set]]\nbatch_time = '5s'\nunhealthy = {:?}",
+                        Vec::from_iter(0..*unhealthy)
+                    ),
+                    "image = '2.0.0'\nprevious = '1.0.0'",
+                ),
+                Cloud::Gcp => (format!("[[gcp.group]]\nboot = '5s'\nunhealthy = {unhealthy}"), "to = 'new'"),
+            };
+            let saved = if self.verb == Verb::Roll { saved } else { "" };
+            format!("{keys}\nname = '{name}'\nsize = {size}\n{saved}\n")
+        };
+        format!(
+            "speed = 500\n[[gcp.template]]\nname = 'new'\n{}",
+            self.named().map(section).collect::<String>()
+        )
+    }
+
+    fn command(&self) -> String {
+        let target = |(name, group): (String, &Group)| match (self.verb, group.cloud) {
+            (Verb::Roll, _) => name,
+            (Verb::Repoint, Cloud::Azure) => format!("{name}=2.0.0"),
+            (Verb::Repoint, Cloud::Gcp) => format!("{name}=new"),
+        };
+        let verb = if self.verb == Verb::Roll { "roll" } else { "repoint --roll" };
+        let targets: Vec<_> = self.named().map(target).collect();
+        format!("{verb} {} --paced --batch {} --yes", targets.join(" "), self.batch)
+    }
+
+    fn floor(&self, group: &Group) -> u64 {
+        (group.size * self.min_healthy).div_ceil(100)
+    }
+
+    fn aim_of(&self, write: &Received) -> (String, &Group) {
+        self.named().find(|(name, _)| write.path.split('/').any(|part| part == name)).unwrap()
+    }
+}
+
+fn members(world: &World, name: &str, group: &Group) -> Vec<Value> {
+    let state = world.state();
+    let members = match group.cloud {
+        Cloud::Azure => &state["azure"]["sets"][name]["instances"],
+        Cloud::Gcp => &state["gcp"]["groups"][name]["members"],
+    };
+    members.as_array().unwrap().clone()
+}
+
+/// The write has arrived and has had no effect yet.
+fn inspect(world: &World, case: &Case, write: &Received) {
+    let record = entries(world).pop().expect("a write with no journal");
+    let recorded = ["event", "method", "path"].map(|field| record[field].as_str());
+    assert_eq!(recorded, [Some("sending"), Some(&write.method), Some(&write.path)]);
+
+    // Of a GCP group the simulator itself keeps the fewest that ever served.
+    let Some(batch) = write.json()["instanceIds"].as_array().cloned() else { return };
+    let (name, group) = case.aim_of(write);
+    let mut serving = members(world, &name, group);
+    serving.retain(|member| member["healthy"] == true && member["busy"] == false);
+    let spared = serving.iter().filter(|member| !batch.contains(&json!(member["id"].to_string()))).count();
+    assert!(spared == serving.len() || spared as u64 >= case.floor(group), "{batch:?} of {serving:?}");
+}
+
+/// Runs a command, inspecting each write that no fault meets.
+fn supervise<'a>(
+    world: &World,
+    case: &Case,
+    command: &str,
+    mishaps: &mut impl Iterator<Item = &'a Mishap>,
+) -> Output {
+    let mut gate = world.fault(When::write(), Effect::HoldBefore);
+    let mut running = world.spawn(command);
+    loop {
+        eventually("a write or the end", || gate.hits() > 0 || !running.is_running());
+        if gate.hits() == 0 {
+            gate.clear();
+            return running.finish();
+        }
+        let write = world.writes().pop().unwrap();
+        inspect(world, case, &write);
+        match (mishaps.next().unwrap_or(&Mishap::None), case.aim_of(&write)) {
+            (Mishap::NextWrite(effect), _) => drop(world.fault(When::write().nth(1), effect.clone())),
+            (Mishap::NextRead(effect), _) => drop(world.fault(When::read().nth(1).times(4), effect.clone())),
+            (Mishap::Illness, (name, Group { cloud: Cloud::Azure, size, .. })) => {
+                world.meddle("azure", json!({ "set": name, "action": "sicken", "instances": [size - 1] }));
+            }
+            (Mishap::KilledBefore, _) => {
+                let output = running.kill();
+                gate.discard();
+                return output;
+            }
+            (Mishap::KilledAfter, _) => {
+                let output = running.kill();
+                gate.clear();
+                eventually("it has taken effect", || world.writes().pop().unwrap().status.is_some());
+                return output;
+            }
+            (Mishap::None | Mishap::Illness, _) => {}
+        }
+        std::mem::replace(&mut gate, world.fault(When::write(), Effect::HoldBefore)).clear();
+    }
+}
+
+fn holds(case: &Case) {
+    let world = patient(&case.scenario());
+    world.configure(&format!("min_healthy = '{}%'", case.min_healthy));
+    let mishaps = &mut case.mishaps.iter();
+    let mut output = supervise(&world, case, &case.command(), mishaps);
+    let mut story = output.to_string();
+    for _ in &case.mishaps {
+        if matches!(output.code, None | Some(1)) {
+            output = supervise(&world, case, "resume --yes", mishaps);
+            story += &output.to_string();
+        }
+    }
+    let is_finished = output.code == Some(0);
+    assert!(is_finished || output.stderr.contains("capacity: "), "{story}");
+    assert!(!is_finished || entries(&world).pop().unwrap()["outcome"] == "done", "{story}");
+
+    let (writes, records) = (world.writes(), events(&world, "sending"));
+    assert_eq!(writes.len(), records.len(), "{story}");
+    for (write, record) in writes.iter().zip(&records) {
+        assert_eq!(record["path"], write.path, "{story}");
+        assert!(record["at"].as_str().unwrap().parse::<Timestamp>().unwrap() <= write.at, "{story}");
+    }
+    for (name, group) in case.named() {
+        for member in members(&world, &name, group) {
+            assert!(member["replaced"] == 1 || member["replaced"] == 0 && !is_finished, "{member}\n{story}");
+        }
+        if let Some(fewest) = world.state()["gcp"]["groups"][&name]["fewest_serving"].as_u64() {
+            let least = case.floor(group).min(group.size - group.unhealthy);
+            assert!(fewest >= least, "only {fewest} of {name} were serving\n{story}");
+        }
+    }
+}
+
+#[test]
+fn no_write_lacks_an_earlier_record_and_no_batch_breaks_the_capacity_guard() {
+    let cases_each = std::env::var("PROPTEST_CASES").map_or(10, |cases| cases.parse().unwrap());
+    let config =
+        Config { cases: cases_each, max_shrink_iters: 0, failure_persistence: None, ..Config::default() };
+    std::thread::scope(|scope| {
+        for seed in 1..=4 {
+            let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+            let config = config.clone();
+            scope.spawn(move || {
+                let checked = TestRunner::new_with_rng(config, random).run(&cases(), |case| {
+                    holds(&case);
+                    Ok(())
+                });
+                checked.unwrap_or_else(|failure| panic!("{failure}"));
+            });
+        }
+    });
+}

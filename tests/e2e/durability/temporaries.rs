@@ -1,0 +1,96 @@
+use serde_json::json;
+
+use super::{kill_at, patient, replacements};
+use crate::support::{Effect, When, World};
+
+const AUTOMATIC: &str = "speed = 500\nazure.set = [{ name = 'web', size = 2, mode = 'automatic' }]";
+/// Its writes: Manual mode with the image, two batches, and Automatic mode again.
+const PACED: &str = "repoint web --to 2.0.0 --roll --paced --batch 1 --yes";
+
+fn mode(world: &World) -> String {
+    world.state()["azure"]["sets"]["web"]["mode"].as_str().unwrap().to_lowercase()
+}
+
+fn unrestored(world: &World) -> usize {
+    world.run("handover -o json").success().json()["unrestored"].as_array().unwrap().len()
+}
+
+/// A world in which `web` is left in Manual mode, with one instance still to roll.
+fn left_in_manual_mode() -> World {
+    let world = patient(AUTOMATIC);
+    kill_at(&world, When::write().path("manualupgrade").nth(2), Effect::HoldBefore, PACED);
+    world.run("resume --discard").success();
+    assert_eq!((mode(&world).as_str(), unrestored(&world)), ("manual", 1));
+    world
+}
+
+#[test]
+fn what_a_killed_plan_loosened_is_shown_until_it_is_put_back() {
+    let world = left_in_manual_mode();
+    world.run("status").says("not yet put back: upgrade mode of web");
+    // Automatic mode would take the outdated instance down unguarded.
+    world.run("restore --yes").exits(5).says("starts-rollout");
+    world.run("roll web --yes").success();
+    world.run("restore web --yes").success();
+    assert_eq!(
+        (mode(&world).as_str(), replacements(&world), unrestored(&world)),
+        ("automatic", vec![1, 1], 0)
+    );
+}
+
+#[test]
+fn a_loosened_setting_can_be_kept_on_purpose() {
+    let world = left_in_manual_mode();
+    let writes = world.writes().len();
+    world.run("restore --keep").success();
+    world.run("restore --yes").success();
+    assert_eq!((world.writes().len(), unrestored(&world)), (writes, 0));
+}
+
+#[test]
+fn a_setting_that_someone_else_put_back_needs_no_write() {
+    let world = left_in_manual_mode();
+    world.meddle("azure", json!({ "set": "web", "action": "mode", "to": "automatic" }));
+    let writes = world.writes().len();
+    world.run("restore --yes").success();
+    assert_eq!((world.writes().len(), unrestored(&world)), (writes, 0));
+}
+
+#[test]
+fn a_write_that_was_refused_loosened_nothing() {
+    let world = patient(AUTOMATIC);
+    world.fault(When::write(), Effect::FORBIDDEN);
+    world.run(PACED).exits(1);
+    assert_eq!((world.writes().len(), unrestored(&world)), (1, 0));
+}
+
+#[test]
+fn no_wait_says_what_it_leaves_loosened() {
+    let world = patient("gcp.group = [{ name = 'web', to = 'web-2', boot = '50h' }]");
+    world.run("roll web --batch 1 --no-wait --yes").success().says("`rolltop restore` puts it back later");
+    world.run("restore --yes").exits(5).says("busy");
+}
+
+#[test]
+fn a_kill_while_tidying_up_after_a_failure_does_not_let_resume_start_the_rest() {
+    let world = patient(
+        r#"
+        speed = 500
+        gcp.template = [{ name = "web-2" }, { name = "api-2" }]
+        gcp.group = [{ name = "web", boot = "50h" }, { name = "api" }]
+        "#,
+    );
+    let groups = || world.state()["gcp"]["groups"].clone();
+    let before = groups();
+    let running = world.spawn("repoint web=web-2 api=api-2 --roll --batch 2 --yes");
+    running.wait_for("VMs ready on target");
+    let tidying = world.fault(When::write(), Effect::HoldBefore);
+    world.meddle("gcp", json!({ "group": "web", "patch": { "updatePolicy": { "type": "OPPORTUNISTIC" } } }));
+    tidying.wait_for_hits(1);
+    running.kill();
+    tidying.discard();
+
+    world.run("resume --yes").success().says("No plan is unfinished");
+    world.run("restore --yes").success();
+    assert_eq!((&groups()["api"], &groups()["web"]["policy"]), (&before["api"], &before["web"]["policy"]));
+}
