@@ -332,6 +332,8 @@ pub struct Status {
     #[serde(deserialize_with = "null_as_default")]
     pub code: String,
     pub message: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub time: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -217,6 +217,12 @@ impl Vm {
         matches!(self.state(), Provisioning::Creating | Provisioning::Updating)
     }
 
+    /// When the last operation on it ended.
+    pub fn provisioned_at(&self) -> Option<jiff::Timestamp> {
+        let mut statuses = self.properties.instance_view.statuses.iter();
+        statuses.find(|status| status.code.starts_with("ProvisioningState/"))?.time
+    }
+
     pub fn is_protected(&self) -> bool {
         self.properties
             .protection_policy

@@ -6,7 +6,10 @@ mod operation;
 mod pool;
 mod prepare;
 
+use std::collections::BTreeMap;
+
 use http::Method;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, ImageChange, Setting, keepsakes};
@@ -77,6 +80,9 @@ pub struct Batch {
     pub image: Option<Image>,
     /// Members that match the model are named too.
     pub include_current: bool,
+    /// When each of those was last provisioned. Nothing else shows that one has been updated in place.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub provisioned: BTreeMap<Text, Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -257,7 +257,10 @@ fn observe_batch(set: &Snapshot, batch: &Batch, call: Call) -> Observation {
     let vms: Vec<_> =
         set.movable().filter(|vm| batch.members.iter().any(|id| vm.member_id() == Some(id))).collect();
     let moving = set.model.state() == Provisioning::Updating || vms.iter().any(|vm| vm.is_busy());
-    let untouched = batch.include_current || vms.iter().any(|vm| set.is_current(vm) == Some(false));
+    let was_updated =
+        |(id, before): (&Text, _)| set.vm(id).and_then(Vm::provisioned_at).as_ref() > Some(before);
+    let untouched = batch.include_current && !batch.provisioned.iter().any(was_updated)
+        || vms.iter().any(|vm| set.is_current(vm) == Some(false));
     match call {
         Call::Failed(why) if vms.iter().any(|vm| vm.error().is_some()) => Observation::Trouble(why),
         Call::Failed(why) => Observation::Failed(why),

@@ -172,6 +172,9 @@ impl<'a> Roll<'a> {
                 members: members.clone(),
                 image: Some(self.to.clone()),
                 include_current: options.include_current,
+                provisioned: (members.iter().filter(|_| options.include_current))
+                    .filter_map(|id| Some((id.clone(), set.vm(id)?.provisioned_at()?)))
+                    .collect(),
             });
             let disrupts = vec![Disruption::Named { group: group.id.clone(), members }];
             steps.push(Step { span: Span::Batch, disrupts, ..self.azure.write(&set.id, summary, &action)? });
