@@ -224,8 +224,9 @@ impl Plan {
 
     /// `roll web, api and 3 more`.
     pub fn title(&self) -> Text {
-        format!("{} {}", self.intent.verb(), Text::list(self.subjects().map(|subject| &subject.name), 3))
-            .into()
+        let resume = if self.selection == Selection::Resumed { "resume " } else { "" };
+        let names = Text::list(self.subjects().map(|subject| &subject.name), 3);
+        format!("{resume}{} {names}", self.intent.verb()).into()
     }
 
     /// The objections that stand in the way: neither mere warnings, nor overridden.

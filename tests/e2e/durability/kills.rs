@@ -1,10 +1,10 @@
 //! Each kind of plan is killed before and after each of its writes, and loses the reply to each. Resumed, it
 //! must leave the cloud exactly as an undisturbed run does.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{entries, kill_at};
-use crate::support::{Effect, When, World};
+use crate::support::{Effect, When, World, eventually};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mishap {
@@ -13,13 +13,15 @@ enum Mishap {
     ReplyLost,
 }
 
-/// Runs every command but the last to set the scene, and disturbs the last.
-fn survives(scenario: &str, commands: &[&str]) {
-    let (command, preparations) = commands.split_last().unwrap();
+fn survives(scenario: &str, command: &str) {
+    survives_after(scenario, |_| {}, command);
+}
+
+fn survives_after(scenario: &str, prepare: impl Fn(&World) + Sync, command: &str) {
     let prepared = || {
         let world = World::new(&format!("speed = 500\n{scenario}"));
         world.configure("stall_after = '10h'");
-        preparations.iter().for_each(|command| drop(world.run(command).success()));
+        prepare(&world);
         world
     };
     let undisturbed = prepared();
@@ -59,9 +61,7 @@ fn survives(scenario: &str, commands: &[&str]) {
 
 /// The truth, once no instance is still finishing what a cancel left it to do.
 fn at_rest(world: &World) -> Value {
-    crate::support::eventually("no instance is busy", || {
-        !world.state().to_string().contains("\"busy\":true")
-    });
+    eventually("no instance is busy", || !world.state().to_string().contains("\"busy\":true"));
     world.state()
 }
 
@@ -87,86 +87,90 @@ fn ocean(keys: &str) -> String {
 fn azure_cancel() {
     survives(
         &azure("mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'held'"),
-        &["cancel web --yes"],
+        "cancel web --yes",
     );
 }
 
 #[test]
 fn azure_paced_repoint_and_roll() {
-    survives(&azure(""), &["repoint web --to 2.0.0 --roll --batch 1 --yes"]);
+    survives(&azure(""), "repoint web --to 2.0.0 --roll --batch 1 --yes");
 }
 
 #[test]
 fn azure_roll_of_current_instances() {
-    survives(&azure(""), &["roll web --include-current --batch 1 --yes"]);
+    survives(&azure(""), "roll web --include-current --batch 1 --yes");
 }
 
 #[test]
 fn azure_platform_repoint() {
-    survives(&azure("mode = 'rolling'"), &["repoint web --to 2.0.0 --roll --batch 50% --yes"]);
+    survives(&azure("mode = 'rolling'"), "repoint web --to 2.0.0 --roll --batch 50% --yes");
 }
 
 #[test]
 fn azure_restarted_upgrade() {
     let cancelled =
         azure("mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'cancelled'; upgraded = 1");
-    survives(&cancelled, &["roll web --batch 50% --yes"]);
+    survives(&cancelled, "roll web --batch 50% --yes");
 }
 
 #[test]
 fn azure_os_upgrade() {
-    survives(&azure("image = 'latest'; previous = '1.0.0'"), &["roll web --upgrade os --yes"]);
+    survives(&azure("image = 'latest'; previous = '1.0.0'"), "roll web --upgrade os --yes");
 }
 
 #[test]
 fn azure_roll_with_a_temporary_mode() {
-    survives(&azure("mode = 'automatic'"), &["repoint web --to 2.0.0 --roll --paced --batch 1 --yes"]);
+    survives(&azure("mode = 'automatic'"), "repoint web --to 2.0.0 --roll --paced --batch 1 --yes");
 }
 
 #[test]
 fn azure_rollback() {
     let faulted = "mode = 'rolling'; image = '2.0.0'; previous = '1.0.0'; upgrade = 'faulted'; upgraded = 1; bad = ['2.0.0']";
-    survives(&azure(faulted), &["rollback web --yes"]);
+    survives(&azure(faulted), "rollback web --yes");
 }
 
 #[test]
 fn azure_deletion_of_a_blocked_set() {
     let blocked = azure("mode = 'rolling'; previous = '1.0.0'; upgrade = 'held'; extensions = ['agent']");
-    survives(&blocked, &["delete web --yes --confirm web"]);
+    survives(&blocked, "delete web --yes --confirm web");
 }
 
 #[test]
 fn azure_recovery_of_a_vm_marked_for_deletion() {
     let marked = "[[azure.vm]]\nname = 'app-0-vm'\nstate = 'delete-failed'\ndelete_time = '5s'";
-    survives(marked, &["recover vm/app-0-vm --yes --confirm app-0-vm"]);
+    survives(marked, "recover vm/app-0-vm --yes --confirm app-0-vm");
 }
 
 #[test]
 fn azure_deletion_of_extensions() {
     let command = "delete web --extension agent --extension logs --yes --confirm web";
-    survives(&azure("extensions = ['agent', 'logs']"), &[command]);
+    survives(&azure("extensions = ['agent', 'logs']"), command);
 }
 
 #[test]
 fn azure_recovery_of_instances_marked_for_deletion() {
-    survives(&azure("delete_failed = [1]"), &["recover web --yes --confirm web"]);
+    survives(&azure("delete_failed = [1]"), "recover web --yes --confirm web");
 }
 
 #[test]
 fn azure_recovery_of_a_failed_extension() {
-    survives(&azure("extensions = ['agent']; extension_failed = [1]"), &["recover web --yes"]);
+    survives(&azure("extensions = ['agent']; extension_failed = [1]"), "recover web --yes");
 }
 
 #[test]
 fn azure_repoint_past_automatic_os_upgrade() {
     let set = azure("image = 'latest'; auto_os_upgrade = true");
-    survives(&set, &["repoint web --to 1.0.0 --roll --batch 1 --yes"]);
+    survives(&set, "repoint web --to 1.0.0 --roll --batch 1 --yes");
 }
 
 #[test]
 fn azure_restore() {
-    let start = "repoint web --to 2.0.0 --roll --batch 25% --no-wait --yes";
-    survives(&azure("mode = 'rolling'"), &[start, "wait web", "restore --yes"]);
+    let leave_in_manual_mode = |world: &World| {
+        let command = "repoint web --to 2.0.0 --roll --paced --batch 1 --yes";
+        kill_at(world, When::write().nth(1), Effect::HoldAfter, command);
+        world.run("resume --discard").success();
+    };
+    survives_after(&azure("mode = 'automatic'"), leave_in_manual_mode, "restore --yes");
 }
 
 fn aks(keys: &str) -> String {
@@ -175,17 +179,17 @@ fn aks(keys: &str) -> String {
 
 #[test]
 fn aks_cancel() {
-    survives(&aks("state = 'held'"), &["cancel web --yes"]);
+    survives(&aks("state = 'held'"), "cancel web --yes");
 }
 
 #[test]
 fn aks_roll() {
-    survives(&aks(""), &["roll web --yes"]);
+    survives(&aks(""), "roll web --yes");
 }
 
 #[test]
 fn aks_recovery() {
-    survives(&aks("state = 'failed'\nupgraded = 1"), &["recover web --yes"]);
+    survives(&aks("state = 'failed'\nupgraded = 1"), "recover web --yes");
 }
 
 const GKE_UPGRADING: &str =
@@ -193,73 +197,81 @@ const GKE_UPGRADING: &str =
 
 #[test]
 fn gke_cancel() {
-    survives(GKE_UPGRADING, &["cancel web --yes"]);
+    survives(GKE_UPGRADING, "cancel web --yes");
 }
 
 #[test]
 fn gke_rollback() {
-    survives(GKE_UPGRADING, &["rollback web --yes"]);
+    survives(GKE_UPGRADING, "rollback web --yes");
 }
 
 #[test]
 fn gcp_cancel() {
-    survives(&gcp("to = 'web-2'; policy = 'proactive'").replace("'5s'", "'100h'"), &["cancel web --yes"]);
+    survives(&gcp("to = 'web-2'; policy = 'proactive'").replace("'5s'", "'100h'"), "cancel web --yes");
 }
 
 #[test]
 fn gcp_repoint() {
-    survives(&gcp("policy = 'proactive'"), &["repoint web --to web-2 --yes"]);
+    survives(&gcp("policy = 'proactive'"), "repoint web --to web-2 --yes");
 }
 
 #[test]
 fn gcp_platform_repoint_and_roll() {
-    survives(&gcp(""), &["repoint web --to web-2 --roll --batch 1 --yes"]);
+    survives(&gcp(""), "repoint web --to web-2 --roll --batch 1 --yes");
 }
 
 #[test]
 fn gcp_paced_roll() {
-    survives(&gcp("to = 'web-2'"), &["roll web --paced --batch 1 --yes"]);
+    survives(&gcp("to = 'web-2'"), "roll web --paced --batch 1 --yes");
 }
 
 #[test]
 fn gcp_paced_roll_of_current_instances() {
-    survives(&gcp(""), &["roll web --paced --include-current --batch 1 --yes"]);
+    survives(&gcp(""), "roll web --paced --include-current --batch 1 --yes");
 }
 
 #[test]
 fn gcp_rollback() {
-    survives(&gcp("to = 'web-2'; updated = 1"), &["rollback web --yes"]);
+    survives(&gcp("to = 'web-2'; updated = 1"), "rollback web --yes");
 }
 
 #[test]
 fn gcp_restore() {
-    let start = "roll web --batch 2 --no-wait --yes --override capacity --reason test";
-    survives(&gcp("to = 'web-2'"), &[start, "wait web", "restore --yes"]);
+    let roll_unattended = |world: &World| {
+        world.run("roll web --batch 1 --no-wait --yes").success();
+        world.meddle("gcp", json!({ "group": "web", "boot": "1s" }));
+        eventually("it has rolled", || {
+            let web = &world.state()["gcp"]["groups"]["web"];
+            web["reached"] == true && web["stable"] == true
+        });
+    };
+    survives_after(&gcp("to = 'web-2'").replace("'5s'", "'100h'"), roll_unattended, "restore --yes");
 }
 
 #[test]
 fn gcp_deletion_of_a_template_in_use() {
-    survives(&gcp("policy = 'proactive'"), &["delete template/web-1 --yes --confirm web-1"]);
+    survives(&gcp("policy = 'proactive'"), "delete template/web-1 --yes --confirm web-1");
 }
 
 #[test]
 fn ocean_cancel() {
-    survives(&ocean("rolls = [{ groups = ['web'], hangs_after = 0 }]"), &["cancel web --yes"]);
+    survives(&ocean("rolls = [{ groups = ['web'], hangs_after = 0 }]"), "cancel web --yes");
 }
 
 #[test]
 fn ocean_repoint_and_roll_of_two_node_groups() {
-    survives(&ocean(""), &["repoint web api --to ami-22222222 --roll --batch 50% --yes"]);
+    survives(&ocean(""), "repoint web api --to ami-22222222 --roll --batch 50% --yes");
 }
 
 #[test]
 fn ocean_rollback() {
     let forward = "repoint web --to ami-22222222 --roll --batch 50% --yes";
-    survives(&ocean(""), &[forward, "rollback web --to ami-11111111 --yes"]);
+    let deploy = |world: &World| drop(world.run(forward).success());
+    survives_after(&ocean(""), deploy, "rollback web --to ami-11111111 --yes");
 }
 
 #[test]
 fn a_plan_across_clouds() {
     let scenario = format!("{}\n{}", azure("").replace("'web'", "'front'"), gcp(""));
-    survives(&scenario, &["repoint front=2.0.0 web=web-2 --yes"]);
+    survives(&scenario, "repoint front=2.0.0 web=web-2 --yes");
 }

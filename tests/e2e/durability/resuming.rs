@@ -112,7 +112,7 @@ fn resuming_does_not_undo_a_rollback_made_meanwhile() {
 fn a_plan_that_moved_on_while_its_question_waited_is_not_resumed_from_the_old_place() {
     let world = patient(OUTDATED);
     kill_before_write(&world, 2, "roll web --batch 1 --yes");
-    let mut asked = world.terminal("resume");
+    let asked = world.terminal("resume");
     asked.wait_for("Type web");
     kill_before_write(&world, 2, "resume --yes");
     let writes = world.writes().len();
