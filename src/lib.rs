@@ -11,6 +11,7 @@ mod http;
 mod journal;
 mod plan;
 mod sim;
+mod tui;
 mod watch;
 
 pub use cli::main;

@@ -1,11 +1,14 @@
 //! `rolltop`, `rolltop watch` and `rolltop demo`.
 
+use std::io::{self, IsTerminal};
+
 use super::args::word;
-use super::exit::{Done, Failure};
-use super::session::Session;
-use crate::config::Config;
+use super::exit::{Done, Exit, Failure};
+use super::session::{Session, remind};
+use crate::config::{self, Config};
 use crate::engine::{Engine, Options};
 use crate::sim::{DEFAULT_SCENARIO, Scenario, Simulator};
+use crate::tui::{self, Ending, Keymap, Launch, Practice};
 
 #[derive(Default, clap::Args)]
 #[command(after_help = "Example:\n  rolltop watch 'checkout-*' --read-only")]
@@ -30,17 +33,49 @@ pub struct DemoArgs {
 pub async fn watch(session: &Session, WatchArgs { targets }: WatchArgs) -> Done {
     let config = session.config().await?;
     let engine = Engine::open(config.sources.clone(), &session.options())?;
-    open(engine, &config, &targets).await
+    let launch = Launch { targets, command_flags: session.suggest(""), ..launch(engine.clone(), config)? };
+    let done = open(session, launch).await;
+    remind(&engine).await;
+    done
 }
 
 pub async fn demo(session: &Session, DemoArgs { scenario }: DemoArgs) -> Done {
-    let simulator = Simulator::start(Scenario::load(&scenario)?, 0).await?;
+    let scenario = Scenario::load(&scenario)?;
+    let practice = Practice {
+        story: scenario.story.as_str().into(),
+        suggestion: scenario.suggestion.as_str().into(),
+        error: scenario.error.clone(),
+    };
+    let simulator = Simulator::start(scenario, 0).await?;
     let config = Config::parse(simulator.config()).map_err(Failure::usage)?;
     let state = tempfile::Builder::new().prefix("rolltop-demo-").tempdir().map_err(Failure::failed)?;
     let options = Options { state_dir: state.path().to_owned(), ..session.options() };
-    open(Engine::open(config.sources.clone(), &options)?, &config, &[]).await
+    let engine = Engine::open(config.sources.clone(), &options)?;
+    open(session, Launch { practice: Some(practice), ..launch(engine, config)? }).await
 }
 
-async fn open(_: Engine, _: &Config, _: &[String]) -> Done {
-    Err(Failure::usage("the console needs a terminal; for a script, use `rolltop status`"))
+fn launch(engine: Engine, Config { path, console, .. }: Config) -> Result<Launch, Failure> {
+    let keymap = Keymap::new(&console.keys)
+        .map_err(|problem| config::Error::Invalid { path: path.unwrap_or_default(), problem })?;
+    Ok(Launch {
+        engine,
+        config: console,
+        keymap,
+        targets: Vec::new(),
+        practice: None,
+        command_flags: String::new(),
+    })
+}
+
+async fn open(session: &Session, launch: Launch) -> Done {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if is_dumb || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(Failure::usage("the console needs a terminal; for a script, use `rolltop status`"));
+    }
+    match tui::run(launch, session.signals.abandon()).await {
+        Ok(Ending::Quit) => Ok(Exit::Done),
+        Ok(Ending::Terminated) => Err(Failure::interrupted()),
+        Err(tui::Error::Target(error)) => Err(error.into()),
+        Err(error @ tui::Error::Terminal(_)) => Err(Failure::failed(error)),
+    }
 }

@@ -63,6 +63,7 @@ struct View {
 }
 
 /// The newest entries, oldest first.
+#[derive(Debug)]
 pub struct Excerpt {
     pub entries: Vec<Entry>,
     /// Lines among them that are torn, or of a later format.

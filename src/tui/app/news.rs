@@ -1,0 +1,94 @@
+//! Taking in what the watcher and the running plans report.
+
+use std::sync::Arc;
+
+use super::App;
+use crate::exec::{Update, Verdict};
+use crate::fleet::{Phase, Row, Text};
+use crate::tui::event::{Effect, Ticket};
+use crate::tui::page::Page;
+use crate::tui::theme::Tone;
+use crate::tui::trails::Change;
+use crate::watch::Snapshot;
+
+impl App {
+    pub(super) fn take_fleet(&mut self, snapshot: Arc<Snapshot>) {
+        let selected = self.roster.selected().cloned();
+        self.roster.take(&snapshot.rows);
+        let is_loaded = snapshot.sources.iter().all(|source| !source.loading && source.read == source.total);
+        if is_loaded && !snapshot.rows.is_empty() {
+            self.roster.pin();
+        }
+        let agenda_has_moved = snapshot.agenda != self.fleet.agenda;
+        self.fleet = snapshot;
+
+        if let Some(row) = selected.filter(|row| self.roster.find(&row.key()).is_none()) {
+            self.mourn(&row);
+        }
+        let mut reached = Vec::new();
+        for change in self.trails.take(&self.fleet.rows, self.now.wall) {
+            match change {
+                Change::Reached(row, phase) => reached.push((phase, row.group.name.clone())),
+                Change::Vanished(row) => self.mourn(&row),
+            }
+        }
+        self.announce(reached);
+
+        for page in &mut self.pages {
+            match page {
+                Page::Group(page) => page.take_row(self.roster.find(&page.row.key()), &mut self.outbox),
+                Page::Wall(cursor @ None, _) => {
+                    *cursor = self.trails.wall().first().map(|trail| trail.row.key())
+                }
+                Page::Journal(..) if agenda_has_moved => self.outbox.push(Effect::Journal),
+                _ => {}
+            }
+        }
+    }
+
+    fn mourn(&mut self, row: &Row) {
+        let covers = |pool: &&Arc<Row>| pool.group.covers.iter().any(|covered| covered.id == row.group.id);
+        let fate = match self.roster.all().iter().find(covers) {
+            Some(pool) => format!("{} is now shown as its pool, {}.", row.group.name, pool.group.name),
+            None => format!("{} was deleted.", row.group.name),
+        };
+        self.tell(Tone::Wary, fate);
+    }
+
+    /// One alert for all that one snapshot brought, the worst first.
+    fn announce(&mut self, mut reached: Vec<(Phase, Text)>) {
+        reached.sort();
+        let Some(&(worst, _)) = reached.first() else { return };
+        let words = reached.iter().map(|(phase, name)| match phase {
+            Phase::Failed | Phase::Stalled | Phase::Halted => format!("{name} {phase}"),
+            _ => format!("{name} finished and is {phase}"),
+        });
+        let text = Text::list(words, 3);
+        self.outbox.push(Effect::Alert(text.clone()));
+        self.tell(worst.into(), text);
+    }
+
+    pub(super) fn take_update(&mut self, ticket: Ticket, update: Update) {
+        let Some(run) = self.runs.with_ticket(ticket) else { return };
+        for key in run.take(update, self.now.wall) {
+            self.outbox.push(Effect::Refresh(key));
+        }
+        let Some(report) = run.report().filter(|_| self.leaving.is_none()) else { return };
+        if report.verdict() != Verdict::Done {
+            self.outbox.push(Effect::Alert(format!("{} did not finish", run.title).into()));
+        }
+        let mut form = run.form.clone();
+        form.journal_failed = report.journal_failed;
+        // A plan must not appear under fingers that have moved on.
+        if let Some(cause) = run.cause_to_replan().filter(|_| self.is_awaiting_run) {
+            self.open_form(form, Some(cause));
+        }
+        for page in &mut self.pages {
+            match page {
+                Page::Explain(explainer, _) => explainer.check_again(&mut self.outbox),
+                Page::Journal(..) => self.outbox.push(Effect::Journal),
+                _ => {}
+            }
+        }
+    }
+}

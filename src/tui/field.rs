@@ -1,0 +1,32 @@
+//! Typing and pasting into a one-line text field.
+
+use crossterm::event::Event;
+use tui_input::backend::crossterm::EventHandler;
+use tui_input::{Input, InputRequest};
+
+use super::key::Key;
+use crate::fleet::Text;
+
+#[derive(Clone, Copy)]
+pub enum Edit<'a> {
+    Key(Key),
+    Paste(&'a str),
+}
+
+impl Edit<'_> {
+    /// Whether it changed the text.
+    pub fn apply(self, input: &mut Input) -> bool {
+        match self {
+            Self::Key(key) => {
+                input.handle_event(&Event::Key(key.event())).is_some_and(|changed| changed.value)
+            }
+            Self::Paste(text) => {
+                let line = Text::new(text.trim());
+                for character in line.chars() {
+                    input.handle(InputRequest::InsertChar(character));
+                }
+                !line.is_empty()
+            }
+        }
+    }
+}

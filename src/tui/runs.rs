@@ -1,0 +1,194 @@
+//! The plans that this console has started, step by step.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::event::Ticket;
+use super::form::Form;
+use crate::exec::{Report, StepState, TurnReport, Update, Verdict};
+use crate::fleet::{RowKey, Text, elapsed};
+use crate::journal::Outcome;
+use crate::plan::{GuardId, Plan, PlanId, Step, Turn};
+
+const FINISHED_KEPT: usize = 20;
+/// How long a plan that went well stays under every page.
+const SUCCESS_LINGERS: Duration = Duration::from_secs(20);
+
+pub struct Run {
+    ticket: Ticket,
+    pub id: PlanId,
+    pub title: Text,
+    pub command: String,
+    /// To plan it again.
+    pub form: Form,
+    pub turns: Vec<TurnProgress>,
+    pub began_at: Timestamp,
+    pub ending: Option<(Report, Timestamp)>,
+    is_dismissed: bool,
+}
+
+pub struct TurnProgress {
+    pub title: Text,
+    pub targets: Vec<RowKey>,
+    pub steps: Vec<StepProgress>,
+    pub waiting: Option<Text>,
+    pub warnings: Vec<Text>,
+    pub report: Option<TurnReport>,
+}
+
+pub struct StepProgress {
+    pub summary: Text,
+    /// `None` until it starts.
+    pub state: Option<StepState>,
+    pub note: Option<Text>,
+}
+
+impl TurnProgress {
+    fn of(turn: &Turn) -> Self {
+        let mut steps = untouched(&turn.draft.steps);
+        let done = turn.resumption.map_or(0, |resumption| resumption.step);
+        steps.iter_mut().take(done).for_each(|step| step.state = Some(StepState::Done));
+        let targets =
+            turn.draft.subjects.iter().map(|s| RowKey { source: turn.source.clone(), id: s.id.clone() });
+        Self {
+            title: turn.title(),
+            targets: targets.collect(),
+            steps,
+            waiting: None,
+            warnings: Vec::new(),
+            report: None,
+        }
+    }
+
+    /// The latest step that has started.
+    pub fn current_step(&self) -> Option<usize> {
+        self.steps.iter().rposition(|step| step.state.is_some())
+    }
+
+    pub fn went_wrong(&self) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| !matches!(report.outcome, Outcome::Done | Outcome::NotStarted))
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.report.is_none() && (self.waiting.is_some() || self.current_step().is_some())
+    }
+}
+
+fn untouched(steps: &[Step]) -> Vec<StepProgress> {
+    steps.iter().map(|step| StepProgress { summary: step.summary.clone(), state: None, note: None }).collect()
+}
+
+impl Run {
+    pub fn new(ticket: Ticket, plan: &Plan, command: String, form: Form, now: Timestamp) -> Self {
+        let turns = plan.turns.iter().map(TurnProgress::of).collect();
+        Self {
+            ticket,
+            id: plan.id.clone(),
+            title: plan.title(),
+            command,
+            form,
+            turns,
+            began_at: now,
+            ending: None,
+            is_dismissed: false,
+        }
+    }
+
+    /// Gives the groups that are now worth reading again.
+    pub fn take(&mut self, update: Update, now: Timestamp) -> Vec<RowKey> {
+        let position = match update {
+            Update::Finished(report) => {
+                for (turn, ended) in self.turns.iter_mut().zip(&report.turns) {
+                    (turn.report, turn.waiting) = (Some(ended.clone()), None);
+                }
+                self.ending = Some((report, now));
+                return Vec::new();
+            }
+            Update::Waiting { turn, .. }
+            | Update::TurnBegan { turn, .. }
+            | Update::Step { turn, .. }
+            | Update::Warning { turn, .. }
+            | Update::TurnEnded { turn, .. } => turn,
+        };
+        let Some(turn) = self.turns.get_mut(position) else { return Vec::new() };
+        turn.waiting = None;
+        let mut has_moved = false;
+        match update {
+            Update::Waiting { why, .. } => turn.waiting = Some(why),
+            Update::TurnBegan { steps, .. } => {
+                let is_same =
+                    steps.iter().map(|step| &step.summary).eq(turn.steps.iter().map(|step| &step.summary));
+                if !is_same {
+                    turn.steps = untouched(&steps);
+                }
+            }
+            Update::Step { step, state, note, .. } => {
+                if let Some(step) = turn.steps.get_mut(step) {
+                    has_moved = step.state != Some(state) || step.note.is_none() && note.is_some();
+                    (step.state, step.note) = (Some(state), note);
+                }
+            }
+            Update::Warning { text, .. } if !turn.warnings.contains(&text) => turn.warnings.push(text),
+            Update::TurnEnded { report, .. } => (turn.report, has_moved) = (Some(report), true),
+            Update::Warning { .. } | Update::Finished(_) => {}
+        }
+        if has_moved { turn.targets.clone() } else { Vec::new() }
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.ending.as_ref().map(|(report, _)| report)
+    }
+
+    /// Why nothing was written, where a new plan may fare better.
+    pub fn cause_to_replan(&self) -> Option<Text> {
+        let report = self.report().filter(|report| !report.wrote)?;
+        let turn =
+            report.turns.iter().find(|turn| report.journal_failed || turn.guard == Some(GuardId::Changed))?;
+        Some(format!("Nothing was written. {}", turn.message.clone().unwrap_or_default()).into())
+    }
+
+    /// Whether it is shown under every page: while it runs, and then until it has been seen.
+    fn is_prominent(&self, now: Timestamp) -> bool {
+        let Some((report, ended_at)) = &self.ending else { return true };
+        let went_well =
+            report.verdict() == Verdict::Done && self.turns.iter().all(|turn| turn.warnings.is_empty());
+        !self.is_dismissed && (!went_well || elapsed(*ended_at, now) < SUCCESS_LINGERS)
+    }
+}
+
+/// Newest first.
+#[derive(Default)]
+pub struct Runs(Vec<Run>);
+
+impl Runs {
+    pub fn add(&mut self, run: Run) {
+        let mut finished = 0..FINISHED_KEPT;
+        self.0.retain(|run| run.ending.is_none() || finished.next().is_some());
+        self.0.insert(0, run);
+    }
+
+    pub fn all(&self) -> &[Run] {
+        &self.0
+    }
+
+    pub fn with_ticket(&mut self, ticket: Ticket) -> Option<&mut Run> {
+        self.0.iter_mut().find(|run| run.ticket == ticket)
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Run> {
+        self.0.iter().filter(|run| run.ending.is_none())
+    }
+
+    pub fn prominent(&self, now: Timestamp) -> impl Iterator<Item = &Run> {
+        self.0.iter().filter(move |run| run.is_prominent(now))
+    }
+
+    /// Whether there was anything to dismiss.
+    pub fn dismiss_finished(&mut self, now: Timestamp) -> bool {
+        let finished = self.0.iter_mut().filter(|run| run.ending.is_some() && run.is_prominent(now));
+        finished.map(|run| run.is_dismissed = true).count() > 0
+    }
+}

@@ -1,0 +1,106 @@
+//! Taking the terminal over, and giving it back on every way out.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::mem::ManuallyDrop;
+use std::sync::Once;
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, style};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Size;
+
+use crate::config::ConsoleConfig;
+use crate::fleet::Text;
+
+/// Room for a whole frame, so that it reaches the terminal in one piece.
+const FRAME_BYTES: usize = 1 << 17;
+const PANIC_EXIT: i32 = 101;
+
+pub struct Terminal {
+    /// Its own `drop` complains on standard error, which panics once the terminal has hung up.
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    config: ConsoleConfig,
+}
+
+impl Terminal {
+    pub fn open(config: &ConsoleConfig) -> io::Result<Self> {
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+                // Whichever task it was, the screen can no longer be trusted. The journal allows a resume.
+                std::process::exit(PANIC_EXIT);
+            }));
+        });
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, io::stdout()));
+        let terminal =
+            Self { screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?), config: config.clone() };
+        terminal.take_over()?;
+        Ok(terminal)
+    }
+
+    fn take_over(&self) -> io::Result<()> {
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All))?;
+        // The legacy Windows console has no such mode; a paste is then known by its speed.
+        execute!(io::stdout(), EnableBracketedPaste).ok();
+        if self.config.mouse { execute!(io::stdout(), EnableMouseCapture) } else { Ok(()) }
+    }
+
+    pub fn size(&self) -> io::Result<Size> {
+        self.screen.size()
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        self.screen.draw(draw).map(drop)
+    }
+
+    /// By OSC 52, which works over SSH.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn alert(&self, text: &Text) -> io::Result<()> {
+        let mut out = io::stdout();
+        if self.config.notify {
+            write!(out, "\x1b]9;rolltop: {text}\x1b\\")?;
+        }
+        if self.config.bell {
+            out.write_all(b"\x07")?;
+        }
+        out.flush()
+    }
+
+    /// Returns when the shell resumes the process.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        restore();
+        #[cfg(unix)]
+        rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?;
+        // Forgets the last frame, so that the next is drawn whole.
+        self.screen.swap_buffers();
+        self.take_over()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Each part is tried whatever becomes of the others.
+fn restore() {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+        execute!(io::stdout(), DisableMouseCapture).ok();
+        execute!(io::stdout(), DisableBracketedPaste).ok();
+        execute!(io::stdout(), style::ResetColor, LeaveAlternateScreen, cursor::Show).ok();
+        terminal::disable_raw_mode().ok();
+    }
+}

@@ -1,0 +1,97 @@
+//! The explain page: a pasted error, what it means, how things stand now, and the way out.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::findings::{write_detail, write_gist};
+use super::sheet::{Sheet, pane};
+use crate::engine::{Explanation, Trouble};
+use crate::fleet::Text;
+use crate::tui::actions::Action;
+use crate::tui::app::App;
+use crate::tui::explainer::{Explainer, Stage};
+use crate::tui::scroll::Scroll;
+use crate::tui::theme::Tone;
+
+/// A log may hold thousands; `rolltop explain` prints them all.
+const MOST_SHOWN: usize = 50;
+const TYPED_LINES_SHOWN: usize = 8;
+
+pub fn draw(app: &App, explainer: &Explainer, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
+    let mut sheet = Sheet::within(area);
+    match &explainer.stage {
+        Stage::Typing { text, .. } => write_invitation(&mut sheet, app, text),
+        Stage::Reading => sheet.text(Tone::Faint, "Reading the text…"),
+        Stage::Refused(why) => sheet.text(Tone::Bad, why),
+        Stage::Checking(all) | Stage::Checked(all) => {
+            let is_checked = matches!(explainer.stage, Stage::Checked(_));
+            for explanation in all.iter().take(MOST_SHOWN) {
+                write_explanation(&mut sheet, app, explanation, is_checked);
+            }
+            match all.len() {
+                0 => sheet.text(Tone::Plain, "The paste was empty. Paste an error or a whole log."),
+                count if count > MOST_SHOWN => sheet.text(
+                    Tone::Wary,
+                    format!("{} more; `rolltop explain` prints them all.", count - MOST_SHOWN),
+                ),
+                _ => {}
+            }
+        }
+    }
+    sheet.draw(pane(Tone::Strong.paint("Explain")), scroll, area, buffer);
+}
+
+fn write_invitation(sheet: &mut Sheet, app: &App, typed: &str) {
+    sheet.text(Tone::Strong, "Paste the error, or the whole log.");
+    sheet.text(
+        Tone::Plain,
+        "Terraform, Pulumi, az, gcloud and aws output all work as copied. Nothing is written.",
+    );
+    sheet.gap();
+    let example = app.setting.practice.as_ref().and_then(|practice| practice.error.as_deref());
+    if let Some(example) = example.filter(|_| typed.is_empty()) {
+        sheet.line(app.hint(Action::Accept, "pastes this scenario's error:"));
+        return example.lines().for_each(|line| sheet.hang("  ".into(), Tone::Faint, Text::new(line)));
+    }
+    let last: Vec<_> = typed.split('\n').rev().take(TYPED_LINES_SHOWN).collect();
+    last.into_iter().rev().for_each(|line| sheet.hang(Tone::Key.paint("> "), Tone::Plain, Text::new(line)));
+}
+
+fn write_explanation(sheet: &mut Sheet, app: &App, explanation: &Explanation, is_checked: bool) {
+    let Explanation { clue, live, unread, .. } = explanation;
+    let pasted = clue.finding();
+    sheet.text(Tone::Strong, &pasted.summary);
+    sheet.field(
+        "names",
+        Tone::Plain,
+        Some(Text::list(clue.lead.mentions.iter().map(|m| format!("{} {}", m.what, m.name)), 8))
+            .filter(|names| !names.is_empty()),
+    );
+    sheet.field("now", Tone::Plain, live.iter().map(|live| format!("{} ({})", live.state, live.source)));
+    sheet.field(
+        "unread",
+        Tone::Bad,
+        unread.iter().map(|(source, why)| format!("{source} could not be asked: {why}")),
+    );
+    match explanation.trouble() {
+        _ if clue.cloud.is_none() => {}
+        _ if !is_checked => sheet.field("now", Tone::Faint, ["Asking the cloud…"]),
+        Trouble::Confirmed => {}
+        Trouble::Passed => {
+            sheet.field("next", Tone::Good, ["The trouble has passed; there is nothing to mend."])
+        }
+        Trouble::NotFound => sheet.field("now", Tone::Wary, ["Nothing in your sources has these names."]),
+        Trouble::Unchecked => sheet.field("now", Tone::Wary, ["Not checked against the cloud."]),
+    }
+    let findings: Vec<_> = live.iter().flat_map(|live| &live.findings).collect();
+    for finding in &findings {
+        sheet.gap();
+        write_gist(sheet, app, finding);
+        sheet.field("evidence", Tone::Plain, &finding.evidence);
+    }
+    sheet.gap();
+    if findings.is_empty() && explanation.trouble() != Trouble::Passed {
+        sheet.field("way out", Tone::Plain, [pasted.remedy()]);
+    }
+    write_detail(sheet, &pasted);
+}

@@ -1,0 +1,128 @@
+//! A group's own page. A large terminal shows every pane; a small one, the pane that has the focus.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::widgets::Block;
+use similar::{Algorithm, ChangeTag, capture_diff_slices};
+use strum::IntoEnumIterator;
+
+use super::findings::{self, Depth};
+use super::sheet::{Sheet, focused, pane};
+use super::text::{clip, joined};
+use super::{chart, members, progress};
+use crate::fleet::{Event, Row, Severity, TargetDiff};
+use crate::tui::app::App;
+use crate::tui::page::{GroupPage, Pane};
+use crate::tui::theme::Tone;
+
+const ROOM_FOR_ALL: (u16, u16) = (130, 30);
+
+pub fn draw(app: &App, page: &GroupPage, area: Rect, buffer: &mut Buffer) {
+    let row = &page.row;
+    let shows_all = area.width >= ROOM_FOR_ALL.0 && area.height >= ROOM_FOR_ALL.1;
+    let halves = Layout::horizontal([Constraint::Fill(1), Constraint::Fill(shows_all.into())]);
+    let mut overview = Sheet::within(area.layout::<2>(&halves)[0]);
+    if page.is_gone {
+        overview.text(Tone::Bad, "This group is no longer listed. This is how it last stood.");
+    }
+    progress::write(&mut overview, app, row);
+    progress::write_facts(&mut overview, app, row);
+    let height =
+        (overview.height() + 2).max(if shows_all { area.height / 4 } else { 0 }).min(area.height / 2);
+    let [top, rest] = area.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
+    let [overview_area, chart_area] = top.layout(&halves);
+    let title = if page.is_gone {
+        Tone::Bad.loud(format!("{}  gone", row.group.name)).into()
+    } else {
+        progress::title(row)
+    };
+    overview.draw_top(pane(title), overview_area, buffer);
+
+    if !shows_all {
+        let tab = |tab: Pane| {
+            vec![if tab == page.pane { Tone::Key.paint(format!("[{tab}]")) } else { Tone::Faint.paint(tab) }]
+        };
+        return draw_pane(app, page, page.pane, pane(joined(Pane::iter().map(tab), "  ")), rest, buffer);
+    }
+    let [middle, bottom] = rest.layout(&Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]));
+    let ([why, members], [timeline, change]) = (middle.layout(&halves), bottom.layout(&halves));
+    for (which, area) in Pane::iter().zip([why, members, timeline, change, chart_area]) {
+        let block = pane(Tone::Strong.paint(which));
+        draw_pane(app, page, which, if which == page.pane { focused(block) } else { block }, area, buffer);
+    }
+}
+
+fn draw_pane(
+    app: &App,
+    page: &GroupPage,
+    which: Pane,
+    block: Block<'static>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let (row, mut sheet) = (&page.row, Sheet::within(area));
+    match (which, &page.diff) {
+        (Pane::Members, _) => return members::draw(row, block, page.scroll(which), area, buffer),
+        (Pane::Progress, _) => return chart::draw(app, row, block, area, buffer),
+        (Pane::Why, _) => findings::write_for_row(&mut sheet, app, row, Depth::Full),
+        (Pane::Timeline, _) => write_timeline(&mut sheet, app, row),
+        (Pane::Change, None) => sheet.text(Tone::Faint, "Reading both targets…"),
+        (Pane::Change, Some(Err(error))) => {
+            sheet.text(Tone::Bad, format!("The targets cannot be compared: {error}"))
+        }
+        (Pane::Change, Some(Ok(diff))) => write_diff(&mut sheet, row, diff),
+    }
+    sheet.draw(block, page.scroll(which), area, buffer);
+}
+
+/// The cloud's and this console's own, newest first.
+fn events<'a>(app: &'a App, row: &'a Row) -> Vec<&'a Event> {
+    let seen = app.trails.with_key(&row.key()).into_iter().flat_map(|trail| &trail.events);
+    let mut events: Vec<_> = row.group.events.iter().chain(seen).collect();
+    events.sort_by_key(|event| event.at);
+    events.reverse();
+    events
+}
+
+fn tone(event: &Event) -> Tone {
+    if event.severity == Severity::Trouble { Tone::Bad } else { Tone::Plain }
+}
+
+fn write_timeline(sheet: &mut Sheet, app: &App, row: &Row) {
+    for event in events(app, row) {
+        sheet.hang(Tone::Faint.paint(app.clock(event.at) + "  "), tone(event), &event.text);
+    }
+    if sheet.height() == 0 {
+        sheet.text(Tone::Faint, "The cloud tells of no events, and none has been seen from here.");
+    }
+}
+
+/// A line each, as many as bring the sheet up to `height`.
+pub fn write_latest_events(sheet: &mut Sheet, app: &App, row: &Row, height: u16) {
+    let room = usize::from(height.saturating_sub(sheet.height() + 1));
+    for (index, event) in events(app, row).into_iter().take(room).enumerate() {
+        if index == 0 {
+            sheet.gap();
+        }
+        let time = Tone::Faint.paint(app.clock(event.at) + "  ");
+        let words = tone(event).paint(clip(&event.text, sheet.width.saturating_sub(time.width())));
+        sheet.line(vec![time, words]);
+    }
+}
+
+fn write_diff(sheet: &mut Sheet, row: &Row, TargetDiff { old, new }: &TargetDiff) {
+    if old.is_empty() || row.group.previous.is_none() {
+        sheet.text(Tone::Faint, "No member is known to run an earlier target. The current one:");
+        return new.iter().for_each(|line| sheet.hang("  ".into(), Tone::Plain, line));
+    }
+    sheet.text(Tone::Strong, row.journey("→"));
+    let operations = capture_diff_slices(Algorithm::Myers, old, new);
+    for change in operations.iter().flat_map(|operation| operation.iter_changes(old, new)) {
+        let (sign, tone) = match change.tag() {
+            ChangeTag::Delete => ("- ", Tone::Bad),
+            ChangeTag::Insert => ("+ ", Tone::Good),
+            ChangeTag::Equal => ("  ", Tone::Faint),
+        };
+        sheet.hang(tone.paint(sign), tone, change.value());
+    }
+}

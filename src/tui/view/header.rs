@@ -1,0 +1,137 @@
+//! The top of every page: how the fleet stands, how each source is doing, and what must not be forgotten.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::text::{clip, first_fitting, joined};
+use crate::fleet::{GuardLevel, Phase, Text, brief, counted, elapsed};
+use crate::tui::actions::Action;
+use crate::tui::app::App;
+use crate::tui::theme::{Tone, symbol};
+use crate::watch::SourceStatus;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Detail {
+    /// Sources that are well are only counted.
+    Troubled,
+    Age,
+    Rate,
+    Guard,
+    Identity,
+}
+
+pub fn lines(app: &App, screen: Rect) -> Vec<Line<'static>> {
+    let width = usize::from(screen.width - 2);
+    let mut lines = vec![census(app, width), sources(app, width)];
+    lines.extend(reminders(app, width).into_iter().take(usize::from(screen.height / 7)));
+    lines
+}
+
+fn census(app: &App, width: usize) -> Line<'static> {
+    let sources = &app.fleet.sources;
+    let is_read_only =
+        !sources.is_empty() && sources.iter().all(|source| source.guard == GuardLevel::ReadOnly);
+    let line = |worded_up_to: Option<Phase>| {
+        let mut parts = vec![vec![Tone::Strong.paint("rolltop")]];
+        parts.extend(app.setting.practice.as_ref().map(|_| vec![Tone::Busy.paint("SIMULATED")]));
+        parts.extend(is_read_only.then(|| vec![Tone::Wary.loud("READ-ONLY")]));
+        if worded_up_to >= Some(Phase::Rolling) && !app.roster.all().is_empty() {
+            parts.push(vec![counted(app.roster.all().len(), "group").into()]);
+        }
+        parts.extend(app.roster.census.iter().map(|(&phase, count)| {
+            let word = if Some(phase) <= worded_up_to { format!(" {phase}") } else { String::new() };
+            let (tone, words) = (Tone::from(phase), format!("{} {count}{word}", symbol(phase)));
+            vec![if phase.is_trouble() { tone.loud(words) } else { tone.paint(words) }]
+        }));
+        joined(parts, "  ")
+    };
+    let shortenings =
+        [Phase::Settled, Phase::Rolling, Phase::Halted, Phase::Stalled, Phase::Failed].map(Some);
+    first_fitting(width, shortenings.into_iter().chain([None]).map(line))
+}
+
+fn sources(app: &App, width: usize) -> Line<'static> {
+    let line = |detail| {
+        let is_told = |source: &&SourceStatus| detail > Detail::Troubled || !is_well(source);
+        let (told, untold): (Vec<_>, Vec<_>) = app.fleet.sources.iter().partition(is_told);
+        let counted =
+            (!untold.is_empty()).then(|| vec![format!("{} live", counted(untold.len(), "source")).into()]);
+        joined(told.into_iter().map(|status| source(app, status, detail)).chain(counted), "  │  ")
+    };
+    first_fitting(
+        width,
+        [Detail::Identity, Detail::Guard, Detail::Rate, Detail::Age, Detail::Troubled].map(line),
+    )
+}
+
+fn is_well(source: &SourceStatus) -> bool {
+    source.is_complete() && source.read == source.total && source.usage.blocked_for.is_none()
+}
+
+fn source(app: &App, source: &SourceStatus, detail: Detail) -> Vec<Span<'static>> {
+    let mut spans = vec![Span::raw(source.name.to_string())];
+    let mut add = |span: Span<'static>| spans.extend([" ".into(), span]);
+    if let Some(identity) = source.identity.as_ref().filter(|_| detail >= Detail::Identity) {
+        add(Tone::Faint.paint(identity));
+    }
+    if detail >= Detail::Guard || source.guard == GuardLevel::ReadOnly {
+        add(Tone::Faint.paint(source.guard));
+    }
+    let age = source.last_read.map(|at| brief(elapsed(at, app.now.wall)));
+    match (source.errors.first(), source.usage.blocked_for) {
+        (Some(problem), _) => add(Tone::Bad.loud(problem.error.kind.label().to_uppercase())),
+        (None, Some(pause)) => add(Tone::Wary.loud(format!("THROTTLED for {}", brief(pause)))),
+        (None, None) if source.read < source.total => {
+            add(Tone::Wary.paint(format!("{} of {} read", source.read, source.total)))
+        }
+        (None, None) if source.loading => add(Tone::Wary.paint("loading")),
+        (None, None) => {}
+    }
+    age.into_iter().for_each(|age| {
+        add(if source.errors.is_empty() { Tone::Good.paint(age) } else { Tone::Bad.paint(age) })
+    });
+    if detail >= Detail::Rate {
+        add(Tone::Faint.paint(format!("{}/min", source.usage.requests_last_minute)));
+        if source.usage.throttled > 0 {
+            add(Tone::Wary.paint(format!("{} throttled", source.usage.throttled)));
+        }
+    }
+    spans
+}
+
+/// A line for each kind of thing outstanding, with the key that deals with it.
+fn reminders(app: &App, width: usize) -> Vec<Line<'static>> {
+    let line = |tone: Tone, words: String, hint: Vec<Span<'static>>| {
+        let room = width.saturating_sub(hint.iter().map(Span::width).sum::<usize>() + 2);
+        joined([vec![tone.paint(clip(&words, room))], hint], "  ")
+    };
+    let agenda = &app.fleet.agenda;
+    let mut lines = Vec::new();
+    if !agenda.unfinished.is_empty() {
+        let plans =
+            Text::list(agenda.unfinished.iter().map(|plan| format!("{} ({})", plan.title, plan.id)), 3);
+        lines.push(line(Tone::Wary, format!("■ unfinished: {plans}"), app.hint(Action::Resume, "resume")));
+    }
+    if !agenda.loosened.is_empty() {
+        let settings = agenda.loosened.iter().map(|loosened| &loosened.temporary);
+        let settings =
+            Text::list(settings.map(|t| format!("{} of {} is {}", t.setting, t.group_name, t.now)), 3);
+        let hint =
+            if app.is_possible(Action::Restore) { app.hint(Action::Restore, "restore") } else { Vec::new() };
+        lines.push(line(Tone::Wary, format!("▲ temporary: {settings}"), hint));
+    }
+    for source in &app.fleet.sources {
+        let Some(problem) = source.errors.first() else { continue };
+        // The way to mend it matters more than the cloud's words, which the sources page has in full.
+        let words = problem.error.fix.as_ref().map_or_else(
+            || problem.to_string(),
+            |fix| format!("{}: {}", problem.error.kind.label(), Text::new(fix)),
+        );
+        lines.push(line(
+            Tone::Bad,
+            format!("✖ {}: {words}", source.name),
+            app.hint(Action::Sources, "details"),
+        ));
+    }
+    lines
+}

@@ -1,0 +1,110 @@
+//! How far one group has got, in a bar and in words.
+
+use ratatui::text::{Line, Span};
+
+use super::member_map;
+use super::sheet::Sheet;
+use super::text::joined;
+use crate::fleet::{Freshness, Phase, Row, ago, brief, or_unknown};
+use crate::tui::app::App;
+use crate::tui::theme::{Tone, badge};
+
+/// ` 100%`.
+const FIGURE_WIDTH: usize = 5;
+
+/// With its percentage, `width` in all. Only a finished rollout fills it.
+pub fn bar(row: &Row, width: usize) -> Vec<Span<'static>> {
+    let cells = width.saturating_sub(FIGURE_WIDTH);
+    let filled =
+        row.group.progress().map_or(0, |progress| (progress * cells as f64 + 1e-9) as usize).min(cells);
+    vec![
+        Tone::from(row.phase()).paint("█".repeat(filled)),
+        Tone::Faint.paint("░".repeat(cells - filled)),
+        format!("{:>FIGURE_WIDTH$}", or_unknown(row.percentage())).into(),
+    ]
+}
+
+pub fn title(row: &Row) -> Line<'static> {
+    let label = row.group.label.iter().map(|label| Tone::Plain.paint(label)).collect();
+    joined([vec![Tone::Strong.paint(&row.group.name)], vec![badge(row.phase())], label], "  ")
+}
+
+fn words(words: impl IntoIterator<Item = Option<String>>) -> impl Iterator<Item = Vec<Span<'static>>> {
+    words.into_iter().flatten().map(|words| vec![words.into()])
+}
+
+/// The batch, and how long since anything moved.
+pub fn pace(app: &App, row: &Row) -> [Option<String>; 2] {
+    let batch = row.batch().filter(|_| row.phase() != Phase::Settled);
+    [
+        batch.map(|batch| format!("batch {} of {}", batch.number, batch.of)),
+        row.last_progress_at.map(|at| format!("moved {}", ago(at, app.now.wall))),
+    ]
+}
+
+/// The rate and the time left, where there is a basis for them.
+pub fn forecast(app: &App, row: &Row) -> [Option<String>; 2] {
+    let forecast = app.trails.with_key(&row.key()).and_then(|trail| trail.forecast(app.now.wall));
+    [
+        forecast.and_then(|forecast| forecast.members_a_minute).map(|rate| format!("{rate:.1} members/min")),
+        forecast.and_then(|forecast| forecast.left).map(|left| format!("about {} left", brief(left))),
+    ]
+}
+
+/// Old data says so before it says anything else.
+pub fn write_staleness(sheet: &mut Sheet, app: &App, row: &Row) {
+    let when = row.observed_at.map(|at| ago(at, app.now.wall));
+    match (row.freshness, when, &row.error) {
+        (Freshness::Stale, Some(when), _) => {
+            sheet.text(Tone::Wary, format!("Stale: it was {} when last read, {when}.", row.last_known))
+        }
+        (Freshness::Fresh, Some(when), Some(_)) => {
+            sheet.text(Tone::Wary, format!("The last read failed; this is from {when}."))
+        }
+        _ => {}
+    }
+}
+
+/// Two lines, for a narrow terminal.
+pub fn write_brief(sheet: &mut Sheet, app: &App, row: &Row) {
+    write_staleness(sheet, app, row);
+    member_map::write_inline(sheet, row);
+    let age = row.observed_at.map(|at| format!("read {}", ago(at, app.now.wall)));
+    sheet.flow(words([Some(row.journey("→"))].into_iter().chain(pace(app, row)).chain([age])), " · ");
+}
+
+pub fn write(sheet: &mut Sheet, app: &App, row: &Row) {
+    write_staleness(sheet, app, row);
+    sheet.line(bar(row, sheet.width));
+    member_map::write(sheet, row, 3);
+    sheet.flow(
+        words([Some(row.journey("→"))].into_iter().chain(pace(app, row)).chain(forecast(app, row))),
+        " · ",
+    );
+    let rollout = row.group.rollout.as_ref().filter(|_| row.pacing().is_none());
+    let began =
+        rollout.and_then(|rollout| rollout.started_at).map(|at| format!("began {}", ago(at, app.now.wall)));
+    let by = rollout.and_then(|rollout| rollout.started_by.as_ref()).map(|who| format!("by {who}"));
+    let paced = row.pacing().map(|own| format!("paced by {}'s rolltop, plan {}", own.operator, own.plan));
+    sheet.flow(words([began, by, paced]), " · ");
+}
+
+/// Where it lives and how it is set up.
+pub fn write_facts(sheet: &mut Sheet, app: &App, row: &Row) {
+    let group = &row.group;
+    let fact = |label: &str, value: &dyn std::fmt::Display| {
+        vec![Tone::Faint.paint(format!("{label} ")), value.to_string().into()]
+    };
+    let mut facts = vec![
+        fact("kind", &group.kind),
+        fact("source", &row.source),
+        fact("in", &group.location),
+        fact("account", &group.account),
+    ];
+    facts.extend(group.parent.as_ref().map(|cluster| fact("cluster", &cluster.name)));
+    facts.extend(group.owner.as_ref().map(|owner| fact("owner", owner)));
+    facts.extend(group.facts.iter().map(|(label, value)| fact(label, value)));
+    facts.extend(row.observed_at.map(|at| fact("read", &ago(at, app.now.wall))));
+    sheet.gap();
+    sheet.flow(facts, "   ");
+}

@@ -1,0 +1,207 @@
+//! Running and finished plans: the plans page, and the strip that follows the latest under every other page.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::heading;
+use super::sheet::{Sheet, pane};
+use super::text::{clip, joined};
+use crate::exec::{StepState, Verdict};
+use crate::fleet::{Text, ago, brief, elapsed};
+use crate::journal::Outcome;
+use crate::tui::actions::Action;
+use crate::tui::app::App;
+use crate::tui::page::Page;
+use crate::tui::runs::{Run, StepProgress, TurnProgress};
+use crate::tui::scroll::Scroll;
+use crate::tui::theme::Tone;
+
+pub struct Activity {
+    title: Line<'static>,
+    sheet: Sheet,
+    most_lines: u16,
+}
+
+impl Activity {
+    pub fn height(&self) -> u16 {
+        self.sheet.height().min(self.most_lines) + 2
+    }
+
+    pub fn draw(self, area: Rect, buffer: &mut Buffer) {
+        self.sheet.draw_top(pane(self.title), area, buffer);
+    }
+}
+
+pub fn activity(app: &App, screen: Rect) -> Option<Activity> {
+    if matches!(app.page(), Some(Page::Plans(_))) {
+        return None;
+    }
+    let mut runs: Vec<_> = app.runs.prominent(app.now.wall).collect();
+    // One that went wrong must not hide behind a newer one.
+    runs.sort_by_key(|run| run.report().is_none_or(|report| report.verdict() == Verdict::Done));
+    let (run, others) = runs.split_first()?;
+    let most_lines = (screen.height / 8).max(1);
+    let mut sheet = Sheet::within(screen);
+    match run.turns.as_slice() {
+        [turn] if turn.report.is_some() => write_ending(&mut sheet, turn),
+        [turn] => {
+            write_waiting(&mut sheet, turn);
+            let room = usize::from(most_lines.saturating_sub(sheet.height()));
+            let ahead = turn.current_step().unwrap_or(0) + usize::from(room > 2);
+            let window = Scroll::default().window_on(ahead, turn.steps.len(), room);
+            for (index, step) in turn.steps.iter().enumerate().skip(window.start).take(window.len()) {
+                let (symbol, words, tone) = step_line(index, turn.steps.len(), step);
+                sheet.line(vec![symbol, tone.paint(clip(&words, sheet.width.saturating_sub(2)))]);
+            }
+        }
+        turns => {
+            sheet.line(tally(turns));
+            let is_notable = |turn: &&TurnProgress| turn.is_under_way() || turn.went_wrong();
+            turns.iter().filter(is_notable).for_each(|turn| write_turn_in_brief(&mut sheet, turn));
+        }
+    }
+    let more =
+        if others.is_empty() { "details".into() } else { format!("details, and {} more", others.len()) };
+    let title = joined([title(app, run).spans, app.hint(Action::Plans, &more)], "  ");
+    Some(Activity { title, sheet, most_lines })
+}
+
+fn title(app: &App, run: &Run) -> Line<'static> {
+    let (tone, state) = match run.report().map(|report| report.verdict()) {
+        None => (Tone::Busy, "▶ running"),
+        Some(Verdict::Done) => (Tone::Good, "✔ done"),
+        Some(Verdict::Interrupted) => (Tone::Wary, "■ interrupted"),
+        Some(Verdict::Refused) => (Tone::Bad, "✖ refused"),
+        Some(Verdict::TimedOut) => (Tone::Bad, "✖ timed out"),
+        Some(Verdict::Trouble) => (Tone::Bad, "✖ in trouble"),
+        Some(Verdict::Failed) => (Tone::Bad, "✖ failed"),
+    };
+    let took = elapsed(run.began_at, run.ending.as_ref().map_or(app.now.wall, |(_, at)| *at));
+    joined(
+        [vec![Tone::Strong.paint(&run.title)], vec![tone.loud(state)], vec![Tone::Faint.paint(brief(took))]],
+        "  ",
+    )
+}
+
+/// Of groups, not of turns.
+fn tally(turns: &[TurnProgress]) -> Line<'static> {
+    let mut counts: Vec<(Span<'static>, usize)> = Vec::new();
+    for turn in turns {
+        let state = state_of(turn);
+        match counts.iter_mut().find(|(known, _)| *known == state) {
+            Some((_, count)) => *count += turn.targets.len(),
+            None => counts.push((state, turn.targets.len())),
+        }
+    }
+    joined(
+        counts.into_iter().map(|(state, count)| vec![Span::styled(format!("{count} {state}"), state.style)]),
+        " · ",
+    )
+}
+
+fn state_of(turn: &TurnProgress) -> Span<'static> {
+    match &turn.report {
+        Some(report) => Tone::from(report.outcome).paint(report.outcome.words()),
+        None if turn.is_under_way() => Tone::Busy.paint("under way"),
+        None => Tone::Faint.paint("to come"),
+    }
+}
+
+fn step_line(index: usize, of: usize, step: &StepProgress) -> (Span<'static>, String, Tone) {
+    let (symbol, tone) = match step.state {
+        None => (Tone::Faint.paint("○ "), Tone::Faint),
+        Some(StepState::Running) => (Tone::Busy.paint("▶ "), Tone::Strong),
+        Some(StepState::Done) => (Tone::Good.paint("✔ "), Tone::Plain),
+        Some(StepState::Skipped) => (Tone::Faint.paint("– "), Tone::Faint),
+        Some(StepState::Failed) => (Tone::Bad.paint("✖ "), Tone::Bad),
+    };
+    let note = step.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    (symbol, format!("{}/{of} {}{note}", index + 1, step.summary), tone)
+}
+
+fn write_waiting(sheet: &mut Sheet, turn: &TurnProgress) {
+    sheet.field("waiting", Tone::Wary, &turn.waiting);
+}
+
+fn write_ending(sheet: &mut Sheet, turn: &TurnProgress) {
+    let Some(report) = &turn.report else { return sheet.field("warning", Tone::Wary, &turn.warnings) };
+    let tone = if report.outcome == Outcome::Done { Tone::Plain } else { report.outcome.into() };
+    let last_step = turn.steps.last().map(|step| step.note.as_ref().unwrap_or(&step.summary));
+    let words = report.message.as_ref().or(last_step.filter(|_| report.outcome == Outcome::Done));
+    sheet.field(&report.outcome.words(), tone, [words.cloned().unwrap_or_default()]);
+    sheet.field("warning", Tone::Wary, &report.warnings);
+}
+
+fn write_turn_in_brief(sheet: &mut Sheet, turn: &TurnProgress) {
+    let step = turn
+        .current_step()
+        .and_then(|index| Some(step_line(index, turn.steps.len(), turn.steps.get(index)?).1));
+    let said = turn.report.as_ref().and_then(|report| report.message.as_ref()).or(turn.waiting.as_ref());
+    let words = said.map(Text::to_string).or(step).unwrap_or_default();
+    let mut line =
+        joined([vec![Tone::Strong.paint(&turn.title)], vec![state_of(turn)], vec!["".into()]], "  ");
+    line.push_span(clip(&words, sheet.width.saturating_sub(line.width())));
+    sheet.line(line);
+}
+
+pub fn draw(app: &App, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
+    let mut sheet = Sheet::within(area);
+    write_agenda(&mut sheet, app);
+    for run in app.runs.all() {
+        sheet.gap();
+        sheet.line(title(app, run));
+        if run.turns.len() > 1 {
+            sheet.line(tally(&run.turns));
+        }
+        for turn in &run.turns {
+            if run.turns.len() > 1 {
+                write_turn_in_brief(&mut sheet, turn);
+                if !turn.is_under_way() && turn.warnings.is_empty() && !turn.went_wrong() {
+                    continue;
+                }
+            }
+            write_waiting(&mut sheet, turn);
+            for (index, step) in turn.steps.iter().enumerate() {
+                let (symbol, words, tone) = step_line(index, turn.steps.len(), step);
+                sheet.hang(symbol, tone, words);
+            }
+            write_ending(&mut sheet, turn);
+        }
+        sheet.field("command", Tone::Faint, [&run.command]);
+    }
+    if sheet.height() == 0 {
+        sheet.text(Tone::Plain, "No plan has run in this console, and nothing is outstanding.");
+        sheet.line(app.hint(Action::Journal, "shows what was done before"));
+    }
+    sheet.draw(pane(Tone::Strong.paint("Plans")), scroll, area, buffer);
+}
+
+fn write_agenda(sheet: &mut Sheet, app: &App) {
+    let agenda = &app.fleet.agenda;
+    let is_elsewhere = |id| !app.runs.running().any(|run| run.id == id);
+    let elsewhere: Vec<_> = agenda.running.iter().filter(|plan| is_elsewhere(plan.id.clone())).collect();
+    for (title, plans) in
+        [("Unfinished", agenda.unfinished.iter().collect()), ("Running in another rolltop", elsewhere)]
+    {
+        if !plans.is_empty() {
+            sheet.gap();
+            sheet.line(heading(title));
+        }
+        for plan in plans {
+            let (when, left) = (ago(plan.began_at, app.now.wall), Text::list(&plan.remaining, 8));
+            let words = format!("{}, begun by {} {when}; still to do: {left}", plan.title, plan.operator);
+            sheet.hang(Tone::Faint.paint(format!("{}  ", plan.id)), Tone::Plain, words);
+        }
+    }
+    if !agenda.loosened.is_empty() {
+        sheet.gap();
+        sheet.line(heading("Temporary changes"));
+    }
+    for loosened in &agenda.loosened {
+        let change = &loosened.temporary;
+        let words =
+            format!("{}: {} is {}, and was {}", change.group_name, change.setting, change.now, change.was);
+        sheet.hang(Tone::Faint.paint(format!("{}  ", loosened.plan)), Tone::Wary, words);
+    }
+}

@@ -1,0 +1,225 @@
+//! The fleet table. A wider terminal gets more columns.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{self, Block, Table, Widget};
+use unicode_width::UnicodeWidthStr;
+
+use super::progress::bar;
+use super::sheet::with_remainder;
+use super::text::{clip, clip_middle};
+use crate::fleet::{Freshness, Phase, Row, ago, brief, elapsed};
+use crate::tui::app::App;
+use crate::tui::order::{Nesting, Placed, SortKey};
+use crate::tui::theme::{Tone, badge};
+
+const NARROWEST_NAME: usize = 14;
+const WIDEST_NAME: usize = 48;
+
+/// In their order on the screen.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Column {
+    Marks,
+    Phase,
+    Name,
+    Source,
+    Location,
+    Progress,
+    OnTarget,
+    Healthy,
+    Moved,
+    Age,
+    Target,
+    Why,
+}
+
+impl Column {
+    fn title(self) -> (&'static str, Option<SortKey>) {
+        match self {
+            Self::Marks => ("", None),
+            Self::Phase => ("PHASE", Some(SortKey::Phase)),
+            Self::Name => ("GROUP", Some(SortKey::Name)),
+            Self::Source => ("SOURCE", Some(SortKey::Source)),
+            Self::Location => ("LOCATION", None),
+            Self::Progress => ("PROGRESS", Some(SortKey::Progress)),
+            Self::OnTarget => ("ON TARGET", None),
+            Self::Healthy => ("HEALTHY", Some(SortKey::Healthy)),
+            Self::Moved => ("MOVED", Some(SortKey::Moved)),
+            Self::Age => ("READ", None),
+            Self::Target => ("TARGET", None),
+            Self::Why => ("WHY", None),
+        }
+    }
+
+    fn is_figure(self) -> bool {
+        matches!(self, Self::OnTarget | Self::Healthy | Self::Moved | Self::Age)
+    }
+}
+
+/// Columns join in order of worth for as long as they fit, and what is left goes to the last that holds words.
+fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
+    let source =
+        app.fleet.sources.iter().map(|source| source.name.as_str().width()).max().unwrap_or_default();
+    let name = (app.roster.longest_name + 1).min(WIDEST_NAME).min(width / 4).max(NARROWEST_NAME);
+    let by_worth = [
+        (Column::Marks, 2),
+        (Column::Phase, 10),
+        (Column::Name, name),
+        (Column::Progress, if width >= 120 { 21 } else { 15 }),
+        (Column::Healthy, 8),
+        (Column::Source, source.clamp(7, if width >= 120 { 20 } else { 9 })),
+        (Column::OnTarget, 9),
+        (Column::Moved, 8),
+        (Column::Age, 5),
+        (Column::Target, if width >= 200 { 40 } else { 26 }),
+        (Column::Why, 24),
+        (Column::Location, 16),
+    ];
+    let mut spare = width + 1;
+    let mut columns: Vec<_> = by_worth
+        .into_iter()
+        .take_while(|&(column, needs)| {
+            // The location is not worth cutting the reason short for.
+            let fits = spare > needs + if column == Column::Location { 50 } else { 0 };
+            spare -= if fits { needs + 1 } else { 0 };
+            fits
+        })
+        .collect();
+    columns.sort();
+    let holds_words = |column| matches!(column, Column::Name | Column::Target | Column::Why);
+    if let Some((_, width)) = columns.iter_mut().rev().find(|(column, _)| holds_words(*column)) {
+        *width += spare;
+    }
+    columns
+}
+
+pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
+    let (roster, inner) = (&app.roster, block.inner(area));
+    let rows_area = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
+    app.rows_area.set(rows_area);
+    let window = roster.scroll.window_on(roster.cursor(), roster.shown().len(), rows_area.height.into());
+    let columns = columns(app, inner.width.into());
+    let aligned =
+        |column: Column, line: Line<'static>| if column.is_figure() { line.right_aligned() } else { line };
+
+    let titles = columns.iter().map(|&(column, _)| {
+        let title = match column.title() {
+            (title, key) if key != Some(roster.sort.key) => Tone::Faint.paint(title),
+            (title, _) => {
+                Tone::Strong.paint(format!("{title}{}", if roster.sort.reversed { '↑' } else { '↓' }))
+            }
+        };
+        aligned(column, title.into())
+    });
+    let rows =
+        roster.shown().iter().enumerate().skip(window.start).take(window.len()).map(|(position, placed)| {
+            let is_selected = position == roster.cursor();
+            let cells = columns
+                .iter()
+                .map(|&(column, width)| aligned(column, cell(app, placed, is_selected, column, width)));
+            let is_stale = placed.row.freshness == Freshness::Stale;
+            widgets::Row::new(cells).style(if is_stale {
+                Tone::Faint.style().italic()
+            } else {
+                Tone::Plain.style()
+            })
+        });
+    let widths =
+        columns.iter().map(|(_, width)| Constraint::Length(u16::try_from(*width).unwrap_or_default()));
+    Table::new(rows, widths)
+        .header(widgets::Row::new(titles))
+        .block(with_remainder(block, &window, roster.shown().len()))
+        .render(area, buffer);
+
+    // The highlight stops short of the bar, which would read backwards in reverse video.
+    let named =
+        columns.iter().take_while(|(column, _)| *column < Column::Progress).map(|(_, width)| width + 1);
+    let width = u16::try_from(named.sum::<usize>().saturating_sub(1)).unwrap_or_default();
+    if let Some((row, line)) =
+        roster.selected().zip(rows_area.rows().nth(roster.cursor().saturating_sub(window.start)))
+    {
+        let style = Style::reset().patch(Tone::from(row.phase()).style()).bold().reversed();
+        buffer.set_style(Rect { width, ..line }, style);
+    }
+}
+
+fn cell(
+    app: &App,
+    Placed { row, nesting }: &Placed,
+    is_selected: bool,
+    column: Column,
+    width: usize,
+) -> Line<'static> {
+    let (group, now) = (&row.group, app.now.wall);
+    let quiet = if row.phase() == Phase::Settled { Tone::Faint } else { Tone::Plain };
+    let span = match column {
+        Column::Marks => {
+            let (cursor, mark) =
+                (if is_selected { '▸' } else { ' ' }, if app.roster.is_marked(row) { '•' } else { ' ' });
+            Tone::Key.paint(format!("{cursor}{mark}"))
+        }
+        Column::Phase => badge(row.phase()),
+        Column::Name => return name(app, row, *nesting, width),
+        Column::Source => Tone::Faint.paint(clip_middle(row.source.as_str(), width)),
+        Column::Location => Tone::Faint.paint(clip(&group.location, width)),
+        Column::Progress => return progress(app, row, width),
+        Column::OnTarget => quiet.paint(row.share(group.counts.on_target)),
+        Column::Healthy if group.counts.unhealthy > Some(0) => {
+            Tone::Bad.loud(row.share(group.counts.healthy))
+        }
+        Column::Healthy => quiet.paint(row.share(group.counts.healthy)),
+        Column::Moved => quiet.paint(row.last_progress_at.map(|at| ago(at, now)).unwrap_or_default()),
+        Column::Age => {
+            let age = row.observed_at.map_or("never".into(), |at| brief(elapsed(at, now)));
+            if row.error.is_some() { Tone::Bad.paint(age + "!") } else { Tone::Faint.paint(age) }
+        }
+        Column::Target => quiet.paint(clip(&format!(" {}", row.journey("→")), width)),
+        Column::Why => match (&row.error, row.findings().first()) {
+            (Some(error), _) => Tone::Bad.paint(clip(error, width)),
+            (None, finding) => {
+                quiet.paint(finding.map(|finding| clip(&finding.summary, width)).unwrap_or_default())
+            }
+        },
+    };
+    span.into()
+}
+
+fn name(app: &App, row: &Row, nesting: Nesting, width: usize) -> Line<'static> {
+    let name = &row.group.name;
+    let lead = match (nesting, &row.group.parent) {
+        (Nesting::Child, _) => "├ ".into(),
+        (Nesting::LastChild, _) => "└ ".into(),
+        (Nesting::Top, Some(cluster)) if width > name.width() + 4 => {
+            clip_middle(&cluster.name, width - name.width() - 1) + "/"
+        }
+        (Nesting::Top, _) => String::new(),
+    };
+    let tone = match row.phase() {
+        _ if app.roster.is_marked(row) => Tone::Key,
+        phase if phase.is_trouble() => Tone::Strong,
+        _ => Tone::Plain,
+    };
+    let name = tone.paint(clip_middle(name, width.saturating_sub(lead.width())));
+    Line::from(vec![Tone::Faint.paint(lead), name])
+}
+
+fn progress(app: &App, row: &Row, width: usize) -> Line<'static> {
+    let words = match (row.freshness, row.observed_at, &row.group.label) {
+        (_, None, _) if row.error.is_some() => "cannot be read".into(),
+        (_, None, _) => "not read yet".into(),
+        (Freshness::Stale, Some(at), _) => {
+            format!("was {} {}", row.last_known, brief(elapsed(at, app.now.wall)))
+        }
+        (_, _, Some(label)) if !row.phase().is_active() => label.to_string(),
+        // A full bar on every quiet row would drown the few that matter.
+        _ if matches!(row.phase(), Phase::Settled | Phase::Degraded)
+            && row.group.progress().is_none_or(|share| share >= 1.0) =>
+        {
+            String::new()
+        }
+        _ => return bar(row, width).into(),
+    };
+    Span::raw(clip(&words, width)).into()
+}
