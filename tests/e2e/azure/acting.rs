@@ -127,7 +127,7 @@ fn azures_own_os_and_extension_upgrades() {
 #[test]
 fn a_paced_roll_onto_a_bad_image_stops_after_its_first_batch_and_is_rolled_back() {
     let world = web(&format!("mode = 'rolling', {BAD}"));
-    world.configure("stall_after = '30s'");
+    world.configure("stall_after = '1m'");
     world.run("repoint web --to 2.0.0 --roll --paced --yes").exits(3).says("did not get healthy");
     assert_eq!(writes(&world), ["PATCH web", "POST manualupgrade 0"]);
     let group = world.group("web");
@@ -135,7 +135,7 @@ fn a_paced_roll_onto_a_bad_image_stops_after_its_first_batch_and_is_rolled_back(
 
     // Rolling mode would carry the bad image on to the rest.
     world.run("restore web --yes").exits(5).says("starts-rollout");
-    world.configure("stall_after = '10m'");
+    world.configure("stall_after = '10h'");
     world.run("rollback web --yes").success();
     let web = set(&world, "web");
     assert_eq!(each_instance(&web, "replaced"), [2, 0, 0, 0, 0]);

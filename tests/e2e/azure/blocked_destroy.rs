@@ -12,7 +12,7 @@ fn pasted() -> String {
 
 #[test]
 fn from_the_pasted_text_to_a_destroy_that_can_go_on() {
-    let world = World::built_in("blocked-destroy");
+    let world = built_in("blocked-destroy");
     world
         .command("explain")
         .stdin(pasted())
@@ -30,7 +30,7 @@ fn from_the_pasted_text_to_a_destroy_that_can_go_on() {
 #[test]
 fn when_the_trouble_has_passed_nothing_is_written() {
     for ending in ["finish", "delete"] {
-        let world = World::built_in("blocked-destroy");
+        let world = built_in("blocked-destroy");
         meddle(&world, "web-vmss", ending);
         recover(&world, &pasted(), "").success().says("Nothing to do");
         world.assert_no_writes();
@@ -80,8 +80,8 @@ fn an_upgrade_that_azure_begins_between_the_read_and_the_delete() {
 
 #[test]
 fn each_extension_waits_for_the_upgrade_that_the_last_one_set_off() {
-    let world = World::new(
-        "azure.set = [{ name = 'web-vmss', mode = 'rolling', upgrade = 'held', batch_time = '10h', extensions = ['monitoring', 'log-shipper', 'kept'] }]",
+    let world = quick(
+        "azure.set = [{ name = 'web-vmss', mode = 'rolling', upgrade = 'held', batch_time = '1000h', extensions = ['monitoring', 'log-shipper', 'kept'] }]",
     );
     world.run(EXTENSIONS).success().says("starts a rolling upgrade");
     assert_eq!(writes(&world), ["POST cancel", "DELETE monitoring", "POST cancel", "DELETE log-shipper"]);

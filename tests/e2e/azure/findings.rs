@@ -123,7 +123,7 @@ fn someone_rolling_a_manual_set_and_someone_restarting_an_instance() {
         "updating = [0]",
     );
 
-    let world = web(&format!("{SAVED}, batch_time = '10h'"));
+    let world = web(&format!("{SAVED}, batch_time = '1000h'"));
     world.http("POST", &set_url("web-rg", "web", "/manualupgrade"), json!({ "instanceIds": ["0"] }));
     world.run("show web").says("az-manual-mode-rolled").says("deploy-bot@example.com");
     world.run("roll web --yes").exits(5).says("busy");
@@ -158,15 +158,15 @@ fn trouble_that_no_rule_fits_is_still_shown() {
 
 #[test]
 fn other_pasted_errors_and_their_near_misses() {
-    let world = World::empty();
-    for (text, id) in [
+    let cases = [
         ("Code=\"MaxUnhealthyUpgradedInstancePercentExceededInRollingUpgrade\"", "az-upgraded-unhealthy"),
         ("Code=\"MaxUnhealthyInstancePercentExceededBeforeRollingUpgrade\"", "az-already-unhealthy"),
         ("Provisioning of VM extension 'bootstrap' has timed out.", "az-extension-failed"),
         ("OperationNotAllowed: TooManyRequests, target HighCostGetVMScaleSet30Min", "az-read-throttled"),
         ("OperationNotAllowed: There is no ongoing Rolling Upgrade to cancel.", "unrecognised"),
         ("Secret 'db' is marked for deletion.", "unrecognised"),
-    ] {
-        assert_eq!(explained(&world, &format!("Error: {text}"))["id"], id, "{text}");
-    }
+    ];
+    let log = cases.map(|(text, _)| format!("Error: {text}\n\n")).concat();
+    let explained = World::empty().command("explain -o json").stdin(log).output().success().json();
+    assert_eq!(finding_ids(&explained), cases.map(|(_, id)| id));
 }

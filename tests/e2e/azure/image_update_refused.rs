@@ -13,7 +13,7 @@ fn os_upgrade_on() -> String {
 }
 
 fn ubuntu(name: &str, mode: &str, os_upgrade: bool) -> World {
-    World::new(&format!(
+    quick(&format!(
         "azure.set = [{{ name = '{name}', resource_group = 'web-rg', mode = '{mode}', auto_os_upgrade = {os_upgrade}, \
          size = 2, batch_time = '2s', data_disks = 2, image = 'Canonical:ubuntu:22_04-lts:latest', \
          versions = ['22.04.202601150', 'Canonical:ubuntu:24_04-lts:{NEW_BUILD}'] }}]"
@@ -33,8 +33,7 @@ fn assert_only_the_image_changed(world: &World, name: &str, before: &Value) {
 
 #[test]
 fn from_the_pasted_text_to_a_rolled_set_with_os_upgrades_on_again() {
-    let world = World::built_in_at("image-update-refused", 400);
-    world.configure("stall_after = '1h'");
+    let world = built_in("image-update-refused");
     let before = set(&world, "web-vmss");
     recover(&world, &os_upgrade_on(), "").exits(2).says("--to");
     recover(&world, &os_upgrade_on(), &format!("--to {NEW}")).success();

@@ -9,7 +9,7 @@ fn pasted() -> String {
 }
 
 fn machine(keys: &str) -> World {
-    World::new(&format!("azure.vm = [{{ name = 'app-0-vm', delete_time = '2s', {keys} }}]"))
+    quick(&format!("azure.vm = [{{ name = 'app-0-vm', delete_time = '2s', {keys} }}]"))
 }
 
 fn vm(world: &World, name: &str) -> Value {
@@ -22,7 +22,7 @@ fn gone_and_free() -> Value {
 
 #[test]
 fn from_the_pasted_text_to_a_deleted_vm_and_a_free_nic() {
-    let world = World::built_in("marked-for-deletion");
+    let world = built_in("marked-for-deletion");
     let neighbour = vm(&world, "app-1-vm");
     assert_eq!(explained(&world, &pasted())["id"], "az-marked-for-deletion");
     recover(&world, &pasted(), "").exits(5).says("app-0-vm");
@@ -82,7 +82,7 @@ fn a_live_vm_of_the_same_name_is_never_touched() {
 
 #[test]
 fn of_two_namesakes_only_the_marked_one_is_deleted() {
-    let world = World::new(
+    let world = quick(
         "azure.vm = [{ name = 'app-0-vm' }, { name = 'app-0-vm', subscription = 2, state = 'delete-failed', delete_time = '2s' }]",
     );
     recover(&world, &pasted(), CONFIRM).success();

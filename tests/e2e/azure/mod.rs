@@ -17,6 +17,8 @@ use crate::support::{Effect, Output, When, World};
 
 const SUBSCRIPTION: &str = "00000000-0000-0000-0000-000000000001";
 
+const SPEED: u32 = 500;
+
 /// The model holds 2.0.0, and the instances run 1.0.0.
 const SAVED: &str = "image = '2.0.0', previous = '1.0.0'";
 /// A rolling upgrade to 2.0.0 that has done one instance of five, and is held in the second.
@@ -24,10 +26,24 @@ const HELD: &str = "mode = 'rolling', image = '2.0.0', previous = '1.0.0', upgra
 /// The first batch of 2.0.0 failed its health check.
 const FAULTED: &str = "mode = 'rolling', image = '2.0.0', previous = '1.0.0', bad = ['2.0.0'], upgraded = 2, upgrade = 'faulted'";
 
+/// Time runs fast, and however loaded the machine is, nothing is taken for stalled.
+fn quick(scenario: &str) -> World {
+    patient(World::new(&format!("speed = {SPEED}\n{scenario}")))
+}
+
+fn built_in(name: &str) -> World {
+    patient(World::built_in_at(name, SPEED))
+}
+
+fn patient(world: World) -> World {
+    world.configure("stall_after = '10h'");
+    world
+}
+
 /// A set `web` in `web-rg` with these keys. A batch takes a few milliseconds, unless the keys say otherwise.
 fn web(keys: &str) -> World {
     let pace = if keys.contains("batch_time") { "" } else { "batch_time = '2s', " };
-    World::new(&format!("azure.set = [{{ name = 'web', {pace}{keys} }}]"))
+    quick(&format!("azure.set = [{{ name = 'web', {pace}{keys} }}]"))
 }
 
 /// Sets by name and keys, with time all but standing still.

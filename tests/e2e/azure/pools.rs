@@ -6,7 +6,7 @@ const NODES: &str = "aks-apps-37531762-vmss";
 const NEWEST: &str = "202602.10.0";
 
 fn apps(keys: &str) -> World {
-    World::new(&format!(
+    quick(&format!(
         "azure.pool = [{{ name = 'apps', batch_time = '2s', {keys} }}]\nazure.set = [{{ name = 'web' }}]"
     ))
 }

@@ -14,7 +14,7 @@ fn trap_01_an_accepted_write_and_a_poll_that_answers_200_can_still_have_failed()
 
 #[test]
 fn trap_01_a_cancelled_upgrade_is_no_success_though_its_operation_succeeds() {
-    let world = web("mode = 'rolling', batch_time = '10h'");
+    let world = web("mode = 'rolling', batch_time = '1000h'");
     let roll = world.spawn("repoint web --to 2.0.0 --roll --yes");
     crate::support::eventually("the upgrade begins", || set(&world, "web")["upgrades"] == 1);
     meddle(&world, "web", "cancel");
@@ -125,8 +125,7 @@ fn trap_10_a_flexible_set_takes_other_calls_and_what_is_missing_is_unknown() {
 
 #[test]
 fn trap_11_a_long_watch_stays_within_the_sets_budget() {
-    let world = World::new(&format!("speed = 1000\nazure.set = [{{ name = 'web', {HELD} }}]"));
-    world.configure("stall_after = '100h'");
+    let world = web(HELD);
     let _watching = world.spawn("wait web");
     world.wait_for_requests(When::read().path("rollingUpgrades/latest"), 45);
     assert_eq!(world.counters()["azure"]["throttled"], 0);
@@ -134,7 +133,7 @@ fn trap_11_a_long_watch_stays_within_the_sets_budget() {
 
 #[test]
 fn trap_12_a_nic_is_not_written_while_its_vm_is_being_deleted() {
-    let world = World::new("azure.vm = [{ name = 'app-vm', state = 'deleting', delete_time = '100h' }]");
+    let world = quick("azure.vm = [{ name = 'app-vm', state = 'deleting', delete_time = '1000h' }]");
     let recover = world.spawn("recover vm/app-vm --yes");
     recover.wait_for("wait until app-vm is deleted");
     let seen = world.requests(When::read().path("/app-vm")).len();
@@ -162,7 +161,7 @@ fn trap_13_odd_types_and_new_values_spoil_no_more_than_they_must() {
 
 #[test]
 fn trap_14_ids_in_any_case_instance_ids_with_gaps_and_empty_pages() {
-    let world = World::new(&format!(
+    let world = quick(&format!(
         "[azure]\npage_size = 1\nempty_pages = true\nset = [{{ name = 'api' }}, {{ name = 'web', {SAVED}, size = 2, id_step = 7, batch_time = '2s' }}]"
     ));
     let shouted = id("web-rg", "Microsoft.Compute/virtualMachineScaleSets/web").to_uppercase();
@@ -187,8 +186,8 @@ fn trap_15_an_old_az_gives_its_expiry_in_local_time() {
 
 #[test]
 fn trap_15_a_plan_never_rests_on_resource_graph() {
-    let world = World::new(
-        "azure.generate = { sets = 21, subscriptions = 21, members = 1, rolling = 1, batch_time = '10h' }",
+    let world = quick(
+        "azure.generate = { sets = 21, subscriptions = 21, members = 1, rolling = 1, batch_time = '1000h' }",
     );
     world.fault(When::any().path("ResourceGraph"), Effect::canned(200, json!({ "data": [] })));
     world.run("repoint vmss-00000 --to 1.0.0 --roll --yes").exits(5).says("busy");

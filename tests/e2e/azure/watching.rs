@@ -112,7 +112,7 @@ fn reads_that_only_add_to_the_story_may_fail() {
 
 #[test]
 fn the_activity_log_says_who_began_an_upgrade() {
-    let world = web("batch_time = '10h', mode = 'rolling'");
+    let world = web("batch_time = '1000h', mode = 'rolling'");
     world.run("repoint web --to 2.0.0 --roll --no-wait --yes").success();
     world.run("show web").success().says("deploy-bot@example.com");
 }
@@ -120,7 +120,7 @@ fn the_activity_log_says_who_began_an_upgrade() {
 #[test]
 fn resource_graph_only_orders_the_sweep_and_may_fail() {
     for effect in [None, Some(Effect::FORBIDDEN), Some(not_found())] {
-        let world = World::new("azure.generate = { sets = 21, subscriptions = 21, members = 1 }");
+        let world = quick("azure.generate = { sets = 21, subscriptions = 21, members = 1 }");
         effect.map(|effect| world.fault(When::any().path("ResourceGraph"), effect));
         assert_eq!(world.run("status -o json").success().json()["groups"].as_array().unwrap().len(), 21);
         assert_eq!(world.requests(When::any().path("ResourceGraph")).len(), 1);
