@@ -12,17 +12,33 @@ use crate::fleet::{Finding, FindingKind, Resource, ResourceId, Text};
 pub struct Pasted {
     squeezed: String,
     folded: String,
+    /// Where in `squeezed` there was white space, in order.
+    gaps: Vec<usize>,
 }
 
 impl Pasted {
     pub fn new(cleaned: &str) -> Self {
-        let squeezed: String = cleaned.split_whitespace().collect();
-        Self { folded: squeezed.to_ascii_lowercase(), squeezed }
+        let (mut squeezed, mut gaps) = (String::with_capacity(cleaned.len()), Vec::new());
+        for word in cleaned.split_whitespace() {
+            squeezed.push_str(word);
+            gaps.push(squeezed.len());
+        }
+        Self { folded: squeezed.to_ascii_lowercase(), squeezed, gaps }
     }
 
     /// Whether it holds `phrase`, whatever the case and the spacing.
     pub fn says(&self, phrase: &str) -> bool {
         self.folded.contains(&phrase.split_whitespace().collect::<String>().to_ascii_lowercase())
+    }
+
+    /// The first place within that part of the squeezed text where white space comes before one of `words`,
+    /// which are in lower case. There an unquoted name has ended, and was not merely wrapped.
+    pub fn prose_begins(&self, within: std::ops::Range<usize>, words: &[&str]) -> Option<usize> {
+        let later = self.gaps.iter().skip(self.gaps.partition_point(|gap| *gap <= within.start));
+        let is_prose = |gap: &usize| {
+            self.folded.get(*gap..).is_some_and(|rest| words.iter().any(|word| rest.starts_with(word)))
+        };
+        later.copied().take_while(|gap| *gap < within.end).find(is_prose)
     }
 
     /// The text with no white space, for patterns such as `ScaleSet"([^"]+)"`.

@@ -122,14 +122,31 @@ static NAMES: LazyLock<Vec<(&'static str, Regex)>> = LazyLock::new(|| {
         (SUBSCRIPTION, "Subscription", "subscriptions"),
     ];
     let pattern = |(what, words, segment)| {
-        // With no spaces left, an id that runs on into prose cannot be told from it, so one must end in a mark.
-        let pattern = format!(
-            r#"(?i-u)(?:{words})(?:Name)?:?["']([\w*][\w.()*-]*)["']|/{segment}/([\w.*-]+)(?:["'/?\]),:;]|$)"#
-        );
+        let pattern =
+            format!(r#"(?i-u)(?:{words})(?:Name)?:?["']([\w*][\w.()*-]*)["']|/{segment}/([\w.*-]+)"#);
         Some((what, Regex::new(&pattern).ok()?))
     };
     places.into_iter().filter_map(pattern).collect()
 });
+
+/// What tools print after an id that they do not quote.
+const AFTER_AN_ID: &[&str] = &[
+    "--",
+    "failed",
+    "with",
+    "was",
+    "has",
+    "returned",
+    "error",
+    "code",
+    "status",
+    "response",
+    "message",
+    "operation",
+    "badrequest",
+    "conflict",
+    "vmssupdates",
+];
 
 static EXTENSION: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?i-u)extension["']([\w.-]+)["']"#).ok());
@@ -141,10 +158,12 @@ pub fn recognise(error: &Pasted) -> Option<Lead> {
     let mut mentions: Vec<Mention> = Vec::new();
     for (what, pattern) in NAMES.iter() {
         for found in pattern.captures_iter(error.squeezed()) {
-            let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str().trim_end_matches('.'))
-            else {
-                continue;
-            };
+            let unquoted = found.get(2).and_then(|name| {
+                let end = error.prose_begins(name.range(), AFTER_AN_ID).unwrap_or(name.end());
+                error.squeezed().get(name.start()..end)
+            });
+            let name =
+                found.get(1).map(|name| name.as_str()).or(unquoted).unwrap_or_default().trim_end_matches('.');
             if !name.is_empty()
                 && !mentions.iter().any(|known| known.what == *what && known.name.eq_ignore_ascii_case(name))
             {
@@ -192,6 +211,8 @@ mod tests {
             r#"Extension "log" (Virtual Machine Scale Set "web" / Resource Group "rg"):"#,
             "Virtual Machine Scale Set (Resource Group Name: \"rg\"\nVirtual Machine Scale Set Name: \"web\"):",
             "DELETE /resourceGroups/rg/providers/Microsoft.Compute/virtualMachineScaleSets/web?api-version=1",
+            "DELETE /resourceGroups/rg/providers/Microsoft.Compute/virtualMachineScaleSets/web\n-----\nRESPONSE 409:",
+            "/resourceGroups/rg/providers/Microsoft.Compute/virtualMachineScaleSets/w\neb failed with Code=",
         ];
         for wrapper in wrappers {
             assert_eq!(

@@ -24,6 +24,20 @@ fn upgraded_instances_that_fail_and_an_old_one_that_does() {
 }
 
 #[test]
+fn a_set_that_went_down_with_its_new_image_and_one_that_went_down_on_a_proven_one() {
+    let world = web("mode = 'automatic', size = 2, bad = ['2.0.0']");
+    assert_eq!(world.group("web")["phase"], "settled");
+    world.meddle("azure", json!({ "set": "web", "action": "sicken", "instances": [0, 1] }));
+    assert_eq!(finding_ids(&world.group("web")), ["unrecognised"]);
+
+    world.meddle("azure", json!({ "set": "web", "action": "repoint", "to": "2.0.0" }));
+    meddle(&world, "web", "release");
+    assert_eq!(finding_ids(&world.group("web")), ["az-upgraded-unhealthy"]);
+    world.run("recover web --yes").success();
+    assert_eq!(versions(&world, "web"), ["1.0.0"; 2]);
+}
+
+#[test]
 fn a_set_too_sick_to_upgrade_and_one_just_at_the_limit() {
     let sick = format!("{SAVED}, mode = 'rolling', unhealthy = [3, 4], upgrade = 'faulted'");
     assert_raised_only_by(

@@ -8,7 +8,7 @@ use super::ids::ArmKind;
 use super::read::{PoolSnapshot, PoolState, Snapshot, UPDATED_BY_OTHERS, count};
 use super::wire::{Fault, Mode, UpgradeCode, Vm};
 use crate::fleet::{
-    Finding, FindingKind, Group, Health, Member, Remedy, Shown, Standing, Text, counted, tally,
+    Finding, FindingKind, Group, Health, History, Member, Remedy, Shown, Standing, Text, counted, tally,
 };
 
 /// As many models as Azure keeps for one set.
@@ -16,7 +16,7 @@ pub const MOST_MODELS: usize = 10;
 
 type Rule = fn(&Snapshot, &Group) -> Option<Finding>;
 
-pub fn of_set(set: &Snapshot, group: &Group) -> Vec<Finding> {
+pub fn of_set(set: &Snapshot, group: &Group, history: &dyn History) -> Vec<Finding> {
     const RULES: [Rule; 10] = [
         upgraded_unhealthy,
         already_unhealthy,
@@ -30,6 +30,9 @@ pub fn of_set(set: &Snapshot, group: &Group) -> Vec<Finding> {
         side_effect,
     ];
     let mut findings: Vec<_> = RULES.iter().filter_map(|rule| rule(set, group)).collect();
+    if findings.is_empty() {
+        findings.extend(unhealthy_since_change(group, history));
+    }
     if findings.is_empty() {
         findings.extend(unrecognised(
             set.latest.as_ref().and_then(|upgrade| upgrade.properties.error.as_ref()),
@@ -88,6 +91,26 @@ fn upgraded_unhealthy(set: &Snapshot, group: &Group) -> Option<Finding> {
         .with_evidence(ailments(upgraded().filter(is_unhealthy)));
     let finding = finding.with_evidence(upgrade_error(set)).shown(Shown::InTrouble);
     Some(finding.with_fix(Remedy::Rollback, vec![group.id.clone()], format!("roll back to {back_to}")))
+}
+
+/// With every instance moved, as in Automatic mode, only memory can tell that the image is to blame.
+fn unhealthy_since_change(group: &Group, history: &dyn History) -> Option<Finding> {
+    let unhealthy = || group.members().iter().filter(is_unhealthy);
+    let (sick, total) = (unhealthy().count(), group.members().len());
+    let target =
+        group.target.as_ref().filter(|_| sick * 2 > total && group.standing == Standing::OnTarget)?;
+    let memory = history.recall(&group.id);
+    let was_good = memory.good.iter().any(|good| {
+        good.target.reference == target.reference && (target.pinned.is_none() || good.target.is_same(target))
+    });
+    let good = &memory.good.first().filter(|_| !was_good)?.target;
+    let summary = format!(
+        "{sick} of {} on {} failed the health check, and it was never seen healthy.",
+        counted(total, "instance"),
+        target.label
+    );
+    let finding = Finding::new(&kinds::UPGRADED_UNHEALTHY, summary).with_evidence(ailments(unhealthy()));
+    Some(finding.with_fix(Remedy::Rollback, vec![group.id.clone()], format!("roll back to {}", good.label)))
 }
 
 fn already_unhealthy(set: &Snapshot, group: &Group) -> Option<Finding> {

@@ -230,7 +230,7 @@ impl Snapshot {
         };
         group.events = self.latest.as_ref().map(events).unwrap_or_default();
         group.facts = self.facts();
-        group.findings = findings::of_set(self, &group);
+        group.findings = findings::of_set(self, &group, history);
         group
     }
 
