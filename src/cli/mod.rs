@@ -43,6 +43,9 @@ use args::{Cli, Command};
 use exit::{Done, Exit, Failure};
 use session::Session;
 
+/// Unoptimised, the executor's nested futures outgrow the usual 2 MiB. Only what is touched takes memory.
+const WORKER_STACK: usize = 16 << 20;
+
 /// Runs rolltop with the process's own arguments.
 pub fn main() -> ExitCode {
     let exit = start(Cli::parse()).unwrap_or_else(|failure| {
@@ -68,7 +71,11 @@ fn start(Cli { command, global }: Cli) -> Done {
     let command = command.unwrap_or(Command::Watch(console::WatchArgs::default()));
     // These answer signals in their own way.
     let minds_itself = matches!(command, Command::Watch(_) | Command::Demo(_) | Command::Sim(_));
-    let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(WORKER_STACK)
+        .build()
+        .map_err(Failure::failed)?;
     let done = runtime.block_on(async {
         tokio::select! {
             biased;
