@@ -84,13 +84,13 @@ impl<'a> Act<'a> {
             _ if !self.can_ask() => {}
             ([only], engine::Error::NeedsReference(why)) if only.to.is_none() && !only.pick.is_glob() => {
                 let choices = self.engine.choices_for(&only.pick).await;
-                let listed = choices
-                    .iter()
-                    .take(CHOICES_SHOWN)
-                    .map(|choice| format!("  {}\n", choice.target.reference));
-                let typed = prompt::line(&format!("{why}.\n{}Go to: ", listed.collect::<String>())).await?;
+                let shown = || choices.iter().take(CHOICES_SHOWN).map(|choice| &choice.target);
+                let listed: String = shown().map(|target| format!("\n  {}", target.label)).collect();
+                let offer = if listed.is_empty() { "" } else { " The newest are:" };
+                let typed = prompt::line(&format!("rolltop: {why}.{offer}{listed}\nGo to: ")).await?;
                 if !typed.is_empty() {
-                    only.to = Some(typed.into());
+                    let chosen = shown().find(|target| target.label.as_str() == typed);
+                    only.to = Some(chosen.map_or_else(|| typed.into(), |target| target.reference.clone()));
                     return Ok(());
                 }
             }

@@ -1,5 +1,6 @@
 //! `rolltop explain`.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use super::json::FindingJson;
 use super::output::{self, Sheet, Tone};
 use super::session::Session;
 use super::show::write_finding;
+use crate::clouds::Mention;
 use crate::diagnose::{self, Clue, LARGEST_INPUT, TooLarge};
 use crate::engine::{self, Explanation, Live, Recovery, Trouble};
 use crate::fleet::{CloudName, Finding, ResourceId, SourceName, Text};
@@ -72,8 +74,11 @@ pub async fn run(session: &Session, Args { file }: Args) -> Done {
         Err(_) => session.offline_engine().await?,
     };
     let explanations = engine.explain(clues).await;
-    for (source, why) in explanations.iter().flat_map(|explanation| &explanation.unread).take(5) {
-        output::warn(format!("{source} could not be asked: {why}"));
+    let mut warned = HashSet::new();
+    for (source, why) in explanations.iter().flat_map(|explanation| &explanation.unread) {
+        if warned.insert(source) {
+            output::warn(format!("{source} could not be asked: {why}"));
+        }
     }
     let explainer = Explainer { session, file: &file };
     if session.wants_json() {
@@ -127,10 +132,10 @@ impl Explainer<'_> {
         let recoveries = explanation.live.iter().flat_map(Live::recoveries);
         let mut commands: Vec<_> = recoveries.map(|recovery| recovery.command()).collect();
         if explanation.trouble() == Trouble::Unchecked && explanation.clue.cloud.is_some() {
-            commands.push(format!(
-                "rolltop recover --from-error {}",
-                engine::quoted(&self.file.to_string_lossy())
-            ));
+            let is_nameless = explanation.clue.lead.mentions.iter().all(Mention::is_masked);
+            let target = if is_nameless { " TARGET" } else { "" };
+            let file = engine::quoted(&self.file.to_string_lossy());
+            commands.push(format!("rolltop recover{target} --from-error {file}"));
         }
         commands.dedup();
         commands.iter().map(|command| self.session.suggest(command)).collect()
@@ -165,6 +170,9 @@ impl Explainer<'_> {
 
     fn write(&self, sheet: &mut Sheet, explanation: &Explanation) {
         let Explanation { clue, live, .. } = explanation;
+        if clue.is_remark() {
+            return sheet.heading(&clue.lead.summary);
+        }
         write_finding(sheet, &clue.finding());
         sheet.field(
             Tone::Faint,

@@ -9,6 +9,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::fleet::{Phase, or_unknown};
 
+/// A column that is cut to fit a terminal keeps this much.
+const NARROWEST: usize = 12;
+
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 /// Why results can no longer be printed, if they cannot.
@@ -138,6 +141,18 @@ pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [Cell; N]>,
 ) -> String {
+    table_within(usize::MAX, &[], ink, header, rows)
+}
+
+/// Leaves out `spare` columns, in their order, until it fits in `room`, and failing that cuts the last one short.
+fn table_within<const N: usize>(
+    room: usize,
+    spare: &[&str],
+    ink: Ink,
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [Cell; N]>,
+) -> String {
+    let titles = header;
     let has_header = header.iter().any(|title| !title.is_empty());
     let header = has_header.then(|| header.map(|title| Cell::toned(Tone::Faint, title)));
     let rows: Vec<_> = header.into_iter().chain(rows).collect();
@@ -145,15 +160,38 @@ pub fn table<const N: usize>(
     for row in &rows {
         widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.1.width().max(*width));
     }
+    let excess = |widths: &[usize]| {
+        let taken: usize = widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum();
+        taken.saturating_sub(2).saturating_sub(room)
+    };
+    for title in spare {
+        if excess(&widths) > 0 {
+            widths.iter_mut().zip(titles).filter(|(_, own)| own == title).for_each(|(width, _)| *width = 0);
+        }
+    }
+    let over = excess(&widths);
+    if let Some(last) = widths.last_mut() {
+        *last = last.saturating_sub(over).max(NARROWEST.min(*last));
+    }
     let line = |row: &[Cell; N]| {
         let mut line = String::new();
         for (Cell(tone, text), width) in row.iter().zip(widths).filter(|(_, width)| *width > 0) {
-            line.push_str(&ink.paint(*tone, text));
+            let text = cut(text, width);
+            line.push_str(&ink.paint(*tone, &text));
             line.push_str(&" ".repeat(width + 2 - text.width()));
         }
         line.trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// It loses its beginning, since of `old -> new` and of long names the end tells most.
+fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut ends = text.char_indices().filter_map(|(start, _)| text.get(start..));
+    format!("…{}", ends.find(|end| end.width() < width).unwrap_or_default())
 }
 
 /// Lines under short labels, folded to the terminal's width if there is a terminal.
@@ -190,6 +228,21 @@ impl Sheet {
             self.line("");
         }
         self.line(text);
+    }
+
+    /// Folded, with its later lines indented.
+    pub fn paragraph(&mut self, text: &str) {
+        self.line(fold(text, self.width - 2).join("\n  "));
+    }
+
+    /// On a terminal that is too narrow for it, it loses its `spare` columns.
+    pub fn table<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        spare: &[&str],
+        rows: impl IntoIterator<Item = [Cell; N]>,
+    ) {
+        self.heading(table_within(self.width, spare, self.ink, header, rows));
     }
 
     /// The label stands beside the first value, and is left out if there are none.

@@ -182,3 +182,14 @@ fn without_remedy(act: &Act<'_>, found: &[Live]) -> Done {
         _ => format!("Nothing to do: {}", found.iter().map(state).collect::<Vec<_>>().join(" ")),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_finding_is_in_the_runbook_s_index() {
+        for kind in super::PROVIDERS.iter().flat_map(|provider| provider.finding_kinds()) {
+            let index = include_str!("../../docs/runbook/README.md");
+            assert!(index.contains(&format!(".md#{})", kind.id)), "{}", kind.id);
+        }
+    }
+}

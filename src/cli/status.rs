@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use super::args::word;
 use super::exit::{Done, Exit, Failure};
 use super::json::{self, GroupJson, SourceJson};
-use super::output::{self, Cell, Ink};
+use super::output::{self, Cell, Sheet};
 use super::session::Session;
 use crate::engine::Engine;
 use crate::fleet::{Phase, Row, Text, ago, counted};
@@ -111,29 +111,33 @@ pub fn completeness(snapshot: &Snapshot) -> Exit {
 }
 
 fn print_table(snapshot: &Snapshot) {
-    let (ink, now) = (Ink::stdout(), Timestamp::now());
-    if !snapshot.rows.is_empty() {
-        let header = ["PHASE", "GROUP", "SOURCE", "PROGRESS", "ON TARGET", "HEALTHY", "MOVED", "TARGET"];
-        output::print(output::table(ink, header, snapshot.rows.iter().map(|row| cells(row, now))));
-    }
+    let (mut sheet, now) = (Sheet::for_stdout(), Timestamp::now());
+    let header = ["PHASE", "GROUP", "SOURCE", "PROGRESS", "ON TARGET", "HEALTHY", "MOVED", "TARGET"];
+    sheet.table(header, &["PROGRESS", "MOVED"], snapshot.rows.iter().map(|row| cells(row, now)));
     let reasons = snapshot.rows.iter().filter_map(|row| {
         let finding =
             || row.findings().first().map(|finding| format!("{} [{}]", finding.summary, finding.kind.id));
         Some(format!("{}: {}", row.group.name, row.error.as_ref().map(Text::to_string).or_else(finding)?))
     });
-    let reasons: Vec<_> = reasons.take(MOST_EXPLAINED).collect();
-    if !reasons.is_empty() {
-        output::print(format!("\n{}", reasons.join("\n")));
+    for (index, reason) in reasons.take(MOST_EXPLAINED).enumerate() {
+        if index == 0 {
+            sheet.line("");
+        }
+        sheet.paragraph(&reason);
     }
-    // "0 groups" is said only when it is known.
-    let is_blind = snapshot.rows.is_empty() && !snapshot.sources.iter().all(|source| source.is_complete());
-    if snapshot.rows.len() != 1 && !is_blind {
+    if !snapshot.rows.is_empty() {
+        output::print(sheet);
+    }
+    if snapshot.rows.len() != 1 {
         output::tell(census(snapshot));
     }
 }
 
 /// `214 groups: 1 failed, 2 rolling, 211 settled`.
 pub fn census(snapshot: &Snapshot) -> String {
+    if snapshot.rows.is_empty() && !snapshot.sources.iter().all(|source| source.is_complete()) {
+        return "No group could be listed".into();
+    }
     let counts =
         Phase::iter().map(|phase| (snapshot.rows.iter().filter(|row| row.phase() == phase).count(), phase));
     let counts = Text::list(

@@ -19,6 +19,7 @@ fn the_example_loads_and_shows_every_key_and_the_defaults() {
     assert_eq!((first.timing, config.console), (defaults.timing, ConsoleConfig::default()));
     for (key, _) in read_source::KEYS {
         assert!(EXAMPLE.contains(&format!("\n{key} = ")), "{key}");
+        assert!(include_str!("../../docs/config.md").contains(&format!("`{key}`")), "{key}");
     }
 }
 

@@ -33,6 +33,11 @@ pub struct Clue {
 }
 
 impl Clue {
+    /// A word about the text as a whole, and no error in it.
+    pub fn is_remark(&self) -> bool {
+        self.cloud.is_none() && self.evidence.is_empty()
+    }
+
     pub fn finding(&self) -> Finding {
         Finding::new(self.lead.kind, &self.lead.summary).with_evidence(&self.evidence)
     }
@@ -101,16 +106,18 @@ fn take_error(haul: &mut Haul, first: &Passage, text: &str, longer: &[String]) -
 
 /// Bare messages may follow one another with nothing but a line break between them.
 fn recognise_each(passage: &Passage) -> Vec<Clue> {
-    let Some(whole) = recognise(&passage.text()) else { return Vec::new() };
+    if ask(&passage.text()).is_none() {
+        return Vec::new();
+    }
     for (before, after) in passage.divisions() {
-        if let Some(first) = recognise(&before.text())
-            && let Some(second) = recognise(&after.text())
-            && are_at_odds(&first.lead, &second.lead)
+        if let Some((_, first)) = ask(&before.text())
+            && let Some((_, second)) = ask(&after.text())
+            && are_at_odds(&first, &second)
         {
-            return std::iter::once(first).chain(recognise_each(&after)).collect();
+            return recognise(&before.text()).into_iter().chain(recognise_each(&after)).collect();
         }
     }
-    vec![whole]
+    recognise(&passage.text()).into_iter().collect()
 }
 
 fn are_at_odds(one: &Lead, other: &Lead) -> bool {
@@ -121,11 +128,12 @@ fn are_at_odds(one: &Lead, other: &Lead) -> bool {
     one.kind != other.kind || names_another(one, other) || names_another(other, one)
 }
 
+fn ask(text: &str) -> Option<(CloudName, Lead)> {
+    let pasted = Pasted::new(text);
+    PROVIDERS.iter().find_map(|provider| Some((provider.name(), provider.recognise(&pasted)?)))
+}
+
 fn recognise(text: &str) -> Option<Clue> {
-    let ask = |text: &str| {
-        let pasted = Pasted::new(text);
-        PROVIDERS.iter().find_map(|provider| Some((provider.name(), provider.recognise(&pasted)?)))
-    };
     // Hiding secrets is slow, so it is done only for text that will be repeated.
     ask(text)?;
     let (cloud, mut lead) = ask(&crate::http::redact_text(text))?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
@@ -17,6 +18,7 @@ use crate::plan::{Intent, RollOptions, RunOptions};
 
 /// The text is worth explaining at once, so a network that does not answer is not waited for in full.
 const LONGEST_LOOKUP: Duration = Duration::from_secs(20);
+const LOOKUPS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Explanation {
@@ -137,28 +139,36 @@ impl Engine {
     pub async fn explain(&self, clues: Vec<Clue>) -> Vec<Explanation> {
         self.catch_up().await;
         let deadline = Instant::now() + LONGEST_LOOKUP;
-        let mut explanations = Vec::new();
-        for clue in clues {
-            let sites: Vec<_> =
-                self.sites.iter().filter(|site| Some(site.config.cloud) == clue.cloud).collect();
-            let lookups = sites.iter().map(|site| site.cloud.investigate(&clue.lead, &*self.journal));
-            let answers = join_all(lookups.map(|lookup| timeout_at(deadline, lookup))).await;
-            let mut explanation =
-                Explanation { has_source: !sites.is_empty(), ..Explanation::unchecked(clue) };
-            for (site, answer) in sites.into_iter().zip(answers) {
-                let source = site.config.name.clone();
-                match answer {
-                    Ok(Ok(inspections)) => {
-                        explanation.live.extend(inspections.into_iter().map(|found| self.live(site, found)))
-                    }
-                    Ok(Err(error)) => explanation.unread.push((source, Text::of(error))),
-                    Err(_) => explanation.unread.push((source, "it did not answer in time".into())),
-                }
-            }
-            explanations.push(explanation);
-        }
+        let lookups: Vec<_> = clues.into_iter().map(|clue| self.look_up(clue, deadline)).collect();
+        let explanations = stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).collect().await;
         self.save_memory().await;
         explanations
+    }
+
+    async fn look_up(&self, clue: Clue, deadline: Instant) -> Explanation {
+        let mut sites = self.sites_by_preference();
+        sites.retain(|site| Some(site.config.cloud) == clue.cloud);
+        let mut lookups = Vec::new();
+        for site in &sites {
+            lookups.push(timeout_at(deadline, site.cloud.investigate(&clue.lead, &*self.journal)));
+        }
+        let answers = join_all(lookups).await;
+        let mut explanation = Explanation { has_source: !sites.is_empty(), ..Explanation::unchecked(clue) };
+        for (site, answer) in sites.into_iter().zip(answers) {
+            let source = site.config.name.clone();
+            match answer {
+                Ok(Ok(mut found)) => {
+                    // Two sources may see the same resource.
+                    found.retain(|one| {
+                        explanation.live.iter().all(|live| live.resource.id != one.resource.id)
+                    });
+                    explanation.live.extend(found.into_iter().map(|one| self.live(site, one)));
+                }
+                Ok(Err(error)) => explanation.unread.push((source, Text::of(error))),
+                Err(_) => explanation.unread.push((source, "it did not answer in time".into())),
+            }
+        }
+        explanation
     }
 
     /// How the groups or the resource that `target` names stand now.

@@ -119,7 +119,7 @@ impl<'a> Resolver<'a> {
 
 impl Engine {
     /// Where two sources see one group, the stricter of those that may write is used.
-    fn sites_by_preference(&self) -> Vec<&Site> {
+    pub(super) fn sites_by_preference(&self) -> Vec<&Site> {
         let mut sites: Vec<_> = self.sites.iter().collect();
         sites.sort_by_key(|site| (site.config.guard == GuardLevel::ReadOnly, site.config.guard));
         sites

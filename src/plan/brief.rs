@@ -41,6 +41,8 @@ impl Turn {
     /// What is replaced or deleted.
     pub fn impact(&self) -> Vec<String> {
         match self.effect() {
+            // A refusal leaves no steps, which is not to say that none are needed.
+            Effect::Nothing if !self.draft.refusals.is_empty() => Vec::new(),
             Effect::Nothing => vec!["nothing to change".into()],
             Effect::Changes => vec!["replaces no member".into()],
             Effect::Replaces | Effect::Deletes => {

@@ -182,6 +182,16 @@ fn with_no_way_to_the_cloud_it_still_explains_and_recover_does_not_guess() {
 }
 
 #[test]
+fn the_next_command_asks_for_a_target_where_the_text_names_none() {
+    let world = World::empty();
+    let nameless = "Error: a health probe or health extension was not provided.";
+    assert_eq!(findings(&world, nameless)[0]["command"], "rolltop recover TARGET --from-error -");
+    assert_eq!(findings(&world, IN_USE)[0]["command"], "rolltop recover --from-error -");
+    let calm = world.command("explain").stdin("Planning.\n\nApplied.\n").output().success();
+    assert_eq!(calm.stdout, "Nothing in this text looks like an error.\n");
+}
+
+#[test]
 fn several_remedies_are_listed_and_a_finding_s_id_takes_them_all() {
     let world = super::fleet();
     world.write("ci.log", format!("{IN_USE}\n{}", IN_USE.replace("api", "web-a")));

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{API, FLEET, fleet, rolling};
+use super::{API, FLEET, ROLLING, fleet, rolling};
 use crate::support::{Effect, When, World};
 
 #[test]
@@ -104,4 +104,21 @@ fn a_cloud_s_message_can_neither_mark_up_a_handover_nor_reach_the_terminal() {
     world.fault(When::any(), Effect::canned(400, json!({ "error": { "code": 400, "message": message } })));
     let note = world.run("handover").exits(6).never_says("\x1b").stdout;
     assert!(note.contains(r"\[docs\](https\://example.com) \# &lt;b&gt;Heading&lt;/b&gt;"), "{note}");
+}
+
+#[test]
+fn the_table_fits_a_narrow_terminal_and_a_pipe_gets_all_of_it() {
+    let world = World::new(&ROLLING.replace("web", "recommendations-europe"));
+    let mut terminal = world.command("status").terminal(80, 24);
+    assert_eq!(terminal.finish(), 0);
+    terminal.wait_for_row(&["PHASE", "HEALTHY  TARGET"]).wait_for_row(&[
+        "recommendations-europe  ",
+        "…",
+        "europe-2",
+    ]);
+    world
+        .run("status")
+        .success()
+        .says("PROGRESS")
+        .says("recommendations-europe-1 -> recommendations-europe-2");
 }
