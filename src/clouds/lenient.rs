@@ -18,11 +18,29 @@ pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>
     Ok(Option::deserialize(field)?.unwrap_or_default())
 }
 
+/// A list whose odd items are reduced to their names, or left out if they have none.
+pub fn salvaged<'de, D: Deserializer<'de>, T: DeserializeOwned, Name: DeserializeOwned + Into<T>>(
+    field: D,
+) -> Result<Vec<T>, D::Error> {
+    let items: Vec<Item<T, Name>> = null_as_default(field)?;
+    Ok(items.into_iter().filter_map(Item::salvaged).collect())
+}
+
 /// A list item, read as `T` or, failing that, as the little of it that names it.
 #[derive(Clone, Debug)]
 pub enum Item<T, Name> {
     Whole(T),
     Odd(Option<Name>),
+}
+
+impl<T, Name: Into<T>> Item<T, Name> {
+    /// The item, or a stand-in for it of which nothing but the name is known.
+    pub fn salvaged(self) -> Option<T> {
+        match self {
+            Self::Whole(item) => Some(item),
+            Self::Odd(name) => name.map(Into::into),
+        }
+    }
 }
 
 impl<'de, T: DeserializeOwned, Name: DeserializeOwned> Deserialize<'de> for Item<T, Name> {

@@ -1,14 +1,13 @@
 //! Checks a pasted error against a fresh read.
 
 use futures::future::join_all;
-use http::Method;
 
 use super::Azure;
 use super::arm::found;
 use super::findings::{self, kinds};
 use super::ids::{ArmId, ArmKind};
 use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
-use super::read::{Pool, Snapshot, count};
+use super::read::{Snapshot, count};
 use super::wire::{Mode, Reference};
 use crate::clouds::{Inspection, Lead, Mention};
 use crate::fleet::{Finding, Group, History, Remedy, Shown, Text};
@@ -31,9 +30,7 @@ impl Azure {
         for cluster in self.locate(lead, CLUSTER, ArmKind::Cluster).await? {
             let mut names: Vec<_> = lead.mentioned(POOL).map(Text::to_string).collect();
             if names.is_empty() {
-                let pools: Vec<Pool> =
-                    self.arm.all(self.arm.on(Method::GET, &cluster, "/agentPools")?).await?;
-                names.extend(pools.into_iter().map(|pool| pool.name));
+                names.extend(self.arm.pools(&cluster).await?.into_iter().map(|pool| pool.name));
             }
             for name in names {
                 let id = cluster.sibling(ArmKind::Pool { cluster: cluster.name.clone() }, &name);

@@ -9,7 +9,7 @@ use http::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::pool::{Cluster, Nodes, Pool, holds};
+use super::pool::{Cluster, Nodes, holds};
 use super::set::outline;
 use crate::clouds::Listing;
 use crate::clouds::azure::Azure;
@@ -196,10 +196,7 @@ impl Azure {
             };
         let clusters: Vec<_> =
             clusters.iter().filter_map(|cluster| Some((ArmId::parse(&cluster.id)?, cluster))).collect();
-        let pools_of = |id| {
-            bounded(async move { self.arm.all::<Pool>(self.arm.on(Method::GET, id, "/agentPools")?).await })
-        };
-        let listed = join_all(clusters.iter().map(|(id, _)| pools_of(id))).await;
+        let listed = join_all(clusters.iter().map(|(id, _)| bounded(self.arm.pools(id)))).await;
         for ((cluster_id, cluster), pools) in clusters.iter().zip(listed) {
             for pool in pools.map_err(|error| errors.push(error)).unwrap_or_default() {
                 let id = cluster_id.sibling(ArmKind::Pool { cluster: cluster_id.name.clone() }, &pool.name);

@@ -4,11 +4,11 @@ use http::Method;
 use serde::Deserialize;
 
 use super::set::{Snapshot, count};
-use crate::clouds::azure::arm::bounded;
+use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Fault, ScaleSet};
 use crate::clouds::azure::{Azure, findings};
-use crate::clouds::lenient::{null_as_default, or_default};
+use crate::clouds::lenient::{Item, null_as_default, or_default};
 use crate::fleet::{CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text};
 use crate::http::Result;
 
@@ -31,6 +31,18 @@ pub struct Pool {
     #[serde(default, deserialize_with = "null_as_default")]
     pub name: String,
     pub properties: PoolProperties,
+}
+
+/// What is left of a listed pool that cannot be read.
+#[derive(Deserialize)]
+pub struct OddPool {
+    name: String,
+}
+
+impl From<OddPool> for Pool {
+    fn from(OddPool { name }: OddPool) -> Self {
+        Self { name, properties: PoolProperties::default() }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -229,6 +241,15 @@ pub fn holds(set: &ArmId, model: &ScaleSet, cluster: &Cluster, pool: &str) -> bo
     let is =
         |own: &Option<String>, wanted: &str| own.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(wanted));
     is(&cluster.properties.node_resource_group, &set.resource_group) && is(&model.tags.pool_name, pool)
+}
+
+impl Arm {
+    /// A pool without a name is left out, so that its scale set stays in view.
+    pub async fn pools(&self, cluster: &ArmId) -> Result<Vec<Pool>> {
+        let listed: Vec<Item<Pool, OddPool>> =
+            self.all(self.on(Method::GET, cluster, "/agentPools")?).await?;
+        Ok(listed.into_iter().filter_map(Item::salvaged).filter(|pool| !pool.name.is_empty()).collect())
+    }
 }
 
 impl Azure {

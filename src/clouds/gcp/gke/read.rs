@@ -36,10 +36,10 @@ impl Gcp {
         let (listed, operations) =
             tokio::try_join!(self.api.reader.json::<Clusters>(&request), self.pool_operations(&place))?;
         let mut records = Vec::new();
-        for cluster in listed.clusters.into_iter().flatten() {
+        for cluster in listed.clusters {
             let location = cluster.location.or(cluster.zone).filter(|location| !operations.misses(location));
             let Some(location) = location else { continue };
-            records.extend(cluster.node_pools.into_iter().flatten().map(|pool| {
+            records.extend(cluster.node_pools.into_iter().map(|pool| {
                 let id = PoolId {
                     project: project.into(),
                     location: location.clone(),

@@ -39,13 +39,8 @@ pub fn in_progress(operation: &Operation) -> Finding {
 
 impl PoolRecord {
     pub fn new(id: PoolId, pool: NodePool, listed: &Operations) -> Self {
-        let mut operations: Vec<_> = listed
-            .items
-            .iter()
-            .flatten()
-            .filter(|operation| operation.is_on_cluster_of(&id))
-            .cloned()
-            .collect();
+        let mut operations: Vec<_> =
+            listed.items.iter().filter(|operation| operation.is_on_cluster_of(&id)).cloned().collect();
         operations.sort_by_key(|operation| operation.start_time.unwrap_or(Timestamp::MAX));
         Self { id, pool, operations }
     }

@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use super::PoolId;
 use crate::clouds::gcp::ids::{Scope, segments};
-use crate::clouds::lenient::or_default;
+use crate::clouds::gcp::wire::Named;
+use crate::clouds::lenient::{or_default, salvaged};
 use crate::fleet::RolloutState;
 
 /// gRPC's `CANCELLED` and `ABORTED`.
@@ -13,20 +14,34 @@ const STOPPED: [i32; 2] = [1, 10];
 
 #[derive(Deserialize)]
 pub struct Clusters {
-    pub clusters: Option<Vec<Cluster>>,
+    #[serde(default, deserialize_with = "salvaged::<_, _, Named>")]
+    pub clusters: Vec<Cluster>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Cluster {
     pub name: String,
     pub location: Option<String>,
     pub zone: Option<String>,
     /// Absent for some Autopilot clusters.
-    pub node_pools: Option<Vec<NodePool>>,
+    #[serde(default, deserialize_with = "salvaged::<_, _, Named>")]
+    pub node_pools: Vec<NodePool>,
 }
 
-#[derive(Clone, Deserialize)]
+impl From<Named> for Cluster {
+    fn from(Named { name }: Named) -> Self {
+        Self { name, ..Self::default() }
+    }
+}
+
+impl From<Named> for NodePool {
+    fn from(Named { name }: Named) -> Self {
+        Self { name, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodePool {
     pub name: String,
@@ -106,8 +121,8 @@ pub struct Problem {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operations {
-    #[serde(rename = "operations")]
-    pub items: Option<Vec<Operation>>,
+    #[serde(rename = "operations", default, deserialize_with = "salvaged::<_, _, OddOperation>")]
+    pub items: Vec<Operation>,
     missing_zones: Option<Vec<String>>,
 }
 
@@ -120,7 +135,27 @@ impl Operations {
     }
 }
 
-#[derive(Clone, Deserialize)]
+/// What an unreadable operation is about. Its pool is then unknown, and not at rest.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OddOperation {
+    #[serde(deserialize_with = "or_default")]
+    name: String,
+    #[serde(deserialize_with = "or_default")]
+    operation_type: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    target_link: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    start_time: Option<Timestamp>,
+}
+
+impl From<OddOperation> for Operation {
+    fn from(OddOperation { name, operation_type, target_link, start_time }: OddOperation) -> Self {
+        Self { name, operation_type, target_link, start_time, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
     pub name: String,
