@@ -40,7 +40,10 @@ pub fn cluster(cluster: &Cluster, clock: &Clock) -> Value {
             "gke": { "clusterName": name, "masterLocation": region },
             "compute": {
                 "subnetName": "default", "availabilityZones": [format!("{region}-a")],
-                "launchSpecification": { "sourceImage": image },
+                "networkInterfaces": [{ "network": "default" }],
+                "launchSpecification": {
+                    "sourceImage": image, "serviceAccount": "default", "metadata": [], "tags": [],
+                },
             },
         }),
         Flavour::Aks => json!({
@@ -142,7 +145,7 @@ pub fn roll(cluster: &Cluster, roll: &Roll, view: View, clock: &Clock) -> Value 
         "type": (flavour == Flavour::Aks).then_some("manual"),
         "comment": roll.order.comment.as_ref().filter(|_| view != View::Stop),
         "respectPdb": (flavour != Flavour::Ecs).then_some(roll.order.respect_pdb),
-        "reportPartialCompletion": (flavour == Flavour::Aws).then_some(roll.order.report_partial),
+        "reportPartialCompletion": (flavour == Flavour::Aws && view != View::Stop).then_some(roll.order.report_partial),
         "batchMinHealthyPercentage": roll.order.min_healthy_percent,
         "createdAt": stamp(clock, roll.created), "updatedAt": stamp(clock, roll.updated),
     });
