@@ -1,0 +1,38 @@
+"""Microsoft's Swagger files for Compute, AKS and Resource Graph."""
+
+import re
+
+from harness import EVIDENCE, openapi
+from harness.specification import Specification, Waiver
+
+FILES = ["virtualMachineScaleSet.json", "virtualMachine.json", "managedClusters.json", "resourcegraph.json"]
+
+NEWER = "The files are older than the API versions in use. Microsoft's current SDK has it."
+OPAQUE = "Links to operations and pages are opaque, and are followed as they were given."
+
+WAIVERS = [
+    Waiver(r"VirtualMachine\w+ reply \$(\.value\[\])?\.etag: unknown field", NEWER),
+    Waiver(r"VirtualMachineScaleSets_Update request \S+\.osDisk\.diffDiskSettings: unknown field", NEWER),
+    Waiver(r"VirtualMachines_List request \?\$expand: unknown parameter", NEWER),
+    Waiver(r"AgentPools_\w+ \w+ \S+\.upgradeSettings\.maxUnavailable: unknown field", NEWER),
+    Waiver(r"AgentPools_\w+ reply \S+\.properties\.status: unknown field", NEWER),
+    Waiver(r"\w+ reply \S+\.vmSize: \w+ is not in the enum", "The file itself calls its list deprecated."),
+    Waiver(r"AgentPools_AbortLatestOperation reply \$: has no body", "The recorded reply has the pool."),
+    Waiver(r"Resources reply \$\.data: not of type object", "The recorded replies have an array."),
+    Waiver(r"GET \S+/locations/\w+/operations/\S+: no such operation", OPAQUE),
+    Waiver(r"\w+ request \?\$?skip[Tt]oken: unknown parameter", OPAQUE),
+    Waiver(
+        r"GET \S+/(skus|images)/[^/]+/versions: no such operation",
+        "There is no file for images. These calls are compared with the SDK's.",
+    ),
+    Waiver(
+        r"(GET|PUT) \S+/Microsoft\.Network/networkInterfaces(/[^/]+)?: no such operation",
+        "There is no file for Network. These calls are compared with a recording.",
+    ),
+]
+
+
+def load() -> Specification:
+    files = [file for name in FILES for file in (EVIDENCE / "specs/azure/openapi").rglob(name)]
+    operations = [operation for file in files for operation in openapi.operations(file)]
+    return Specification("azure", operations, WAIVERS, re.IGNORECASE)

@@ -1,0 +1,87 @@
+"""Every call that rolltop can make to Google. The `simulate` fixture checks each, and its reply."""
+
+import pytest
+
+from harness.simulator import Simulate
+from harness.specification import Specification
+
+TEMPLATE = '[[gcp.template]]\nname = "web-2"\n'
+ZONAL = f'{TEMPLATE}[[gcp.group]]\nname = "web"\nsize = 6\n'
+REGIONAL = f'{ZONAL}location = "us-central1"\n'
+ROLLING = 'to = "web-2"\npolicy = "proactive"\nboot = "100h"\n'
+POOL = '[[gcp.pool]]\nname = "apps"\nto = "1.34.1-gke.100"\nupdated = 1\n'
+IN_A_REGION = '[[gcp.template]]\nname = "web-1"\nregion = "us-central1"\n'
+IN_A_REGION += '[[gcp.group]]\nname = "web"\ntemplate = "web-1"\n'
+
+CASES = {
+    "demo": ("demo", "status --source prod-gcp", "instanceGroupManagers.aggregatedList clusters.list"),
+    "doctor": (
+        ZONAL,
+        "doctor",
+        "instanceGroupManagers.listErrors zoneOperations.list instanceTemplates.list",
+    ),
+    "regional": (
+        REGIONAL,
+        "show web",
+        "regionInstanceGroupManagers.get regionInstanceGroupManagers.listErrors regionOperations.list",
+    ),
+    "cancel": (ZONAL + ROLLING, "cancel web --yes", "instanceGroupManagers.patch zoneOperations.get"),
+    "roll": (
+        REGIONAL,
+        "repoint web --to web-2 --roll --yes",
+        "regionInstanceGroupManagers.patch regionOperations.get instanceTemplates.get",
+    ),
+    "paced": (
+        f'{ZONAL}to = "web-2"',
+        "roll web --paced --batch 3 --yes",
+        "instanceGroupManagers.applyUpdatesToInstances instanceGroupManagers.listManagedInstances",
+    ),
+    "paced-regional": (
+        REGIONAL,
+        "roll web --paced --include-current --batch 3 --yes",
+        "regionInstanceGroupManagers.applyUpdatesToInstances",
+    ),
+    "stateful": (
+        f"{ZONAL}stateful = true",
+        "roll web --include-current --batch 3 --yes",
+        "instanceGroupManagers.patch",
+    ),
+    "canary": (
+        f'{ZONAL}canary = {{ template = "web-3", size = 2 }}',
+        "repoint web --from web-3 --to web-2 --yes",
+        "instanceGroupManagers.patch",
+    ),
+    "rollback": (
+        f'{ZONAL}to = "web-2"\nupdated = 2\nversion_name = "blue"',
+        "rollback web --yes",
+        "instanceGroupManagers.patch",
+    ),
+    "template": (
+        ZONAL,
+        "delete template/web-1 --yes --confirm web-1",
+        "instanceTemplates.aggregatedList instanceTemplates.insert instanceTemplates.delete"
+        " globalOperations.get",
+    ),
+    "regional-template": (
+        IN_A_REGION,
+        "delete template/web-1 --yes --confirm web-1",
+        "regionInstanceTemplates.get regionInstanceTemplates.insert regionInstanceTemplates.delete",
+    ),
+    "gke-cancel": (
+        f'{POOL}upgrade = "drain-blocked"',
+        "cancel apps --yes",
+        "operations.cancel nodePools.get",
+    ),
+    "gke-rollback": (f'{POOL}upgrade = "cancelled"', "rollback apps --yes", "nodePools.rollback"),
+    "gke-blue-green": (f'{POOL}blue_green = true\nnode_time = "100h"', "show apps", "operations.list"),
+    "gke-failed": (f'{POOL}upgrade = "nodes-not-joining"', "show apps", "operations.list"),
+}
+
+
+@pytest.mark.parametrize(("scenario", "command", "calls"), CASES.values(), ids=CASES)
+def test_calls(
+    simulate: Simulate, specification: Specification, scenario: str, command: str, calls: str
+) -> None:
+    simulator = simulate(scenario)
+    simulator.rolltop.run(command)
+    assert specification.names(simulator.traffic) >= set(calls.split())
