@@ -12,7 +12,7 @@ use crate::clouds::preview;
 use crate::fleet::{Group, Standing, Text};
 use crate::plan::{Aim, Disruption, Draft, GuardId, Intent, Retarget, RollOptions, Span, Step, Undo};
 
-const NO_WAY_BACK: &str = "AKS offers its newest node image and no other";
+const NO_WAY_BACK: &str = "rolltop can move a pool only to AKS's newest node image";
 
 impl Azure {
     pub async fn newest_node_image(&self, id: &ArmId) -> Option<String> {
