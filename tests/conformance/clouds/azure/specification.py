@@ -22,8 +22,8 @@ WAIVERS = [
     Waiver(r"GET \S+/locations/\w+/operations/\S+: no such operation", OPAQUE),
     Waiver(r"\w+ request \?\$?skip[Tt]oken: unknown parameter", OPAQUE),
     Waiver(
-        r"GET \S+/(skus|images)/[^/]+/versions: no such operation",
-        "There is no file for images. These calls are compared with the SDK's.",
+        r"GET \S*/((skus|images)/[^/]+/versions|management/values|subscriptions): no such operation",
+        "There is no file for images, the activity log or subscriptions. These are compared with the SDKs.",
     ),
     Waiver(
         r"(GET|PUT) \S+/Microsoft\.Network/networkInterfaces(/[^/]+)?: no such operation",

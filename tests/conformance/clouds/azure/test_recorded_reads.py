@@ -26,7 +26,7 @@ def test_a_subscription_list_gives_owners_and_targets_and_no_verdict(replay: Rep
     ]
     assert targets["vmss2", None] == "Debian:debian-10:10:latest"
     assert targets["aks-default-37531762-vmss", "aks"].endswith("/2204containerd/versions/202408.12.0")
-    assert "fits" in replay.rolltop.run("show vmss1", exits=2).text
+    assert "is the name of 4" in replay.rolltop.run("show vmss1", exits=2).text
 
 
 def test_a_resource_group_before_and_after_its_set_is_deleted(start_replay: StartReplay) -> None:

@@ -103,21 +103,6 @@ def test_a_bad_image_fails_the_operation(simulate: Simulate) -> None:
     assert "az-upgraded-unhealthy" in simulator.rolltop.explain(failure.value)
 
 
-@pytest.mark.parametrize("image", ["1.0.0", "Canonical:ubuntu:22_04-lts:1.0.0"])
-def test_both_ask_alike_for_the_versions_of_an_image(simulate: Simulate, image: str) -> None:
-    simulator = simulate(f'[[azure.set]]\nname = "web"\nimage = "{image}"')
-    compute: Json = client(simulator)
-    if ":" in image:
-        versions = compute.virtual_machine_images.list("westeurope", "Canonical", "ubuntu", "22_04-lts")
-    else:
-        versions = compute.gallery_image_versions.list_by_gallery_image("images-rg", "apps", "web")
-    assert {version.name for version in versions} == {"1.0.0", "2.0.0"}
-
-    assert "2.0.0" in simulator.rolltop.run("repoint web --to 3.0.0 --yes", exits=(2, 5)).text
-    theirs, *ours = (each.request for each in simulator.traffic if each.request.path.endswith("/versions"))
-    assert {request.path for request in ours} == {theirs.path}
-
-
 def test_blocked_destroy(simulate: Simulate) -> None:
     simulator = simulate("blocked-destroy")
     compute = client(simulator)

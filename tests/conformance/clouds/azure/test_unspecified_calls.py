@@ -1,0 +1,67 @@
+"""The reads for which there is no Swagger file here are compared with those of Microsoft's SDKs."""
+
+import pytest
+from azure.mgmt.compute import ComputeManagementClient
+from azure.mgmt.monitor import MonitorManagementClient
+from azure.mgmt.resource.subscriptions import SubscriptionClient
+
+from clouds.azure.vendor import options
+from harness import Json
+from harness.server import Request
+from harness.simulator import Simulate, Simulator
+
+
+def assert_asked_alike(simulator: Simulator, ending: str) -> tuple[Request, Request]:
+    """Gives rolltop's request, and the SDK's."""
+    calls = {
+        each.request.is_rolltops: each.request
+        for each in simulator.traffic
+        if each.request.path.endswith(ending)
+    }
+    ours, theirs = calls[True], calls[False]
+    assert (ours.method, ours.path, ours.query.keys()) == (theirs.method, theirs.path, theirs.query.keys())
+    return ours, theirs
+
+
+@pytest.mark.parametrize("image", ["1.0.0", "Canonical:ubuntu:22_04-lts:1.0.0"])
+def test_the_versions_of_an_image(simulate: Simulate, image: str) -> None:
+    simulator = simulate(f'[[azure.set]]\nname = "web"\nimage = "{image}"')
+    compute: Json = ComputeManagementClient(**options(simulator))
+    if ":" in image:
+        versions = compute.virtual_machine_images.list("westeurope", "Canonical", "ubuntu", "22_04-lts")
+    else:
+        versions = compute.gallery_image_versions.list_by_gallery_image("images-rg", "apps", "web")
+    assert {version.name for version in versions} == {"1.0.0", "2.0.0"}
+    assert "2.0.0" in simulator.rolltop.run("repoint web --to 3.0.0 --yes", exits=2).text
+    assert_asked_alike(simulator, "/versions")
+
+
+def test_the_activity_log(simulate: Simulate) -> None:
+    simulator = simulate('[[azure.set]]\nname = "web"\nmode = "rolling"\nbatch_time = "100h"')
+    simulator.rolltop.run("repoint web --to 2.0.0 --roll --no-wait --yes")
+    seen = simulator.rolltop.show("web")
+
+    monitor: Json = MonitorManagementClient(**options(simulator))
+    [entry] = monitor.activity_logs.list(
+        f"eventTimestamp ge '2020-01-01T00:00:00Z' and resourceUri eq '{seen['id']}'"
+    )
+    assert (entry.operation_name.value.split("/")[-1], entry.caller) == (
+        "write",
+        seen["rollout"]["started_by"],
+    )
+    ours, theirs = assert_asked_alike(simulator, "/values")
+    assert ours.query["api-version"] == theirs.query["api-version"]
+
+
+def test_the_subscriptions_of_a_login(simulate: Simulate) -> None:
+    simulator = simulate("[azure.generate]\nsets = 2\nmembers = 1\nsubscriptions = 2")
+    config = simulator.rolltop.home / "config.toml"
+    lines = config.read_text().splitlines(keepends=True)
+    config.write_text("".join(line for line in lines if not line.startswith("subscriptions")))
+
+    unscoped = {name: value for name, value in options(simulator).items() if name != "subscription_id"}
+    client: Json = SubscriptionClient(**unscoped)
+    theirs = {subscription.subscription_id for subscription in client.subscriptions.list()}
+    assert {group["account"] for group in simulator.rolltop.groups()} == theirs
+    assert len(theirs) == 2
+    assert_asked_alike(simulator, "/subscriptions")
