@@ -159,3 +159,16 @@ fn other_pasted_errors_and_their_near_misses() {
         assert_eq!(explained(&world, text)["id"], id, "{text}");
     }
 }
+
+#[test]
+fn a_pasted_time_out_leads_to_the_group_that_it_names_and_rolls_it_back() {
+    let world = web(r#"to = "web-bad", policy = "proactive", began = "30m""#);
+    let id = WEB.trim_start_matches("/compute/v1/");
+    let error = format!(
+        "Error: waiting for instance group manager \"{id}\": timeout while waiting for state to become 'created'"
+    );
+    assert_eq!(explained(&world, &error)["resources"], json!([id]));
+    let recover = "recover --from-error - --finding gcp-iac-waits-on-broken-group --yes";
+    world.command(recover).stdin(&error).output().success();
+    assert_eq!(templates(&world, "web"), ["web-1"; 4]);
+}
