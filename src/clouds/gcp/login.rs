@@ -41,9 +41,9 @@ fn gcloud_setting(name: &str) -> Option<String> {
     let from_file = || {
         let folder = gcloud_folder()?;
         let active =
-            variable("CLOUDSDK_ACTIVE_CONFIG_NAME").or_else(|| read_text(&folder.join("active_config")).ok());
+            variable("CLOUDSDK_ACTIVE_CONFIG_NAME").or_else(|| read_text(folder.join("active_config")).ok());
         let file = format!("configurations/config_{}", active.as_deref().map_or("default", str::trim));
-        let settings = ini::Ini::load_from_str(&read_text(&folder.join(file)).ok()?).ok()?;
+        let settings = ini::Ini::load_from_str(&read_text(folder.join(file)).ok()?).ok()?;
         settings.get_from(Some("core"), name).map(str::to_owned).filter(|value| !value.is_empty())
     };
     variable(&format!("CLOUDSDK_CORE_{}", name.to_uppercase())).or_else(from_file)

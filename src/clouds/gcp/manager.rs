@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::ids::{GroupId, Scope, TemplateId};
 use super::settings::{Amount, Disturbance, Policy, Release, Replacement, Settings, UpdateType, Version};
-use super::wire::{self, Repair};
+use super::wire::{self, OnFailure};
 use crate::fleet::{CloudName, Counts, Depth, Group, HealthSignal, Kind, Owner, Standing, Text};
 use crate::http::{Error, Result};
 
@@ -66,7 +66,7 @@ impl Manager {
         let on_failure = wire.instance_lifecycle_policy.and_then(|policy| {
             policy
                 .on_failed_health_check
-                .filter(|action| *action != Repair::Default)
+                .filter(|action| *action != OnFailure::Default)
                 .or(policy.default_action_on_failure)
         });
         Ok(Self {
@@ -89,7 +89,7 @@ impl Manager {
                 .and_then(|s| s.has_stateful_config)
                 .unwrap_or(wire.stateful_policy.is_some()),
             is_autoscaled: status.autoscaler.is_some(),
-            repairs: on_failure != Some(Repair::DoNothing),
+            repairs: on_failure != Some(OnFailure::DoNothing),
             project,
             id,
         })

@@ -95,13 +95,13 @@ pub struct Version {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Lifecycle {
-    pub default_action_on_failure: Option<Repair>,
-    pub on_failed_health_check: Option<Repair>,
+    pub default_action_on_failure: Option<OnFailure>,
+    pub on_failed_health_check: Option<OnFailure>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Repair {
+pub enum OnFailure {
     Repair,
     DoNothing,
     #[serde(other)]
