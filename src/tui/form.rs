@@ -168,7 +168,7 @@ impl Form {
             Field::Batch => typed(&self.batch, "20%"),
             Field::Parallel => typed(&self.parallel, "1"),
             Field::Extensions => typed(&self.extensions, "no, all of it"),
-            Field::Reason => typed(&self.reason, "for the journal"),
+            Field::Reason => typed(&self.reason, ""),
             Field::From => Value::Chosen(self.version()),
             Field::Roll => switch(|_| true),
             Field::Paced => switch(|roll| roll.paced),

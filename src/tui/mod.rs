@@ -20,6 +20,8 @@ mod runner;
 mod runs;
 mod scroll;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod trails;
 mod view;

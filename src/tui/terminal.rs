@@ -104,3 +104,46 @@ fn restore() {
         terminal::disable_raw_mode().ok();
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    const ROLE: &str = "ROLLTOP_TEST_PANICS";
+
+    /// The product has no way to be made to panic, so this test runs itself in a terminal, and panics there.
+    #[test]
+    fn a_panic_on_any_thread_restores_the_terminal_before_it_is_reported() {
+        if std::env::var_os(ROLE).is_some() {
+            let mut terminal =
+                Terminal::open(&ConsoleConfig { mouse: true, ..ConsoleConfig::default() }).unwrap();
+            terminal.draw(|frame| frame.render_widget("drawn", frame.area())).unwrap();
+            std::thread::spawn(|| panic!("on purpose")).join().ok();
+            unreachable!("the process went on");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let modes = || format!("{:?}", pty.master.get_termios().unwrap().local_flags);
+        let before = modes();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_on_any_thread_restores"]);
+        command.env_clear();
+        command.env(ROLE, "1");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut output = Vec::new();
+        pty.master.try_clone_reader().unwrap().read_to_end(&mut output).ok();
+
+        assert_eq!((child.wait().unwrap().exit_code(), modes()), (101, before));
+        assert!(String::from_utf8_lossy(&output).contains("drawn"));
+        let mut parser = vt100::Parser::default();
+        parser.process(&output);
+        let screen = parser.screen();
+        assert!(screen.contents().contains("on purpose"), "{}", screen.contents());
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+    }
+}

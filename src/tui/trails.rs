@@ -1,6 +1,6 @@
 //! What the console has seen of each rollout: its progress over time, its speed, and how it ended.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,7 +84,14 @@ impl Trails {
 
     /// Trouble first, then what moves, then what has ended; by name within each, so that panes keep their places.
     pub fn wall(&self) -> Vec<&Trail> {
-        let mut trails: Vec<_> = self.trails.values().collect();
+        // A cluster's roll is shown by the node groups that it takes.
+        let children = self
+            .trails
+            .values()
+            .filter_map(|trail| Some((&trail.row.group.parent.as_ref()?.id, trail.row.last_known)));
+        let told: HashSet<_> = children.collect();
+        let is_untold = |trail: &&Trail| !told.contains(&(&trail.row.group.id, trail.row.last_known));
+        let mut trails: Vec<_> = self.trails.values().filter(is_untold).collect();
         trails.sort_by_key(|trail| {
             (trail.row.last_known, &trail.row.group.name, &trail.row.group.id, &trail.row.source)
         });

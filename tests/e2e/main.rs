@@ -4,6 +4,7 @@
 
 mod azure;
 mod cli;
+mod console;
 mod durability;
 mod faults;
 mod gcp;

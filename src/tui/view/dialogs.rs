@@ -33,6 +33,9 @@ pub fn raised(stage: Rect, width: u16, height: u16, buffer: &mut Buffer) -> Rect
         height: height.min(stage.height - drop),
     };
     buffer.set_style(stage, Style::reset().dim());
+    if area.width == stage.width {
+        Clear.render(stage, buffer);
+    }
     // A wide character that straddles the edge would cover the border.
     Clear.render(
         Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area }.intersection(stage),

@@ -8,7 +8,7 @@ use crate::tui::theme::Tone;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// What is wrong and the next step, with no empty line.
+    /// What is wrong, the next step and the evidence, with no empty line.
     Brief,
     Full,
 }
@@ -25,8 +25,11 @@ pub fn write_for_row(sheet: &mut Sheet, app: &App, row: &Row, depth: Depth) {
             sheet.gap();
         }
     }
-    if depth == Depth::Full {
-        findings.iter().for_each(|finding| write_detail(sheet, finding));
+    for finding in &findings {
+        match depth {
+            Depth::Brief => sheet.field("evidence", Tone::Plain, &finding.evidence),
+            Depth::Full => write_detail(sheet, finding),
+        }
     }
     if findings.is_empty() {
         write_all_clear(sheet, app, row);

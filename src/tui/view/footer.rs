@@ -31,7 +31,7 @@ pub fn line(app: &App, width: usize) -> Line<'static> {
 fn in_dialog(app: &App) -> Vec<Action> {
     match &app.dialog {
         Some(Dialog::Plan(planner)) if planner.plan().is_some() => {
-            vec![Action::NextField, Action::Requests, Action::CopyCommand, Action::ScrollDown]
+            vec![Action::NextField, Action::Requests, Action::CopyCommand]
         }
         Some(Dialog::Plan(_)) => vec![Action::Accept, Action::NextField],
         Some(Dialog::Pick(_) | Dialog::Search) => vec![Action::Accept, Action::Next, Action::Previous],

@@ -2,6 +2,7 @@
 
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::text::{clip, first_fitting, joined};
 use crate::fleet::{GuardLevel, Phase, Text, brief, counted, elapsed};
@@ -17,12 +18,11 @@ enum Detail {
     Age,
     Rate,
     Guard,
-    Identity,
 }
 
 pub fn lines(app: &App, screen: Rect) -> Vec<Line<'static>> {
     let width = usize::from(screen.width - 2);
-    let mut lines = vec![census(app, width), sources(app, width)];
+    let mut lines = vec![census(app, width), with_account(app, sources(app, width), width)];
     lines.extend(reminders(app, width).into_iter().take(usize::from(screen.height / 7)));
     lines
 }
@@ -58,10 +58,20 @@ fn sources(app: &App, width: usize) -> Line<'static> {
             (!untold.is_empty()).then(|| vec![format!("{} live", counted(untold.len(), "source")).into()]);
         joined(told.into_iter().map(|status| source(app, status, detail)).chain(counted), "  │  ")
     };
-    first_fitting(
-        width,
-        [Detail::Identity, Detail::Guard, Detail::Rate, Detail::Age, Detail::Troubled].map(line),
-    )
+    first_fitting(width, [Detail::Guard, Detail::Rate, Detail::Age, Detail::Troubled].map(line))
+}
+
+/// Where a key would act, and as whom, as far as there is room.
+fn with_account(app: &App, mut line: Line<'static>, width: usize) -> Line<'static> {
+    let Some(row) = app.current_row() else { return line };
+    let source = app.fleet.sources.iter().find(|source| source.name == row.source);
+    let account = format!("account {}", row.group.account);
+    let in_full = source.and_then(|source| source.identity.as_ref()).map(|who| format!("{account} as {who}"));
+    let room = width.saturating_sub(line.width());
+    if let Some(words) = in_full.into_iter().chain([account]).find(|words| words.width() + 4 <= room) {
+        line.extend([" ".repeat(room - words.width()).into(), Tone::Faint.paint(words)]);
+    }
+    line
 }
 
 fn is_well(source: &SourceStatus) -> bool {
@@ -71,9 +81,6 @@ fn is_well(source: &SourceStatus) -> bool {
 fn source(app: &App, source: &SourceStatus, detail: Detail) -> Vec<Span<'static>> {
     let mut spans = vec![Span::raw(source.name.to_string())];
     let mut add = |span: Span<'static>| spans.extend([" ".into(), span]);
-    if let Some(identity) = source.identity.as_ref().filter(|_| detail >= Detail::Identity) {
-        add(Tone::Faint.paint(identity));
-    }
     if detail >= Detail::Guard || source.guard == GuardLevel::ReadOnly {
         add(Tone::Faint.paint(source.guard));
     }

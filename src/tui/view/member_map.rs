@@ -67,17 +67,18 @@ fn tally(row: &Row) -> BTreeMap<Condition, usize> {
 }
 
 /// A symbol a member if `room` allows. Else they are drawn to scale, and even one failure keeps a symbol.
-pub fn symbols(row: &Row, room: usize) -> Vec<Span<'static>> {
-    let members = row.group.members();
-    if members.len() <= room {
-        return members.iter().map(|member| Condition::of(member).symbol(row.freshness)).collect();
-    }
-    let tally = tally(row);
-    let shared = room.saturating_sub(tally.len());
-    let scaled = |(condition, count): (Condition, usize)| {
-        std::iter::repeat_n(condition.symbol(row.freshness), 1 + count * shared / members.len())
+/// They stand in the order in which a rollout reaches them, so the map fills like the bar.
+fn symbols(row: &Row, room: usize) -> Vec<Span<'static>> {
+    use Condition::*;
+    let (tally, total) = (tally(row), row.group.members().len());
+    let drawn = |count: usize| {
+        if total <= room { count } else { 1 + count * room.saturating_sub(tally.len()) / total }
     };
-    tally.into_iter().flat_map(scaled).collect()
+    let order = [OnTarget, Unproven, Unversioned, Failing, Moving, Outdated, Unknown, Apart];
+    let present = order.into_iter().filter_map(|condition| Some((condition, *tally.get(&condition)?)));
+    present
+        .flat_map(|(condition, count)| std::iter::repeat_n(condition.symbol(row.freshness), drawn(count)))
+        .collect()
 }
 
 pub fn legend(row: &Row) -> Vec<Vec<Span<'static>>> {

@@ -3,14 +3,14 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Borders, Padding, Widget};
 
 use super::dialogs::{raised, width_on};
 use super::plan_form;
 use super::sheet::{Sheet, pane};
 use super::text::clip;
-use crate::fleet::{GuardLevel, Text};
+use crate::fleet::{GuardLevel, Text, counted};
 use crate::plan::{Effect, Plan, Step, Topic, Turn};
 use crate::tui::app::App;
 use crate::tui::planner::{Planner, Shown};
@@ -82,42 +82,56 @@ fn write_plan(sheet: &mut Sheet, plan: &Plan, shows_requests: bool) {
     for refusal in refusals {
         sheet.hang(Tone::Bad.loud("✖ refused "), Tone::Bad, refusal);
     }
-    let is_brief = !shows_requests && plan.turns.len() > MOST_IN_FULL;
     if let Some(order) = plan.turn_order() {
         sheet.gap();
         sheet.text(Tone::Strong, order);
         // Every name comes before any detail, so that none is confirmed unseen below the fold.
         sheet.flow(plan.subjects().map(|subject| vec![Tone::Plain.paint(&subject.name)]), ", ");
     }
-    if is_brief {
-        write_small_print(sheet, plan, &plan.turns);
+    if plan.turns.len() > MOST_IN_FULL && !shows_requests {
+        return write_in_brief(sheet, plan);
     }
     for turn in &plan.turns {
         sheet.gap();
-        write_stakes(sheet, turn);
-        match (shows_requests, is_brief) {
-            (true, _) => write_requests(sheet, turn.steps()),
-            (false, false) => {
-                write_steps(sheet, turn.steps());
-                write_small_print(sheet, plan, std::slice::from_ref(turn));
-            }
-            (false, true) => {}
+        let names = turn.draft.subjects.iter().map(|subject| vec![Tone::Strong.paint(&subject.name)]);
+        sheet.flow(names.chain(place(turn)), " · ");
+        sheet.field("target", Tone::Strong, turn.moves("→"));
+        sheet.field("impact", stakes(turn.effect()), turn.impact());
+        sheet.field("note", Tone::Plain, &turn.draft.notes);
+        if shows_requests {
+            write_requests(sheet, turn.steps());
+        } else {
+            write_steps(sheet, turn.steps());
+            write_small_print(sheet, plan, std::slice::from_ref(turn));
         }
     }
 }
 
-fn write_stakes(sheet: &mut Sheet, turn: &Turn) {
-    let subjects = &turn.draft.subjects;
+/// The source and its guard, the account, and who the operator is there.
+fn place(turn: &Turn) -> Vec<Vec<Span<'static>>> {
     let level = turn.policy.level;
-    let mut parts: Vec<_> = subjects.iter().map(|subject| vec![Tone::Strong.paint(&subject.name)]).collect();
-    let level_tone = if level == GuardLevel::Production { Tone::Wary } else { Tone::Plain };
-    parts.push(vec![format!("{} ", turn.source).into(), level_tone.loud(level)]);
-    parts.extend(subjects.first().map(|subject| vec![Tone::Plain.paint(&subject.account)]));
+    let tone = if level == GuardLevel::Production { Tone::Wary } else { Tone::Plain };
+    let mut parts = vec![vec![format!("{} ", turn.source).into(), tone.loud(level)]];
+    parts.extend(turn.draft.subjects.first().map(|subject| vec![Tone::Plain.paint(&subject.account)]));
     parts.extend(turn.identity.as_ref().map(|who| vec![format!("as {who}").into()]));
-    sheet.flow(parts, " · ");
-    sheet.field("target", Tone::Strong, turn.moves("→"));
-    sheet.field("impact", stakes(turn.effect()), turn.impact());
-    sheet.field("note", Tone::Plain, &turn.draft.notes);
+    parts
+}
+
+/// The total, then each account with a line for each of its turns.
+fn write_in_brief(sheet: &mut Sheet, plan: &Plan) {
+    let replaced: u32 = plan.turns.iter().flat_map(Turn::blast_radius).map(|radius| radius.replaced).sum();
+    let queued = if plan.turns.iter().any(Turn::is_queued) { " as things stand" } else { "" };
+    sheet.field("impact", stakes(plan.effect()), [format!("replaces {} in all{queued}", counted(replaced, "member"))]);
+    write_small_print(sheet, plan, &plan.turns);
+    for turns in plan.turns.chunk_by(|one, next| place(one) == place(next)) {
+        sheet.gap();
+        sheet.flow(turns.first().into_iter().flat_map(place), " · ");
+        for turn in turns {
+            let words = [turn.moves("→"), turn.impact()].concat().join("; ");
+            let name = clip(&turn.title(), sheet.width / 3);
+            sheet.hang(Tone::Strong.paint(format!("  {name}  ")), stakes(turn.effect()), words);
+        }
+    }
 }
 
 fn write_step(sheet: &mut Sheet, index: usize, step: &Step) {

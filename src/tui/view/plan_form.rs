@@ -48,16 +48,17 @@ fn option(planner: &Planner, which: Field, room: usize) -> Vec<Span<'static>> {
         Value::Typed { input, placeholder } => {
             let width = match which {
                 Field::Target => room,
-                Field::Batch | Field::Parallel => 5,
-                _ => 24,
+                Field::Batch | Field::Parallel => 4,
+                _ => 20,
             };
-            spans.push(tone.paint(format!("{label} ")));
+            spans.push(tone.paint(format!("{label} [")));
             spans.extend(field(
                 input,
                 placeholder,
-                width.min(room.saturating_sub(label.width() + 2)),
+                width.min(room.saturating_sub(label.width() + 4)),
                 has_focus,
             ));
+            spans.push(tone.paint("]"));
         }
     }
     spans

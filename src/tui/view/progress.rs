@@ -75,7 +75,9 @@ pub fn write_brief(sheet: &mut Sheet, app: &App, row: &Row) {
 
 pub fn write(sheet: &mut Sheet, app: &App, row: &Row) {
     write_staleness(sheet, app, row);
-    sheet.line(bar(row, sheet.width));
+    if row.group.progress().is_some() || row.phase().is_active() {
+        sheet.line(bar(row, sheet.width));
+    }
     member_map::write(sheet, row, 3);
     sheet.flow(
         words([Some(row.journey("→"))].into_iter().chain(pace(app, row)).chain(forecast(app, row))),

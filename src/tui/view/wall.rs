@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Block, Widget};
 
 use super::sheet::{Sheet, focused, pane};
-use super::text::{clip, joined};
+use super::text::clip;
 use super::{chart, member_map, progress};
 use crate::fleet::{Freshness, RowKey, ago, counted};
 use crate::tui::actions::Action;
@@ -20,7 +20,7 @@ const NARROWEST: u16 = 39;
 const LOWEST: u16 = 6;
 const HIGHEST: u16 = 20;
 /// The least that is worth drawing a chart in.
-const CHART_HEIGHT: u16 = 4;
+const CHART_HEIGHT: u16 = 3;
 
 pub fn draw(app: &App, cursor: Option<&RowKey>, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
     let trails = app.trails.wall();
@@ -68,10 +68,12 @@ fn draw_pane(app: &App, trail: &Trail, is_selected: bool, area: Rect, buffer: &m
     let room = area.height.saturating_sub(2);
     let one_line = |sheet: &mut Sheet, tone: Tone, parts: &[Option<String>]| {
         let words = parts.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" · ");
-        sheet.line(tone.paint(clip(&words, sheet.width)));
+        if !words.is_empty() {
+            sheet.line(tone.paint(clip(&words, sheet.width)));
+        }
     };
     sheet.line(progress::bar(row, sheet.width));
-    member_map::write_symbols(&mut sheet, row, if room >= 10 { 2 } else { 1 });
+    member_map::write_symbols(&mut sheet, row, if room >= 8 { 2 } else { 1 });
     if room >= 7 {
         sheet.flow(member_map::legend(row), "  ");
     }
@@ -88,14 +90,8 @@ fn draw_pane(app: &App, trail: &Trail, is_selected: bool, area: Rect, buffer: &m
         (None, None) => one_line(&mut sheet, Tone::Strong, &[left, rate]),
     }
 
-    let place = joined(
-        [
-            vec![Tone::Faint.paint(format!(" {}", row.source))],
-            vec![Tone::Faint.paint(row.journey("→") + " ")],
-        ],
-        " · ",
-    );
-    let mut block = pane(progress::title(row)).title_bottom(place);
+    let place = clip(&format!("{} · {}", row.source, row.journey("→")), sheet.width);
+    let mut block = pane(progress::title(row)).title_bottom(Tone::Faint.paint(format!(" {place} ")));
     if is_selected {
         block = focused(block);
     }

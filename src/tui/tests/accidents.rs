@@ -1,0 +1,129 @@
+//! Pasted, early, doubled and held keys confirm nothing.
+
+use super::*;
+use crate::engine::Pick;
+
+fn cancel() -> Console {
+    let mut console = Console::new(80, 24);
+    console.select("ingest").press("X");
+    console
+}
+
+#[test]
+fn y_confirms_within_a_second_of_the_plan_appearing() {
+    let mut console = cancel();
+    console.press("y").deliver_plan().wait(999).shows("Press y").press("y");
+    assert_eq!(console.runs()[0].1.title(), "cancel ingest");
+    assert_eq!(console.press("y enter y").runs().len(), 1);
+}
+
+#[test]
+fn a_key_that_comes_before_the_question_is_not_an_answer() {
+    let mut console = cancel();
+    console.wait(5000).press("y").deliver_plan().press("y").wait(100).press("y").shows("ignored");
+    assert!(console.wait(5000).runs().is_empty());
+}
+
+#[test]
+fn a_held_key_never_confirms_however_long_it_is_held() {
+    let mut console = cancel();
+    console.press("y").deliver_plan().wait(660);
+    (0..200).for_each(|_| drop(console.press("y").wait(30)));
+    assert!(console.runs().is_empty());
+}
+
+#[test]
+fn only_y_answers_and_only_by_itself() {
+    let mut console = cancel();
+    console.deliver_plan().wait(1000).press("X enter space enter").send(Event::Paste("y".into()));
+    console.wait(1000).type_in("yes, deploy it\n");
+    assert!(console.runs().is_empty());
+}
+
+#[test]
+fn a_name_must_be_typed_and_be_right() {
+    let mut console = Console::new(80, 24);
+    console.select("stateless").type_in("Rstateless\n").deliver_plan().wait(1000).press("enter y enter");
+    console.send(Event::Paste("stateless\n".into())).shows("A paste never confirms").press("enter");
+    console.type_in("stateful\n").shows("not confirmed");
+    assert!(console.runs().is_empty());
+    assert_eq!(console.type_in("stateless\n").runs().len(), 1);
+}
+
+#[test]
+fn an_edited_plan_cannot_be_confirmed_until_it_has_been_made_and_shown_again() {
+    let mut console = Console::new(80, 24);
+    console.select("stateless").press("R").deliver_plan().wait(1000).shows("in 4 batches");
+    let (outdated, ask) = console.asked().unwrap();
+    console.press("tab 2 enter").wait(1000).type_in("stateless\n").wait(1000);
+    let old_plan = samples::plan(&ask, &console.app.fleet);
+    console.send(Event::Planned(outdated, Ok(old_plan))).wait(1000).type_in("stateless\n");
+    assert!(console.runs().is_empty());
+    console.deliver_plan().wait(1000).shows("in 2 batches").type_in("stateless\n");
+    assert_eq!(console.runs()[0].1.turns[0].steps().len(), 2);
+}
+
+#[test]
+fn an_override_is_a_switch_of_its_own_and_needs_a_reason() {
+    let mut console = Console::new(120, 40);
+    console.select("stateless").press("R tab 4 enter").wait(300).deliver_plan().wait(1000).shows("capacity");
+    console
+        .type_in("stateless\n")
+        .press("shift-tab shift-tab space enter")
+        .wait(300)
+        .deliver_plan()
+        .wait(1000);
+    console.type_in("stateless\n").shows("needs a reason");
+    assert!(console.runs().is_empty());
+    console.type_in("drained\n").wait(1000).type_in("stateless\n");
+    assert_eq!(console.runs()[0].1.options.reason, Some("drained".into()));
+}
+
+#[test]
+fn a_plan_that_cannot_be_seen_cannot_be_confirmed() {
+    let mut console = cancel();
+    console.send(Event::Resize(Size::new(30, 5))).deliver_plan().wait(1000).press("y");
+    assert!(console.send(Event::Resize(Size::new(80, 24))).press("y").runs().is_empty());
+}
+
+#[test]
+fn a_plan_keeps_its_targets_when_the_fleet_moves_under_it() {
+    let mut console = Console::new(80, 24);
+    console
+        .select("search")
+        .press("P")
+        .show(Snapshot { rows: samples::fleet(0).rows[..2].to_vec(), ..samples::fleet(0) });
+    let Some((_, Ask::Fresh(request))) = console.type_in("images/2").wait(300).asked() else {
+        panic!("no plan")
+    };
+    assert!(
+        matches!(&request.targets[..], [wanted] if matches!(&wanted.pick, Pick::Group(_, group) if group.name == "search"))
+    );
+}
+
+#[test]
+fn with_no_row_no_plan_opens() {
+    let mut console = Console::new(80, 24);
+    console.press("/").type_in("zzz\n").press("X R P U F").shows("No group fits");
+    assert!(console.asked().is_none() && console.app.dialog.is_none());
+}
+
+#[test]
+fn a_paste_is_explained_whether_or_not_the_terminal_brackets_it() {
+    const LOG: &str = "Request failed: Xy quota exceeded, please try again\n";
+    for event in [Event::Paste(LOG.into()), Event::Keys(typed(LOG))] {
+        let mut console = Console::new(80, 24);
+        console.send(event);
+        assert!(matches!(&console.effects[..], [Effect::Explain(_, text)] if **text == *LOG));
+    }
+}
+
+#[test]
+fn escape_never_quits_and_quitting_a_running_plan_asks_first() {
+    let mut console = Console::new(80, 24);
+    assert!(!console.press("esc esc esc").app.is_leaving());
+    assert!(!views::running(&mut console).press("q q").wait(1000).press("q enter").app.is_leaving());
+    console.press("y");
+    assert!(matches!(console.effects.last(), Some(Effect::Interrupt)) && console.app.ending().is_none());
+    assert!(console.wait(5000).app.ending().is_some());
+}

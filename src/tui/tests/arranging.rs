@@ -1,0 +1,104 @@
+//! The cursor, marks, order and filter, and what is made of a rollout's history.
+
+use super::*;
+use crate::fleet::Phase;
+
+fn names(console: &Console) -> Vec<&str> {
+    console.app.roster.shown().iter().map(|placed| placed.row.group.name.as_str()).collect()
+}
+
+#[test]
+fn the_worst_come_first_and_node_groups_stay_under_their_cluster() {
+    let mut console = Console::new(80, 24);
+    let worst_first =
+        ["checkout-api", "ingest", "search", "prod-eks", "stateless", "stateful", "billing", "支付-gateway"];
+    assert_eq!(names(&console), worst_first);
+    let by_name =
+        ["billing", "checkout-api", "ingest", "prod-eks", "stateful", "stateless", "search", "支付-gateway"];
+    assert_eq!(names(console.press("s")), by_name);
+}
+
+#[test]
+fn the_cursor_and_the_marks_keep_to_their_groups() {
+    let mut console = Console::new(80, 24);
+    console.select("search").press("space").show(samples::fleet(3)).press("s i");
+    assert_eq!((console.selected(), console.app.roster.mark_count()), ("search", 1));
+
+    let mut without = samples::fleet(3);
+    without.rows.retain(|row| row.group.name != "search");
+    console.show(without).shows("search was deleted").show(samples::fleet(3));
+    assert_eq!(console.app.roster.mark_count(), 0);
+}
+
+#[test]
+fn while_the_fleet_loads_the_cursor_seeks_the_worst_row() {
+    let mut console = Console::blank(80, 24);
+    let mut early = samples::fleet(0);
+    early.rows.truncate(1);
+    early.sources[1].loading = true;
+    assert_eq!(console.show(early).show(samples::fleet(0)).selected(), "checkout-api");
+}
+
+#[test]
+fn filters() {
+    for (filter, expected) in [
+        ("sear", &["search"][..]),
+        ("chkapi", &["checkout-api"]),
+        ("STATE !less", &["stateful"]),
+        ("eks phase:pending", &["stateless"]),
+        ("phase:fail,stalled source:gcp", &["ingest"]),
+        ("!phase:settled !source:prod cloud:", &["stateless"]),
+        ("finding:bad-image", &["checkout-api"]),
+        ("支付", &["支付-gateway"]),
+    ] {
+        assert_eq!(names(Console::new(80, 24).press("/").type_in(filter)), expected, "{filter}");
+    }
+    Console::new(80, 24).press("/").type_in("phse:failed").shows("did you mean phase:");
+}
+
+#[test]
+fn trouble_includes_what_cannot_be_read() {
+    let mut console = Console::new(80, 24);
+    assert_eq!(names(console.press("t")), ["checkout-api", "ingest"]);
+    assert_eq!(names(console.show(samples::signed_out())), ["checkout-api", "ingest", "search"]);
+}
+
+#[test]
+fn a_plan_takes_the_marks_that_the_filter_hides_and_says_so() {
+    let mut console = Console::new(80, 24);
+    console.select("search").press("space t space X").deliver_plan();
+    console.shows("cancel checkout-api, search").shows("1 marked group that the filter hides");
+}
+
+#[test]
+fn there_is_no_estimate_until_two_moves_have_been_seen_nor_once_it_is_overdue() {
+    let mut console = Console::new(160, 45);
+    assert!(!console.press("w").wait(60_000).show(samples::fleet(1)).screen().contains("left"));
+    console.wait(60_000).show(samples::fleet(2)).wait(15_000).shows("about 45s left · 3.0 members/min");
+    assert!(!console.wait(60_000).screen().contains("left"));
+}
+
+#[test]
+fn one_alert_for_each_rollout_that_fails_stalls_or_finishes() {
+    let alerts = |console: &Console| -> Vec<String> {
+        let alert =
+            |effect: &Effect| if let Effect::Alert(text) = effect { Some(text.to_string()) } else { None };
+        console.effects.iter().filter_map(alert).collect()
+    };
+    for (phase, words) in [
+        (Phase::Failed, "search failed"),
+        (Phase::Stalled, "search stalled"),
+        (Phase::Settled, "search finished and is settled"),
+    ] {
+        let mut console = Console::new(160, 45);
+        assert!(alerts(console.show(samples::signed_out()).show(samples::fleet(1))).is_empty());
+        let mut fleet = samples::fleet(1);
+        Arc::make_mut(fleet.rows.iter_mut().find(|row| row.group.name == "search").unwrap()).last_known =
+            phase;
+        assert_eq!(alerts(console.show(fleet.clone()).show(fleet.clone())), [words]);
+
+        console.press("w").shows("search  ");
+        let lingers = console.wait(3_600_000).show(fleet).screen().contains("search  ");
+        assert_eq!(lingers, phase.is_trouble());
+    }
+}

@@ -1,0 +1,207 @@
+//! A small fleet with one of everything, and plans for it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::engine::Pick;
+use crate::fleet::sample::{at, group};
+use crate::fleet::*;
+use crate::http::{Error, Usage};
+use crate::plan::*;
+use crate::tui::event::Ask;
+use crate::watch::{Problem, Snapshot, SourceStatus};
+
+static BAD_IMAGE: FindingKind = FindingKind {
+    id: "bad-image",
+    meaning: "The model still holds the new image, so scale-out boots it too.",
+    way_out: "Go back to the last good image.",
+    avoid: "Do not restart the upgrade as it is.",
+};
+
+/// See [`group`] for the letters of `members`.
+pub fn row(name: &str, source: &str, phase: Phase, members: &str, edit: impl FnOnce(&mut Group)) -> Row {
+    let mut group = group(members);
+    (group.id, group.name) = (ResourceId::new(&format!("/sets/{name}")), name.into());
+    (group.unit, group.target) = (group.id.clone(), Some(Target::new("images/1.42.0", "1.42.0")));
+    group.previous = members.contains(['o', 'x']).then(|| Target::new("images/1.41.0", "1.41.0"));
+    group.facts = vec![("mode", "Rolling".into())];
+    for (index, member) in group.members.iter_mut().flatten().enumerate() {
+        (member.name, member.zone) = (format!("{name}_{index}").into(), Some(Text::of(index % 3 + 1)));
+        member.version = Some(if member.standing == Standing::Outdated { "1.41.0" } else { "1.42.0" }.into());
+        member.action = (member.health == Health::WarmingUp).then(|| "updating".into());
+        member.error = (member.health == Health::Unhealthy).then(|| "the probe got 503".into());
+    }
+    edit(&mut group);
+    Row {
+        source: SourceName::new(source),
+        group: Arc::new(group),
+        last_known: phase,
+        observed_at: Some(at(-4)),
+        last_progress_at: (phase.is_active() || phase == Phase::Failed).then(|| at(-840)),
+        freshness: Freshness::Fresh,
+        error: None,
+        setback: (phase == Phase::Failed).then(|| "upgrade-1".into()),
+        own: None,
+    }
+}
+
+fn rollout(group: &mut Group, state: RolloutState, batch: u32) {
+    group.rollout = Some(Rollout {
+        started_at: Some(at(-900)),
+        started_by: Some("deploy-bot@example.com".into()),
+        batch: Some(Batch { number: batch, of: 4 }),
+        ..Rollout::new("upgrade-1", state)
+    });
+}
+
+fn source(name: &str, cloud: CloudName) -> SourceStatus {
+    SourceStatus {
+        name: SourceName::new(name),
+        cloud,
+        guard: GuardLevel::Production,
+        identity: Some("on-call@example.com".into()),
+        errors: Vec::new(),
+        notes: Vec::new(),
+        loading: false,
+        last_read: Some(at(-2)),
+        read: 3,
+        total: 3,
+        usage: Usage { requests_last_minute: 42, ..Usage::default() },
+    }
+}
+
+/// `search` moves on by three members with each `step`, a minute apart, and is done at the third.
+pub fn fleet(step: u32) -> Snapshot {
+    let failed = row("checkout-api", "prod-az", Phase::Failed, "XXXooooooooo", |group| {
+        rollout(group, RolloutState::Failed, 1);
+        let finding = Finding::new(&BAD_IMAGE, "All 3 upgraded instances fail their health probe.");
+        let finding = finding.with_evidence(["3 × the probe got 503"]);
+        group.findings =
+            vec![finding.with_fix(Remedy::Rollback, vec![group.id.clone()], "roll back to 1.41.0")];
+        group.events = vec![
+            Event { at: at(-900), severity: Severity::Info, text: "the upgrade began".into() },
+            Event {
+                at: at(-840),
+                severity: Severity::Trouble,
+                text: "instances 0, 1, 2 are unhealthy".into(),
+            },
+        ];
+    });
+    let moved = 3 * (step.min(3) as usize + 1);
+    let (phase, state) = if moved < 12 {
+        (Phase::Rolling, RolloutState::Running)
+    } else {
+        (Phase::Settled, RolloutState::Completed)
+    };
+    let members = "T".repeat(moved) + &"o".repeat(12 - moved);
+    let mut search =
+        row("search", "prod-gcp", phase, &members, |group| rollout(group, state, step.min(3) + 1));
+    (search.observed_at, search.last_progress_at) =
+        (Some(at(60 * i64::from(step))), Some(at(60 * i64::from(step))));
+    let cluster = row("prod-eks", "ocean", Phase::Settled, "TTTTTT", |_| ());
+    let in_cluster = |group: &mut Group| group.parent = Some(cluster.group.resource());
+    let rows = [
+        row("支付-gateway", "prod-az", Phase::Settled, "??", |_| ()),
+        row("stateless", "ocean", Phase::Pending, "oooo", in_cluster),
+        row("stateful", "ocean", Phase::Settled, "TT", in_cluster),
+        row("ingest", "prod-gcp", Phase::Stalled, "TTTwooooo", |group| {
+            rollout(group, RolloutState::Running, 2)
+        }),
+        row("billing", "prod-az", Phase::Settled, "TTTT", |_| ()),
+        cluster.clone(),
+        search,
+        failed,
+    ];
+    let sources = [("prod-az", CloudName::Azure), ("prod-gcp", CloudName::Gcp), ("ocean", CloudName::Spot)];
+    Snapshot {
+        sources: sources.map(|(name, cloud)| source(name, cloud)).into(),
+        rows: rows.map(Arc::new).into(),
+        ..Snapshot::default()
+    }
+}
+
+/// The GCP login expired six minutes ago.
+pub fn signed_out() -> Snapshot {
+    let mut fleet = fleet(0);
+    let error = Error::signed_out("the login has expired", "run `gcloud auth login`");
+    (fleet.sources[1].errors, fleet.sources[1].last_read) =
+        (vec![Problem { subjects: Vec::new(), error }], Some(at(-360)));
+    for row in fleet.rows.iter_mut().filter(|row| row.source.as_str() == "prod-gcp").map(Arc::make_mut) {
+        (row.freshness, row.observed_at, row.error) =
+            (Freshness::Stale, Some(at(-360)), Some("the login has expired".into()));
+    }
+    fleet
+}
+
+/// A cancel or a repoint alone is one write; anything else replaces the outdated members batch by batch.
+pub fn plan(ask: &Ask, fleet: &Snapshot) -> Option<Plan> {
+    let Ask::Fresh(request) = ask else { return None };
+    let turn = |(index, wanted): (usize, &crate::engine::Wanted)| {
+        let (source, group) = match &wanted.pick {
+            Pick::Group(source, group) => (source, group),
+            Pick::Id(key) => {
+                fleet.rows.iter().find(|row| row.key() == *key).map(|row| (&row.source, &row.group))?
+            }
+            Pick::Typed(_) => return None,
+        };
+        let write = |summary: String| Step {
+            preview: Some(Preview {
+                method: "POST".into(),
+                url: format!("https://cloud.example{}/{}", group.id, request.intent.verb()).into(),
+                body: Some(json!({ "image": wanted.to })),
+            }),
+            ..Step::new(StepKind::Write, &group.id, summary, &())
+        };
+        let steps = match request.intent.roll_options() {
+            None => vec![write(format!("{} it", request.intent.verb()))],
+            Some(roll) => {
+                let due =
+                    group.members().iter().filter(|m| m.standing == Standing::Outdated).map(|m| m.id.clone());
+                let batch = |members: &[Text]| Step {
+                    disrupts: vec![Disruption::Named { group: group.id.clone(), members: members.to_vec() }],
+                    ..write(format!("upgrade instances {}", Text::list(members, 6)))
+                };
+                due.collect::<Vec<_>>().chunks(roll.batch().of(group.desired?) as usize).map(batch).collect()
+            }
+        };
+        let aim = Aim {
+            id: group.id.clone(),
+            to: wanted.to.clone().map(Destination::Named),
+            from: None,
+            temporaries: Vec::new(),
+        };
+        let draft = Draft {
+            steps,
+            handles_running: request.intent.stops_rollouts(),
+            leaves: vec!["Members already moved stay as they are.".into()],
+            undo: Undo::By(format!("rolltop rollback {}", group.name).into()),
+            drift: vec!["source_image_id".into()],
+            ..Draft::about(vec![Group::clone(group)])
+        };
+        let mut turn = Turn {
+            index,
+            source: source.clone(),
+            identity: Some("on-call@example.com".into()),
+            policy: Policy { level: GuardLevel::Production, min_healthy: Percent::new(50) },
+            order: Order { intent: request.intent.clone(), aims: vec![aim], seed: uuid::Uuid::nil() },
+            draft,
+            objections: Vec::new(),
+            held_by: Vec::new(),
+            resumption: None,
+        };
+        turn.objections = check(&turn);
+        Some(turn)
+    };
+    Some(Plan {
+        id: plan_id(),
+        intent: request.intent.clone(),
+        turns: request.targets.iter().enumerate().map(turn).collect::<Option<_>>()?,
+        options: request.options.clone(),
+        selection: Selection::Named,
+    })
+}
+
+pub fn plan_id() -> PlanId {
+    serde_json::from_value(json!("p-1a2b3c4d")).unwrap()
+}

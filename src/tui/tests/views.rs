@@ -1,0 +1,197 @@
+//! Every view, on a small and on a large terminal.
+
+use ratatui::style::Color;
+
+use super::*;
+use crate::engine::{Explanation, Live};
+use crate::exec::{StepState, Update};
+use crate::fleet::{Target, TargetChoice, TargetDiff, Text};
+use crate::journal::{Entry, Excerpt, PlanSummary};
+use crate::tui::Practice;
+
+type Scene = (&'static str, fn(&mut Console) -> &mut Console);
+
+const SCENES: &[Scene] = &[
+    ("fleet", |console| console),
+    ("loading", |console| {
+        *console = Console::blank(console.app.size.width, console.app.size.height);
+        let mut fleet = Snapshot { rows: Vec::new(), ..samples::fleet(0) };
+        fleet.sources.iter_mut().for_each(|source| (source.loading, source.last_read) = (true, None));
+        console.show(fleet)
+    }),
+    ("signed_out", |console| console.select("search").show(samples::signed_out())),
+    ("filtered", |console| console.press("space j space /").type_in("!check phase:stalled,rolling")),
+    ("ascii", |console| {
+        console.app.setting.abilities.ascii_only = true;
+        console
+    }),
+    ("practice", |console| {
+        let (story, suggestion) =
+            ("A deploy shipped an image that fails its probe.".into(), "Press F.".into());
+        console.app.setting.practice =
+            Some(Practice { story, suggestion, error: Some("Error: it failed".into()) });
+        console
+    }),
+    ("group", |console| diffed(console.press("enter"))),
+    ("group_members", |console| diffed(console.press("enter tab"))),
+    ("group_timeline", |console| diffed(console.press("enter tab tab"))),
+    ("group_change", |console| diffed(console.press("enter tab tab tab"))),
+    ("group_chart", |console| advanced(console).select("search").press("enter tab tab tab")),
+    ("wall", |console| advanced(console).press("w")),
+    ("plan", |console| console.press("F").deliver_plan().wait(500).type_in("check")),
+    ("plan_requests", |console| console.select("ingest").press("X").deliver_plan().wait(500).press("ctrl-r")),
+    ("plan_refused", |console| console.press("R tab").type_in("9").press("enter").wait(300).deliver_plan()),
+    ("plan_of_many", |console| console.press("space j space j space t X").deliver_plan().wait(500)),
+    ("plan_target", |console| {
+        let choice = |label: &str| TargetChoice {
+            target: Target::new(format!("images/{label}"), label),
+            created_at: Some(at(-86_400)),
+        };
+        let key = console.select("billing").app.roster.selected().unwrap().key();
+        console
+            .press("P")
+            .send(Event::Choices(key, ["1.43.0", "1.42.0", "1.41.0"].map(choice).into()))
+            .press("down");
+        console.wait(300).deliver_plan()
+    }),
+    ("running", running),
+    ("plans", |console| {
+        let mut fleet = samples::fleet(0);
+        let (title, operator, remaining) =
+            ("roll billing".into(), "day-shift".into(), vec!["billing".into()]);
+        fleet.agenda.unfinished = vec![PlanSummary {
+            id: samples::plan_id(),
+            title,
+            operator,
+            began_at: at(-7200),
+            reason: None,
+            remaining,
+        }];
+        running(console).show(fleet).press("p")
+    }),
+    ("quit", |console| running(console).press("q").wait(500)),
+    ("ack", |console| console.press("A").wait(500)),
+    ("explain_blank", |console| console.press("e")),
+    ("explain", explained),
+    ("journal", |console| {
+        let entry = |event: &str| -> Entry {
+            let head =
+                r#""version": 1, "at": "2026-01-01T03:00:00Z", "plan": "p-1a2b3c4d", "operator": "on-call""#;
+            serde_json::from_str(&format!("{{ {head}, {event} }}")).unwrap()
+        };
+        let events = [
+            r#""event": "planned", "title": "cancel ingest", "reason": "bad build", "turns": []"#,
+            r#""event": "answered", "turn": 0, "step": 0, "status": 200, "request_id": "op-17""#,
+            r#""event": "ended", "outcome": "done""#,
+        ];
+        console
+            .press("l")
+            .send(Event::Journal(Ok(Excerpt { entries: events.map(entry).into(), unreadable: 1 })))
+    }),
+    ("sources", |console| console.show(samples::signed_out()).press("a")),
+    ("help", |console| console.press("?")),
+    ("menu", |console| console.press(":").type_in("roll")),
+];
+
+fn advanced(console: &mut Console) -> &mut Console {
+    console.wait(60_000).show(samples::fleet(1)).wait(60_000).show(samples::fleet(2)).wait(10_000)
+}
+
+fn diffed(console: &mut Console) -> &mut Console {
+    let Some(&Effect::Diff(ticket, _)) = console.effects.last() else { panic!("no diff was asked for") };
+    let lines = |image: &str| {
+        [&format!("image: {image}"), "size: D2s", "customData: <redacted>"].map(Text::new).into()
+    };
+    console.send(Event::Diff(ticket, Ok(TargetDiff { old: lines("1.41.0"), new: lines("1.42.0") })))
+}
+
+pub fn running(console: &mut Console) -> &mut Console {
+    console.select("stateless").press("R").deliver_plan().wait(500).type_in("stateless\n");
+    let ticket = console.runs()[0].0;
+    let step = |step, state, note: Option<&str>| {
+        Event::Run(ticket, Update::Step { turn: 0, step, state, note: note.map(Text::new) })
+    };
+    console
+        .send(step(0, StepState::Done, None))
+        .send(step(1, StepState::Running, Some("warming up")))
+        .wait(42_000)
+}
+
+fn explained(console: &mut Console) -> &mut Console {
+    let scenario = crate::sim::Scenario::load("blocked-destroy").unwrap().error.unwrap();
+    let Some(&Effect::Explain(ticket, _)) = console.send(Event::Paste(scenario.clone())).effects.last()
+    else {
+        panic!("the paste was not explained")
+    };
+    let mut explanation =
+        Explanation::unchecked(crate::diagnose::read(scenario.as_bytes()).unwrap().remove(0));
+    let row = console.app.roster.selected().unwrap();
+    let (source, resource, findings) = (row.source.clone(), row.group.resource(), row.findings());
+    explanation.live =
+        vec![Live { source, resource, state: "Its upgrade has failed.".into(), phase: None, findings }];
+    console.send(Event::Checked(ticket, vec![explanation]))
+}
+
+#[test]
+fn every_view_at_both_sizes() {
+    for (width, height) in [(80, 24), (160, 45)] {
+        for (name, play) in SCENES {
+            let screen = play(&mut Console::new(width, height)).screen();
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{name}_{width}x{height}"), screen);
+            });
+        }
+    }
+}
+
+#[test]
+fn a_very_large_terminal_is_filled() {
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("fleet_250x70", Console::new(250, 70).screen());
+    });
+}
+
+#[test]
+fn no_view_panics_at_any_size() {
+    for (_, play) in SCENES {
+        let mut console = Console::new(80, 24);
+        play(&mut console);
+        for size in [
+            (0, 0),
+            (1, 1),
+            (43, 13),
+            (44, 14),
+            (45, 15),
+            (44, 70),
+            (250, 14),
+            (91, 17),
+            (110, 19),
+            (130, 34),
+        ] {
+            assert_eq!(console.send(Event::Resize(size.into())).buffer().area.as_size(), size.into());
+        }
+    }
+}
+
+#[test]
+fn every_view_can_do_without_colour_and_beyond_ascii() {
+    for (name, play) in SCENES {
+        let mut console = Console::new(80, 24);
+        play(&mut console).app.setting.abilities = Abilities { ascii_only: true, colourless: true };
+        let is_plain = |cell: &ratatui::buffer::Cell| {
+            cell.symbol().is_ascii() && (cell.fg, cell.bg) == (Color::Reset, Color::Reset)
+        };
+        assert!(console.buffer().content.iter().all(is_plain), "{name}");
+    }
+}
+
+#[test]
+fn a_stale_row_has_nothing_green() {
+    let mut fleet = samples::fleet(3);
+    fleet.rows.retain(|row| row.group.name == "search");
+    Arc::make_mut(&mut fleet.rows[0]).freshness = crate::fleet::Freshness::Stale;
+    fleet.sources.clear();
+    let mut console = Console::blank(250, 70);
+    console.show(fleet).shows("was settled");
+    assert!(console.buffer().content.iter().all(|cell| cell.fg != Color::Green));
+}

@@ -1,0 +1,82 @@
+//! Plans of many groups, and plans that outlive a console.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Signal, When};
+
+#[test]
+fn marks_make_one_plan_which_the_wall_and_the_journal_then_show() {
+    let group = |name| format!("{{ name = '{name}', size = 2, to = '{name}-2', boot = '1000h' }}");
+    let world = patient(World::new(&format!("gcp.group = [{}]", ["api", "db", "web"].map(group).join(", "))));
+    let terminal = world.terminal("");
+    terminal
+        .wait_for("3 pending")
+        .send("g ")
+        .wait_for("1 marked")
+        .send("/web\r ")
+        .wait_for("2 marked, 1 hidden");
+    terminal.send("R").wait_for("Plan: roll api, web").wait_for("1 marked group that the filter hides");
+    terminal.wait_for("Type the number of groups, 2").send("2\r").wait_for("1 under way · 1 to come");
+
+    terminal.send("w").wait_for("api  ▶ rolling");
+    ["api", "web"].into_iter().for_each(|name| world.meddle("gcp", json!({ "group": name, "boot": "2s" })));
+    terminal.wait_for(DONE).wait_for("api  ✔ settled");
+    assert!(terminal.raw().contains("\x1b]9;rolltop: api finished and is settled\x1b\\\x07"));
+    terminal.send("l").wait_for_row(&["on-call", "planned", "roll api, web"]);
+    assert_eq!(writes(&world), [["PATCH api"; 3], ["PATCH web"; 3]].concat());
+}
+
+/// A paced roll of `web` whose first batch has been sent, and does not end.
+fn pacing() -> (World, Terminal) {
+    let world = patient(World::new(&PENDING.replace("4s", "1000h")));
+    let terminal = open_on_web(&world, "", "pending");
+    terminal.send("R").wait_for("Type web").send("\t2\t \r").wait_for("only as long as rolltop runs");
+    type_name(&terminal, "web");
+    world.wait_for_requests(When::write(), 1);
+    terminal.wait_for("▶ running");
+    (world, terminal)
+}
+
+#[test]
+fn quitting_asks_first_and_the_next_console_resumes_the_plan() {
+    let (world, mut terminal) = pacing();
+    terminal.send("q").wait_for("Press y to quit").send("y");
+    assert_eq!(terminal.finish(), 0);
+    assert!(terminal.is_restored() && terminal.screen().contains("rolltop resume p-"));
+
+    world.meddle("gcp", json!({ "group": "web", "boot": "2s" }));
+    let terminal = open_on_web(&world, "", "halted");
+    terminal.wait_for("unfinished: roll web").send("C");
+    type_name(&terminal, "web");
+    terminal.wait_for(DONE).wait_for_no("unfinished:").wait_for_row(&["▸", "settled"]);
+    assert_eq!(writes(&world), ["POST applyUpdatesToInstances"; 2]);
+    assert_eq!(world.state()["gcp"]["groups"]["web"]["replaced"], 4);
+}
+
+#[test]
+fn a_hang_up_sends_no_further_step_and_the_halt_can_be_acknowledged() {
+    let (world, mut terminal) = pacing();
+    terminal.signal(Signal::HUP);
+    assert_eq!((terminal.finish(), world.writes().len()), (130, 1));
+
+    let terminal = open_on_web(&world, "", "halted");
+    terminal.send("A").wait_for("Press y to acknowledge").send("y").wait_for_row(&["▸", "pending"]);
+    assert_eq!(world.writes().len(), 1);
+}
+
+#[test]
+fn a_temporary_change_stays_in_the_header_until_it_is_put_back() {
+    let world = patient(World::new(&PENDING.replace("4s", "1000h")));
+    world.run("roll web --batch 2 --no-wait --yes").success();
+    world.meddle("gcp", json!({ "group": "web", "boot": "2s" }));
+    let terminal = open_on_web(&world, "", "settled");
+    terminal
+        .wait_for("temporary:")
+        .send("B")
+        .wait_for(YES)
+        .send("y")
+        .wait_for(DONE)
+        .wait_for_no("temporary:");
+    assert_eq!(world.state()["gcp"]["groups"]["web"]["policy"]["type"], "OPPORTUNISTIC");
+}
