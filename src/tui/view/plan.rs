@@ -121,7 +121,11 @@ fn place(turn: &Turn) -> Vec<Vec<Span<'static>>> {
 fn write_in_brief(sheet: &mut Sheet, plan: &Plan) {
     let replaced: u32 = plan.turns.iter().flat_map(Turn::blast_radius).map(|radius| radius.replaced).sum();
     let queued = if plan.turns.iter().any(Turn::is_queued) { " as things stand" } else { "" };
-    sheet.field("impact", stakes(plan.effect()), [format!("replaces {} in all{queued}", counted(replaced, "member"))]);
+    sheet.field(
+        "impact",
+        stakes(plan.effect()),
+        [format!("replaces {} in all{queued}", counted(replaced, "member"))],
+    );
     write_small_print(sheet, plan, &plan.turns);
     for turns in plan.turns.chunk_by(|one, next| place(one) == place(next)) {
         sheet.gap();

@@ -1,10 +1,11 @@
 //! How far one group has got, in a bar and in words.
 
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::member_map;
 use super::sheet::Sheet;
-use super::text::joined;
+use super::text::{clip_middle, joined};
 use crate::fleet::{Freshness, Phase, Row, ago, brief, or_unknown};
 use crate::tui::app::App;
 use crate::tui::theme::{Tone, badge};
@@ -22,6 +23,13 @@ pub fn bar(row: &Row, width: usize) -> Vec<Span<'static>> {
         Tone::Faint.paint("░".repeat(cells - filled)),
         format!("{:>FIGURE_WIDTH$}", or_unknown(row.percentage())).into(),
     ]
+}
+
+/// Where room is short the old target gives way, since the new one matters more.
+pub fn journey(row: &Row, width: usize) -> String {
+    let whole = row.journey("→");
+    let short = whole.split_once(" → ").filter(|_| whole.width() > width).map(|(_, to)| format!("→ {to}"));
+    clip_middle(&short.unwrap_or(whole), width)
 }
 
 pub fn title(row: &Row) -> Line<'static> {

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Block, Table, Widget};
 use unicode_width::UnicodeWidthStr;
 
-use super::progress::bar;
+use super::progress::{bar, journey};
 use super::sheet::with_remainder;
 use super::text::{clip, clip_middle};
 use crate::fleet::{Freshness, Phase, Row, ago, brief, elapsed};
@@ -175,7 +175,7 @@ fn cell(
             let age = row.observed_at.map_or("never".into(), |at| brief(elapsed(at, now)));
             if row.error.is_some() { Tone::Bad.paint(age + "!") } else { Tone::Faint.paint(age) }
         }
-        Column::Target => quiet.paint(clip(&format!(" {}", row.journey("→")), width)),
+        Column::Target => quiet.paint(format!(" {}", journey(row, width.saturating_sub(1)))),
         Column::Why => match (&row.error, row.findings().first()) {
             (Some(error), _) => Tone::Bad.paint(clip(error, width)),
             (None, finding) => {

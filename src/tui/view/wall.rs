@@ -90,7 +90,11 @@ fn draw_pane(app: &App, trail: &Trail, is_selected: bool, area: Rect, buffer: &m
         (None, None) => one_line(&mut sheet, Tone::Strong, &[left, rate]),
     }
 
-    let place = clip(&format!("{} · {}", row.source, row.journey("→")), sheet.width);
+    let place = format!(
+        "{} · {}",
+        row.source,
+        progress::journey(row, sheet.width.saturating_sub(row.source.as_str().len() + 3))
+    );
     let mut block = pane(progress::title(row)).title_bottom(Tone::Faint.paint(format!(" {place} ")));
     if is_selected {
         block = focused(block);
