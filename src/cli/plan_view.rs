@@ -2,7 +2,7 @@
 
 use super::output::{Sheet, Tone};
 use crate::fleet::{GuardLevel, Text};
-use crate::plan::{Effect, Plan, Step, Topic, Turn};
+use crate::plan::{Effect, Plan, Topic, Turn};
 
 /// More steps than this are cut short in the middle, unless the requests are wanted.
 const MOST_STEPS: usize = 12;
@@ -27,7 +27,7 @@ pub fn write(sheet: &mut Sheet, plan: &Plan, detail: Detail) {
         }
         stakes(sheet, turn);
         if !is_brief {
-            steps(sheet, turn.steps(), detail);
+            steps(sheet, turn, detail);
             small_print(sheet, plan, std::slice::from_ref(turn));
         }
     }
@@ -60,7 +60,9 @@ fn stakes(sheet: &mut Sheet, turn: &Turn) {
     sheet.field(Tone::Faint, "note", &turn.draft.notes);
 }
 
-fn steps(sheet: &mut Sheet, steps: &[Step], detail: Detail) {
+fn steps(sheet: &mut Sheet, turn: &Turn, detail: Detail) {
+    // A resumed turn keeps its numbers, as its progress lines do.
+    let (steps, first) = (turn.steps(), turn.resumption.map_or(1, |resumption| resumption.step + 1));
     let hidden = match detail {
         Detail::Steps if steps.len() > MOST_STEPS => MOST_STEPS - 4..steps.len() - 3,
         _ => 0..0,
@@ -73,7 +75,7 @@ fn steps(sheet: &mut Sheet, steps: &[Step], detail: Detail) {
             continue;
         }
         let tone = if step.is_write() { Tone::Strong } else { Tone::Faint };
-        sheet.field(tone, &format!("{} {}", index + 1, step.kind), [&step.summary]);
+        sheet.field(tone, &format!("{} {}", first + index, step.kind), [&step.summary]);
         if let Some(preview) = step.preview.as_ref().filter(|_| detail == Detail::Requests) {
             sheet.verbatim("", format!("{} {}", preview.method, preview.url));
             let body = preview.body.iter().map(|body| format!("{body:#}")).collect::<String>();

@@ -10,10 +10,12 @@ use tokio_util::sync::CancellationToken;
 use super::halt::Halt;
 use super::{Site, Update};
 use crate::journal::{self, Event, Journal, Outcome};
-use crate::plan::{Confirmed, GuardId, Intent, Plan, Refusal, Turn};
+use crate::plan::{Confirmed, GuardId, Intent, Plan, PlanId, Refusal, Turn};
 
 /// How often a waiting plan looks for a cancel from elsewhere.
 const GLANCE: Duration = Duration::from_millis(200);
+
+type Append = fn(&Journal, &PlanId, Event) -> Result<(), journal::Error>;
 
 pub struct Context {
     confirmed: Confirmed,
@@ -102,8 +104,16 @@ impl Context {
     }
 
     pub async fn record(&self, event: Event) -> Result<(), Halt> {
+        self.record_by(Journal::append, event).await
+    }
+
+    pub async fn record_by(&self, append: Append, event: Event) -> Result<(), Halt> {
+        // A journal that failed once could keep the cancel waiting at every line.
+        if self.may_go_unrecorded() && !self.is_on_record.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let plan = self.plan().id.clone();
-        self.on_journal(move |journal| journal.append(&plan, event)).await.map(drop)
+        self.on_journal(move |journal| append(journal, &plan, event)).await.map(drop)
     }
 
     /// For what is already so, whether or not it can be recorded.

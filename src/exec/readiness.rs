@@ -78,13 +78,13 @@ impl TurnRun<'_> {
             let recorded = self.context.on_journal(move |journal| journal.append(&holder.id, event)).await?;
             recorded.ok_or_else(|| Halt::new(Outcome::Trouble, message))?;
         }
-        let began = Instant::now();
+        let (began, mut told) = (Instant::now(), false);
         while let Some(holder) = holding().find(|h| cause == StopCause::Rollback || h.is_sending_to(&locks)) {
             if began.elapsed() > HANDOVER {
                 let message = format!("plan {} was told to stop and has not yet let go", holder.id);
                 return Err(Halt::new(Outcome::Trouble, message));
             }
-            if began.elapsed() > HANDOVER_GLANCE {
+            if !std::mem::replace(&mut told, true) {
                 self.waiting(format!("plan {} is stopping", holder.id));
             }
             tokio::time::sleep(HANDOVER_GLANCE).await;

@@ -141,12 +141,10 @@ impl StepRun<'_> {
             path: request.url.path().into(),
             before: step.before.clone(),
         };
-        let (plan, heed) = (context.plan().id.clone(), self.heed);
-        let record = move |journal: &Journal| match heed {
-            Heed::EveryStop => journal.append_unless_stopped(&plan, sending),
-            Heed::InterruptOnly => journal.append(&plan, sending),
-        };
-        context.on_journal(record).await?;
+        match self.heed {
+            Heed::EveryStop => context.record_by(Journal::append_unless_stopped, sending).await?,
+            Heed::InterruptOnly => context.record(sending).await?,
+        }
         context.writes.fetch_add(1, Ordering::Relaxed);
         let given_up = async {
             context.interrupt.cancelled().await;
