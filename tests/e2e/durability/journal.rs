@@ -67,6 +67,16 @@ fn without_a_journal_nothing_is_sent_but_a_cancel_that_is_allowed_to_be() {
 }
 
 #[test]
+fn a_journal_that_is_a_pipe_is_refused_and_not_waited_for() {
+    let world = patient(OUTDATED);
+    std::fs::create_dir(world.state_dir()).unwrap();
+    let made = std::process::Command::new("mkfifo").arg(world.state_dir().join("journal.jsonl")).status();
+    assert!(made.unwrap().success());
+    world.run("roll web --yes").exits(1).says("not a regular file");
+    world.assert_no_writes();
+}
+
+#[test]
 fn several_rolltops_share_one_journal() {
     let names = ["a", "b", "c", "d"];
     let world = patient(&names.map(|name| format!("[[azure.set]]\nname = '{name}'\n")).concat());

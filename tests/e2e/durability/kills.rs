@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{entries, kill_at};
+use super::{entries, events, kill_at};
 use crate::support::{Effect, When, World, eventually};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +47,7 @@ fn survives_after(scenario: &str, prepare: impl Fn(&World) + Sync, command: &str
         assert_eq!(last.code, Some(0), "{story}");
         assert_eq!(entries(&world).pop().unwrap()["outcome"], "done", "{story}");
         assert_eq!(&at_rest(&world), state, "{story}");
+        assert_eq!(events(&world, "sending").len(), world.writes().len(), "{story}");
         let never_arrived = usize::from(mishap == Mishap::KilledBefore);
         assert_eq!(world.writes().len() - never_arrived, writes, "a write was repeated or left out: {story}");
     };
@@ -249,6 +250,13 @@ fn gcp_restore() {
 }
 
 #[test]
+fn gcp_recovery_from_an_autoheal_loop() {
+    let looping = gcp("template = 'slow'; initial_delay = '30s'; began = '10m'");
+    let scenario = format!("[[gcp.template]]\nname = 'slow'\nstarts_in = '100h'\n{looping}");
+    survives(&scenario, "recover web --yes");
+}
+
+#[test]
 fn gcp_deletion_of_a_template_in_use() {
     survives(&gcp("policy = 'proactive'"), "delete template/web-1 --yes --confirm web-1");
 }
@@ -268,6 +276,48 @@ fn ocean_rollback() {
     let forward = "repoint web --to ami-22222222 --roll --batch 50% --yes";
     let deploy = |world: &World| drop(world.run(forward).success());
     survives_after(&ocean(""), deploy, "rollback web --to ami-11111111 --yes");
+}
+
+fn aws(keys: &str) -> String {
+    format!("aws.group = [{{ name = 'web', size = 2, {keys} }}]")
+}
+
+/// A refresh whose first new instance never gets healthy.
+const STUCK: &str = "bad = [2], refresh = { to = 2, began = '1m' }";
+
+#[test]
+fn aws_cancel() {
+    survives(&aws("boot = '100h', refresh = { to = 2 }"), "cancel web --yes");
+}
+
+#[test]
+fn aws_repoint() {
+    survives(&aws(""), "repoint web --to 2 --yes");
+}
+
+#[test]
+fn aws_repoint_and_roll() {
+    survives(&aws(""), "repoint web --to 2 --roll --batch 1 --yes");
+}
+
+#[test]
+fn aws_rollback_by_the_platform() {
+    survives(&aws(STUCK), "rollback web --yes");
+}
+
+#[test]
+fn aws_rollback_by_a_new_refresh() {
+    survives(&aws(&format!("version = '$Default', {STUCK}")), "rollback web --yes");
+}
+
+#[test]
+fn eks_repoint_and_roll() {
+    survives("aws.pool = [{ name = 'web', size = 2 }]", "repoint web --to 2 --roll --yes");
+}
+
+#[test]
+fn eks_rollback() {
+    survives("aws.pool = [{ name = 'web', size = 2, version = 2 }]", "rollback web --to 1 --yes");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod kills;
 mod locks;
 mod random;
 mod resuming;
+mod stored;
 mod temporaries;
 
 use serde_json::Value;
