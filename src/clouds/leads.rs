@@ -1,6 +1,9 @@
 //! Pasted errors: what a cloud is given, what it makes of the text, and what a live read then says.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
+use regex::Regex;
 
 use crate::fleet::{Finding, FindingKind, Resource, ResourceId, Text};
 
@@ -44,6 +47,55 @@ impl Pasted {
     /// The text with no white space, for patterns such as `ScaleSet"([^"]+)"`.
     pub fn squeezed(&self) -> &str {
         &self.squeezed
+    }
+
+    /// The first of `known` that it fits, with the names that it holds.
+    pub fn lead(&self, known: &[Known], patterns: &Patterns) -> Option<Lead> {
+        let fits = |phrases: &&[&str]| phrases.iter().all(|phrase| self.says(phrase));
+        let known = known.iter().find(|known| known.wordings.iter().any(fits))?;
+        let mut mentions = Vec::new();
+        for (what, pattern) in patterns.compiled().iter().filter(|(what, _)| known.mentions.contains(what)) {
+            for name in pattern.captures_iter(&self.squeezed).filter_map(|found| found.get(1)) {
+                let mention = Mention { what, name: name.as_str().into() };
+                if !mentions.contains(&mention) {
+                    mentions.push(mention);
+                }
+            }
+        }
+        Some(Lead {
+            kind: known.kind,
+            summary: known.summary.into(),
+            mentions,
+            cause: None,
+            request_id: None,
+        })
+    }
+}
+
+/// An error that is known by its wording.
+pub struct Known {
+    pub kind: &'static FindingKind,
+    /// The error holds every phrase of one of these.
+    pub wordings: &'static [&'static [&'static str]],
+    pub summary: &'static str,
+    /// What kinds of thing it may name.
+    pub mentions: &'static [&'static str],
+}
+
+/// For each kind of thing, a pattern whose first group is its name.
+pub struct Patterns {
+    sources: &'static [(&'static str, &'static str)],
+    compiled: OnceLock<Vec<(&'static str, Regex)>>,
+}
+
+impl Patterns {
+    pub const fn new(sources: &'static [(&'static str, &'static str)]) -> Self {
+        Self { sources, compiled: OnceLock::new() }
+    }
+
+    fn compiled(&self) -> &[(&'static str, Regex)] {
+        let compile = |(what, pattern): &(&'static str, &str)| Some((*what, Regex::new(pattern).ok()?));
+        self.compiled.get_or_init(|| self.sources.iter().filter_map(compile).collect())
     }
 }
 

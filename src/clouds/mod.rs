@@ -7,8 +7,10 @@ pub mod credentials;
 mod gcp;
 mod leads;
 mod lenient;
+mod memo;
 mod pacing;
 mod partial;
+mod pools;
 mod provider;
 mod spot;
 

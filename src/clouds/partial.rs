@@ -24,3 +24,11 @@ pub fn not_gone(mut error: Error) -> Error {
     }
     error
 }
+
+/// `None` if the resource does not exist.
+pub fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

@@ -250,7 +250,8 @@ fn with_provenance(mut turn: Turn) -> Turn {
             );
         }
     }
-    let is_running = turn.draft.groups.iter().any(|group| group.running().is_some());
+    let is_running =
+        turn.draft.groups.iter().any(|group| group.running().is_some_and(|r| r.can_be_cancelled));
     let is_refused =
         turn.objections.iter().any(|refusal| refusal.stands(&[]) && refusal.guard != GuardId::ReadOnly);
     if matches!(turn.order.intent, Intent::Rollback(_)) && is_running && is_refused {

@@ -33,11 +33,16 @@ pub struct Group {
     pub saved_at: Option<Timestamp>,
     /// What members not yet moved run; a healthy member's if there is one.
     pub previous: Option<Target>,
+    /// Where a cloud saves a new target only once its rollout has succeeded: the saved one, while the last
+    /// rollout was to another and has not succeeded.
+    pub fallback: Option<Target>,
     pub desired: Option<u32>,
     pub counts: Counts,
     /// `Outdated` if any member is.
     pub standing: Standing,
     pub health_signal: HealthSignal,
+    /// The group as a whole is unwell, whatever its members' health: it cannot launch the ones that it lacks.
+    pub impaired: bool,
     /// When the oldest member was made, if that is known of all.
     pub oldest_member: Option<Timestamp>,
     /// `None` when they were not read, or were let go to save memory.
@@ -73,10 +78,12 @@ impl Group {
             target: None,
             saved_at: None,
             previous: None,
+            fallback: None,
             desired: None,
             counts: Counts::default(),
             standing: Standing::Unknown,
             health_signal: HealthSignal::Unknown,
+            impaired: false,
             oldest_member: None,
             members: None,
             rollout: None,

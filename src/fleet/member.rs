@@ -86,6 +86,10 @@ pub struct Counts {
     pub apart: Option<u32>,
 }
 
+pub fn count(items: impl Iterator) -> u32 {
+    u32::try_from(items.count()).unwrap_or(u32::MAX)
+}
+
 impl Counts {
     pub fn of(members: &[Member]) -> Self {
         let count = |fits: &dyn Fn(&Member) -> bool| {

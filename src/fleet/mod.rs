@@ -18,7 +18,7 @@ mod time;
 pub use finding::{Finding, FindingKind, Fix, Remedy, Shown, tally};
 pub use group::{Depth, Event, Group, HealthSignal, Owner, Severity};
 pub use ids::{CloudName, GuardLevel, Kind, Resource, ResourceId, RowKey, SourceName};
-pub use member::{Counts, Health, Member, Standing};
+pub use member::{Counts, Health, Member, Standing, count};
 pub use percent::Percent;
 pub use phase::{Judgement, Phase, judge};
 pub use recollection::{

@@ -66,7 +66,7 @@ pub fn judge(group: &Group, memory: &Recollection, timing: Timing, now: Timestam
         return plainly(Phase::Rolling);
     }
 
-    let unhealthy = group.counts.unhealthy.is_some_and(|count| count > 0);
+    let unhealthy = group.impaired || group.counts.unhealthy.is_some_and(|count| count > 0);
     let at_rest = match group.standing {
         _ if unhealthy => Phase::Degraded,
         Standing::Outdated => Phase::Pending,

@@ -26,6 +26,7 @@ pub struct Rollout {
     pub allowance: Duration,
     /// The cloud's own words on how it stands or why it ended.
     pub message: Option<Text>,
+    pub can_be_cancelled: bool,
 }
 
 impl Rollout {
@@ -41,6 +42,7 @@ impl Rollout {
             batch: None,
             allowance: Duration::ZERO,
             message: None,
+            can_be_cancelled: true,
         }
     }
 }

@@ -51,28 +51,42 @@ pub trait TokenSource: Send + Sync {
     fn fix(&self) -> String;
 }
 
+/// A bearer token, or keys to sign with.
+pub trait Credential: Clone {
+    fn expires_at(&self) -> Option<Timestamp>;
+
+    fn is_on(&self, request: &reqwest::Request) -> bool;
+}
+
+impl Credential for Token {
+    fn expires_at(&self) -> Option<Timestamp> {
+        self.expires_at
+    }
+
+    fn is_on(&self, request: &reqwest::Request) -> bool {
+        request.headers().get(AUTHORIZATION) == self.header().ok().as_ref()
+    }
+}
+
 /// Holds one token in memory. However many requests need a new one, it is fetched once.
-#[derive(Default)]
-pub struct TokenCache {
-    held: Mutex<Held>,
+pub struct TokenCache<T = Token> {
+    held: Mutex<Held<T>>,
 }
 
-#[derive(Default)]
-enum Held {
-    #[default]
+enum Held<T> {
     Nothing,
-    Token {
-        token: Token,
-        renew_at: Timestamp,
-    },
-    Failure {
-        error: Error,
-        until: Instant,
-    },
+    Token { token: T, renew_at: Timestamp },
+    Failure { error: Error, until: Instant },
 }
 
-impl TokenCache {
-    pub async fn get(&self, fetch: impl Future<Output = Result<Token>>) -> Result<Token> {
+impl<T> Default for TokenCache<T> {
+    fn default() -> Self {
+        Self { held: Mutex::new(Held::Nothing) }
+    }
+}
+
+impl<T: Credential> TokenCache<T> {
+    pub async fn get(&self, fetch: impl Future<Output = Result<T>>) -> Result<T> {
         let mut held = self.held.lock().await;
         // The wall clock, because a monotonic one stops while a laptop sleeps.
         let now = Timestamp::now();
@@ -86,7 +100,7 @@ impl TokenCache {
         });
         *held = match &fetched {
             Ok(token) => {
-                let life = token.expires_at.map_or(ASSUMED_LIFE, |at| at.duration_since(now));
+                let life = token.expires_at().map_or(ASSUMED_LIFE, |at| at.duration_since(now));
                 let usable = (life - EARLY).max(life / 2).max(SignedDuration::from_secs(1));
                 Held::Token { token: token.clone(), renew_at: now.saturating_add(usable).unwrap_or(now) }
             }
@@ -99,7 +113,7 @@ impl TokenCache {
     pub async fn refused(&self, request: &reqwest::Request) {
         let mut held = self.held.lock().await;
         if let Held::Token { token, .. } = &*held
-            && request.headers().get(AUTHORIZATION) == token.header().ok().as_ref()
+            && token.is_on(request)
         {
             *held = Held::Nothing;
         }

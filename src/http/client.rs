@@ -108,9 +108,13 @@ impl Connection {
     fn destination(&self, url: &Url) -> Result<Url> {
         let is_api = url.scheme() == "https" && url.port().is_none() && self.dialect.is_api(url);
         let has_login = !url.username().is_empty() || url.password().is_some();
-        match &self.settings.endpoint {
+        let endpoint = match &self.settings.endpoint {
+            None if is_api => self.dialect.endpoint(url)?,
+            configured => configured.clone(),
+        };
+        match endpoint {
             Some(endpoint) if !has_login && (is_api || url.origin() == endpoint.origin()) => {
-                let mut moved = endpoint.clone();
+                let mut moved = endpoint;
                 moved.set_path(url.path());
                 moved.set_query(url.query());
                 Ok(moved)

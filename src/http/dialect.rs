@@ -2,11 +2,17 @@
 
 use url::Url;
 
-use super::{Charge, Error, Quota, Reply, Request};
+use super::{Charge, Error, Quota, Reply, Request, Result};
 
 pub trait Dialect: Send + Sync {
     /// Whether `url` is on one of the vendor's own API hosts. Credentials go nowhere else.
     fn is_api(&self, url: &Url) -> bool;
+
+    /// Where the vendor's own tools are set to send a call to `url`, if elsewhere. The source's `endpoint`
+    /// comes first.
+    fn endpoint(&self, _url: &Url) -> Result<Option<Url>> {
+        Ok(None)
+    }
 
     /// The documented buckets that the request draws on.
     fn charges(&self, request: &Request) -> Vec<Charge>;

@@ -14,7 +14,7 @@ mod redact;
 mod request;
 mod transport;
 
-pub use auth::{Bearer, Signer, Token, TokenCache, TokenSource};
+pub use auth::{Bearer, Credential, Signer, Token, TokenCache, TokenSource};
 pub use bucket::Limit;
 pub use budget::{Charge, Quota, Usage};
 pub use client::{Reader, Writer, connect};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 use super::{Disruption, Effect, Intent, Step, Turn};
-use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Percent, Text, counted};
+use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Percent, Text, count, counted};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter, EnumString, IntoStaticStr,
@@ -126,7 +126,9 @@ pub fn check(turn: &Turn) -> Vec<Refusal> {
         if let Some(rollout) = group.busy_with().filter(|_| minds && !waits && !draft.handles_running) {
             let way =
                 if intent.roll_options().is_some() { "add --queue to wait for it" } else { "wait for it" };
-            let message = format!("{} is busy with {rollout}; {way}, or cancel it first", group.name);
+            let must_end = group.running().is_some_and(|running| !running.can_be_cancelled);
+            let other_way = if must_end { "" } else { ", or cancel it first" };
+            let message = format!("{} is busy with {rollout}; {way}{other_way}", group.name);
             found.push(Refusal::new(GuardId::Busy, message));
         }
         if let Some(owner) = group.owner.as_ref().filter(|_| writes && group.kind != Kind::NodePool) {
@@ -215,10 +217,6 @@ pub(super) fn serving_down_at_once(group: &Group, disruption: &Disruption) -> u3
         Disruption::Named { .. } => disruption.total(),
         Disruption::Platform { serving, at_once, surge, .. } => at_once.saturating_sub(*surge).min(*serving),
     }
-}
-
-fn count(items: impl Iterator) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
 }
 
 fn capacity(intent: &Intent, group: &Group, steps: &[Step], policy: Policy) -> Option<Refusal> {

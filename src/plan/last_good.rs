@@ -14,9 +14,14 @@ pub fn last_good(group: &Group, memory: &Recollection) -> Vec<Destination> {
     if let Some(target) = memory.rolled_back_to.as_ref().filter(|target| is_current(target)) {
         return vec![remembered(target, "an earlier rollback went there".into())];
     }
-    let eligible = |target: &Target| {
-        !is_current(target) && !memory.rolled_back_from.iter().any(|bad| bad.is_same(target))
-    };
+    let was_left = |target: &Target| memory.rolled_back_from.iter().any(|bad| bad.is_same(target));
+    let fallback = group.fallback.as_ref().filter(|target| !was_left(target));
+    let still_named = |target| remembered(target, "it had that before its last rollout".into());
+    // The members that differ are then the new ones, and must not be taken for those not yet moved.
+    if let Some(target) = fallback.filter(|target| is_current(target)) {
+        return vec![still_named(target)];
+    }
+    let eligible = |target: &Target| !is_current(target) && !was_left(target);
     let seen = memory.good.iter().filter(|good| eligible(&good.target)).map(|good| {
         remembered(&good.target, format!("seen settled at {}", good.seen_at.strftime("%Y-%m-%d %H:%M UTC")))
     });
@@ -31,7 +36,7 @@ pub fn last_good(group: &Group, memory: &Recollection) -> Vec<Destination> {
     let beside = group.previous.as_ref().filter(|target| group.label.is_some() && eligible(target));
     let beside = beside.map(|target| remembered(target, "the members beside the canary run it".into()));
     let unmoved = unmoved.map(|target| remembered(target, "members not yet moved run it".into()));
-    beside.into_iter().chain(seen).chain(unmoved).collect()
+    beside.into_iter().chain(seen).chain(unmoved).chain(fallback.map(still_named)).collect()
 }
 
 #[cfg(test)]
@@ -61,6 +66,15 @@ mod tests {
     fn unhealthy_members_vouch_for_nothing() {
         let group = Group { previous: Some(target("old")), ..group("Xx") };
         assert!(references(&group, &Recollection::default()).is_empty());
+    }
+
+    #[test]
+    fn the_members_that_an_unfinished_rollout_made_vouch_for_nothing() {
+        let group = group("To");
+        let group = Group { previous: Some(target("new")), fallback: group.target.clone(), ..group };
+        let mut memory = Recollection::default();
+        memory.note_good(&target("0"), at(0));
+        assert_eq!(references(&group, &memory), ["images/2"]);
     }
 
     #[test]

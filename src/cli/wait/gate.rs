@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::fleet::{Health, Phase, Row, Standing, Text};
+use crate::fleet::{Health, Phase, RolloutState, Row, Standing, Text};
 
 /// Reads in a row that must show a group settled.
 const CALM_READS: u8 = 2;
@@ -54,6 +54,8 @@ pub struct Gate {
     first: Option<Before>,
     unsaved: Option<Before>,
     is_saved: bool,
+    /// The rollout that was running when the reference was last seen. On some clouds the reference goes with it.
+    carrier: Option<Text>,
     saw_rollout: bool,
     /// Rollouts whose failure is none of this deploy's.
     excused: Vec<Text>,
@@ -68,6 +70,7 @@ impl Gate {
             state: State::Unread,
             first: None,
             unsaved: None,
+            carrier: None,
             saw_rollout: false,
             excused: Vec::new(),
             calm_reads: 0,
@@ -80,6 +83,11 @@ impl Gate {
 
     pub fn awaited(&self) -> &Awaited {
         &self.awaited
+    }
+
+    /// Whether the rollout to the reference ended without leaving it saved.
+    pub fn lost_its_target(&self) -> bool {
+        self.state == State::Failed && !self.is_saved
     }
 
     /// Whether a pass may only mean that the deploy has yet to begin.
@@ -100,7 +108,11 @@ impl Gate {
         self.notice_rollout(row);
         self.notice_target(sighting);
         let is_excused = row.setback.as_ref().is_some_and(|setback| self.excused.contains(setback));
+        let carrier = row.group.rollout.as_ref().filter(|rollout| self.carrier.as_ref() == Some(&rollout.id));
+        let was_given_up =
+            carrier.is_some_and(|it| matches!(it.state, RolloutState::Failed | RolloutState::Stopped));
         self.state = match row.phase() {
+            _ if !self.is_saved && was_given_up => State::Failed,
             _ if !self.is_saved => State::AwaitingTarget,
             _ if self.awaited.new && !self.saw_rollout => State::AwaitingRollout,
             Phase::Failed | Phase::Halted if is_excused => State::PastOldTrouble,
@@ -128,6 +140,9 @@ impl Gate {
     fn notice_target(&mut self, sighting: &Sighting) {
         let row = sighting.row;
         let was_saved = std::mem::replace(&mut self.is_saved, sighting.has_reference);
+        if self.is_saved {
+            self.carrier = row.group.running().map(|rollout| rollout.id.clone());
+        }
         if !self.is_saved {
             self.unsaved = Some(Before::of(row));
         } else if !was_saved {

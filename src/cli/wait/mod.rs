@@ -248,6 +248,11 @@ impl Watched {
 
     fn reason(&self) -> String {
         let waiting = self.waiting_for().map(|what| format!(", waiting for {what}")).unwrap_or_default();
+        let waiting = if self.gate.lost_its_target() {
+            ", and the awaited rollout did not finish".into()
+        } else {
+            waiting
+        };
         let findings = self.row.iter().flat_map(|row| row.findings());
         let why: String =
             findings.map(|finding| format!("\n    {} [{}]", finding.summary, finding.kind.id)).collect();

@@ -9,7 +9,7 @@ use super::ids::{ArmId, ArmKind};
 use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
 use super::read::{Snapshot, count};
 use super::wire::{Mode, Reference};
-use crate::clouds::{Inspection, Lead, Mention};
+use crate::clouds::{Inspection, Lead, Mention, pools};
 use crate::fleet::{Finding, Group, History, Remedy, Shown, Text};
 use crate::http::Result;
 
@@ -146,11 +146,11 @@ fn confirm(lead: &Lead, set: &Snapshot, group: &Group) -> Vec<Finding> {
 }
 
 fn confirm_on_pool(lead: &Lead, group: &Group) -> Vec<Finding> {
-    if lead.kind == &kinds::POOL_OPERATION {
+    if lead.kind == &pools::OPERATION {
         let busy = |what| Finding::new(lead.kind, format!("The pool is still busy with {what}."));
         return group.busy_with().map(busy).into_iter().collect();
     }
-    let is_sequel = |kind| lead.kind == &kinds::POOL_DRAIN_BLOCKED && kind == &kinds::POOL_FAILED_AFTER_DRAIN;
+    let is_sequel = |kind| lead.kind == &pools::DRAIN_BLOCKED && kind == &kinds::POOL_FAILED_AFTER_DRAIN;
     group
         .findings
         .iter()

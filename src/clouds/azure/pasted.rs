@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::findings::kinds;
-use crate::clouds::{Lead, Mention, Pasted};
+use crate::clouds::{Lead, Mention, Pasted, pools};
 use crate::fleet::{FindingKind, Text};
 
 pub const SUBSCRIPTION: &str = "subscription";
@@ -79,7 +79,7 @@ static KNOWN: &[Known] = &[
     },
     Known {
         phrases: &[&["Drain node", "evict"], &["PodDrainFailure"], &["UpgradeFailed", "disruption budget"]],
-        kind: &kinds::POOL_DRAIN_BLOCKED,
+        kind: &pools::DRAIN_BLOCKED,
         summary: "AKS could not drain a node, because a pod would not leave it.",
     },
     Known {
@@ -87,7 +87,7 @@ static KNOWN: &[Known] = &[
             &["OperationNotAllowed", "there's an in progress", "pool"],
             &["OperationNotAllowed", "there's an in-progress", "pool"],
         ],
-        kind: &kinds::POOL_OPERATION,
+        kind: &pools::OPERATION,
         summary: "AKS refused the change, because another operation on the node pool was running.",
     },
     Known {

@@ -19,14 +19,6 @@ fn get(path: &str) -> Result<Request> {
     Ok(compute(Method::GET, path)?.query("prettyPrint", "false"))
 }
 
-/// `None` if the resource does not exist.
-pub fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
 /// What an aggregated list found, and why that may not be all.
 pub struct Aggregate<T> {
     pub found: Vec<T>,

@@ -6,14 +6,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
-use super::api::{Api, if_found};
+use super::api::Api;
 use super::gke::PoolId;
 use super::ids::{GroupId, Scope, TemplateId, is_name, is_number};
-use super::memo::Memo;
 use super::read::Extras;
 use super::steps::RequestIds;
 use super::story::Story;
 use super::{login, manager, templates};
+use crate::clouds::memo::Memo;
+use crate::clouds::partial::if_found;
 use crate::clouds::{
     Cloud, Inspection, Lead, Listing, Observation, PlanError, Prepared, Probe, Reading, Receipt, Sent,
 };

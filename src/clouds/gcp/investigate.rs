@@ -1,11 +1,11 @@
 //! Checking what a pasted error names against a fresh read.
 
-use super::api::if_found;
 use super::client::Gcp;
 use super::ids::{GroupId, Scope, TemplateId, is_number, last_segment, may_be_project, segments};
 use super::pasted::{GROUP, HOLDER, TEMPLATE, ZONE};
 use super::read::Extras;
 use super::{kinds, templates};
+use crate::clouds::partial::if_found;
 use crate::clouds::{Inspection, Lead};
 use crate::fleet::{Finding, FindingKind, Group, History, Remedy, Text, counted};
 use crate::http::Result;

@@ -1,5 +1,6 @@
 //! What each finding means, and the way out.
 
+use crate::clouds::pools;
 use crate::fleet::FindingKind;
 
 pub static ALL: &[&FindingKind] = &[
@@ -10,9 +11,9 @@ pub static ALL: &[&FindingKind] = &[
     &SAVED_NOT_ROLLING,
     &VERSION_NAME_DRIFT,
     &POLICY_REJECTED,
-    &POOL_OPERATION,
-    &POOL_DRAIN_BLOCKED,
-    &POOL_NODES_NOT_JOINING,
+    &pools::OPERATION,
+    &pools::DRAIN_BLOCKED,
+    &pools::NODES_NOT_JOINING,
 ];
 
 pub static TEMPLATE_IN_USE: FindingKind = FindingKind {
@@ -64,25 +65,4 @@ pub static POLICY_REJECTED: FindingKind = FindingKind {
     way_out: "On a regional group use 0, or at least the number of zones. With RECREATE, maxSurge must be 0. A \
               percentage needs 10 VMs or more.",
     avoid: "Do not round maxUnavailable up without checking how many VMs that takes down at once.",
-};
-
-pub static POOL_OPERATION: FindingKind = FindingKind {
-    id: "pool-operation-in-progress",
-    meaning: "GKE is running an operation on the cluster, and refuses others until it ends.",
-    way_out: "Wait for the operation to end, then apply again.",
-    avoid: "Do not take the deploy tool's time-out for a failed upgrade: it goes on.",
-};
-
-pub static POOL_DRAIN_BLOCKED: FindingKind = FindingKind {
-    id: "pool-drain-blocked",
-    meaning: "A node cannot be drained, because evicting one of its pods would break a disruption budget.",
-    way_out: "Find the budget that allows no disruption (`kubectl get pdb -A`), and add a replica or repair the pod.",
-    avoid: "Do not delete the budget or force the eviction without asking whose pods they are.",
-};
-
-pub static POOL_NODES_NOT_JOINING: FindingKind = FindingKind {
-    id: "pool-nodes-not-joining",
-    meaning: "New nodes boot but do not register with the cluster, so the upgrade stopped.",
-    way_out: "Keep the old nodes. Roll back, or mend the nodes' image, network or service account and upgrade again.",
-    avoid: "Do not delete the pool or its VMs.",
 };

@@ -14,7 +14,6 @@ mod investigate;
 mod kinds;
 mod login;
 mod manager;
-mod memo;
 mod pasted;
 mod read;
 mod settings;

@@ -1,12 +1,8 @@
 //! Recognising Google's errors in pasted text.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::kinds;
-use crate::clouds::{Lead, Mention, Pasted};
-use crate::fleet::FindingKind;
+use crate::clouds::leads::{Known, Patterns};
+use crate::clouds::{Lead, Pasted, pools};
 
 pub const TEMPLATE: &str = "instance template";
 pub const GROUP: &str = "instance group";
@@ -17,32 +13,21 @@ pub const CLUSTER: &str = "cluster";
 pub const POOL: &str = "node pool";
 
 /// The text has lost its white space, so only punctuation can show where a name ends.
-static NAMES: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
-    let patterns = [
-        (TEMPLATE, r#"instance_templateresource['"]([^'"]+)['"]"#),
-        (HOLDER, r#"isalreadybeingusedby['"]([^'"]+)['"]"#),
-        (
-            GROUP,
-            r#"(projects/[^/'"]+/(?:zones|regions)/[a-z0-9*-]+/instanceGroupManagers/[a-z0-9*-]+)['":,\]?)]"#,
-        ),
-        (ZONE, r#"Thezone['"]((?:projects/[^/'"]+/zones/)?[a-z0-9-]+)['"]"#),
-        (OPERATION, r"(operation-[0-9]+(?:-[0-9a-f]{4,16})+)"),
-        (CLUSTER, r"iscurrently[a-z]*?cluster([a-z0-9*-]+)\."),
-        (
-            POOL,
-            r#"(projects/[^/'"]+/(?:zones|locations)/[a-z0-9*-]+/clusters/[a-z0-9*-]+/nodePools/[a-z0-9*-]+)['":,\]?)]"#,
-        ),
-    ];
-    patterns.into_iter().filter_map(|(what, pattern)| Some((what, Regex::new(pattern).ok()?))).collect()
-});
-
-struct Known {
-    kind: &'static FindingKind,
-    /// The error holds every phrase of one of these.
-    wordings: &'static [&'static [&'static str]],
-    summary: &'static str,
-    mentions: &'static [&'static str],
-}
+static NAMES: Patterns = Patterns::new(&[
+    (TEMPLATE, r#"instance_templateresource['"]([^'"]+)['"]"#),
+    (HOLDER, r#"isalreadybeingusedby['"]([^'"]+)['"]"#),
+    (
+        GROUP,
+        r#"(projects/[^/'"]+/(?:zones|regions)/[a-z0-9*-]+/instanceGroupManagers/[a-z0-9*-]+)['":,\]?)]"#,
+    ),
+    (ZONE, r#"Thezone['"]((?:projects/[^/'"]+/zones/)?[a-z0-9-]+)['"]"#),
+    (OPERATION, r"(operation-[0-9]+(?:-[0-9a-f]{4,16})+)"),
+    (CLUSTER, r"iscurrently[a-z]*?cluster([a-z0-9*-]+)\."),
+    (
+        POOL,
+        r#"(projects/[^/'"]+/(?:zones|locations)/[a-z0-9*-]+/clusters/[a-z0-9*-]+/nodePools/[a-z0-9*-]+)['":,\]?)]"#,
+    ),
+]);
 
 static KNOWN: &[Known] = &[
     Known {
@@ -94,7 +79,7 @@ static KNOWN: &[Known] = &[
         mentions: &[GROUP],
     },
     Known {
-        kind: &kinds::POOL_OPERATION,
+        kind: &pools::OPERATION,
         wordings: &[
             &["Cluster is running incompatible operation"],
             &["Operation operation-", "is currently", "cluster"],
@@ -103,7 +88,7 @@ static KNOWN: &[Known] = &[
         mentions: &[OPERATION, CLUSTER],
     },
     Known {
-        kind: &kinds::POOL_OPERATION,
+        kind: &pools::OPERATION,
         wordings: &[
             &["GKE node pool", "last state: 'RUNNING'"],
             &["google_container_node_pool", "last state: 'RUNNING'"],
@@ -112,7 +97,7 @@ static KNOWN: &[Known] = &[
         mentions: &[POOL],
     },
     Known {
-        kind: &kinds::POOL_NODES_NOT_JOINING,
+        kind: &pools::NODES_NOT_JOINING,
         wordings: &[&["All cluster resources were brought up", "have registered"]],
         summary: "New GKE nodes did not register with their cluster.",
         mentions: &[POOL],
@@ -120,16 +105,5 @@ static KNOWN: &[Known] = &[
 ];
 
 pub fn recognise(error: &Pasted) -> Option<Lead> {
-    let is_worded = |phrases: &&[&str]| phrases.iter().all(|phrase| error.says(phrase));
-    let known = KNOWN.iter().find(|known| known.wordings.iter().any(is_worded))?;
-    let mut mentions = Vec::new();
-    for (what, pattern) in NAMES.iter().filter(|(what, _)| known.mentions.contains(what)) {
-        for name in pattern.captures_iter(error.squeezed()).filter_map(|found| found.get(1)) {
-            let mention = Mention { what, name: name.as_str().into() };
-            if !mentions.contains(&mention) {
-                mentions.push(mention);
-            }
-        }
-    }
-    Some(Lead { kind: known.kind, summary: known.summary.into(), mentions, cause: None, request_id: None })
+    error.lead(KNOWN, &NAMES)
 }

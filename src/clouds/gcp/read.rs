@@ -15,7 +15,7 @@ use super::wire::{Activity, Operation, PastError, UPDATE_VERB};
 use super::{findings, templates};
 use crate::clouds::partial::not_gone;
 use crate::fleet::{
-    Event, Group, Health, Recollection, Rollout, RolloutState, Severity, Standing, Text, elapsed,
+    Event, Group, Health, Recollection, Rollout, RolloutState, Severity, Standing, Text, count, elapsed,
 };
 use crate::http::Result;
 
@@ -116,10 +116,6 @@ impl Gcp {
         }
         originals
     }
-}
-
-pub fn count<T>(items: impl Iterator<Item = T>) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
 }
 
 impl Snapshot {

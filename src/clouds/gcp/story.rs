@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use super::api::Api;
 use super::ids::{GroupId, Scope, last_segment};
 use super::manager::Manager;
-use super::memo::Memo;
 use super::vm::Vm;
 use super::wire::{Operation, PastError};
+use crate::clouds::memo::Memo;
 use crate::clouds::partial::optional;
 use crate::fleet::{TimeScale, elapsed};
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::api::{Aggregate, Api, if_found};
+use super::api::{Aggregate, Api};
 use super::ids::{GroupId, Scope, TemplateId, is_name, is_number};
 use super::manager::Manager;
 use super::wire::Template;
-use crate::clouds::partial::optional;
+use crate::clouds::partial::{if_found, optional};
 use crate::fleet::{Owner, Target, TargetChoice, Text};
 use crate::http::{Error, Result, redact};
 

@@ -1,5 +1,6 @@
 //! What holds for each kind of Azure trouble.
 
+use crate::clouds::pools;
 use crate::fleet::FindingKind;
 
 pub static ALL: &[&FindingKind] = &[
@@ -14,9 +15,9 @@ pub static ALL: &[&FindingKind] = &[
     &MANUAL_MODE_ROLLED,
     &IMAGE_PATCH_SIDE_EFFECT,
     &READ_THROTTLED,
-    &POOL_DRAIN_BLOCKED,
+    &pools::DRAIN_BLOCKED,
     &POOL_FAILED_AFTER_DRAIN,
-    &POOL_OPERATION,
+    &pools::OPERATION,
 ];
 
 pub static UPGRADED_UNHEALTHY: FindingKind = FindingKind {
@@ -101,18 +102,4 @@ pub static POOL_FAILED_AFTER_DRAIN: FindingKind = FindingKind {
     meaning: "An upgrade of the pool failed. AKS leaves it Failed, surge nodes and all, even once the cause is gone.",
     way_out: "Deal with the cause, then send an update that changes nothing, so that AKS reconciles the pool.",
     avoid: "Do not delete VMs from the scale set under the pool.",
-};
-
-pub static POOL_DRAIN_BLOCKED: FindingKind = FindingKind {
-    id: "pool-drain-blocked",
-    meaning: "AKS could not evict a pod, usually because its disruption budget allows no disruption.",
-    way_out: "Find that budget with `kubectl get pdb -A`, add a replica or repair the pod, and retry.",
-    avoid: "Do not delete the budget.",
-};
-
-pub static POOL_OPERATION: FindingKind = FindingKind {
-    id: "pool-operation-in-progress",
-    meaning: "AKS runs one operation on a pool at a time, and refuses others until it ends.",
-    way_out: "Wait for it, then apply again.",
-    avoid: "Do not abort it just to get past the error: nothing is rolled back.",
 };

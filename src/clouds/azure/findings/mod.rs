@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use super::ids::ArmKind;
 use super::read::{PoolSnapshot, PoolState, Snapshot, UPDATED_BY_OTHERS, count};
 use super::wire::{Fault, Mode, UpgradeCode, Vm};
+use crate::clouds::pools;
 use crate::fleet::{
     Finding, FindingKind, Group, Health, History, Member, Remedy, Shown, Standing, Text, counted, tally,
 };
@@ -302,7 +303,7 @@ pub fn of_pool(pool: &PoolSnapshot, group: &Group) -> Vec<Finding> {
         && pool.pool.state() != PoolState::Idle
     {
         let finding = Finding::new(
-            &kinds::POOL_DRAIN_BLOCKED,
+            &pools::DRAIN_BLOCKED,
             "A node could not be drained, because a pod would not leave it.",
         );
         findings.push(finding.with_evidence(error.map(Text::of)));

@@ -2,14 +2,13 @@
 
 use super::Drafter;
 use crate::clouds::PlanError;
-use crate::clouds::gcp::api::if_found;
 use crate::clouds::gcp::ids::{Scope, TemplateId};
 use crate::clouds::gcp::manager::Manager;
 use crate::clouds::gcp::read::Snapshot;
 use crate::clouds::gcp::settings::{Change, Policy, Release, UpdateType, Version, describe, same_versions};
 use crate::clouds::gcp::templates::{candidates, choices};
 use crate::clouds::gcp::wire::Template;
-use crate::clouds::partial::optional;
+use crate::clouds::partial::{if_found, optional};
 use crate::fleet::Text;
 use crate::plan::{Destination, GuardId, Intent, Retarget, Undo};
 

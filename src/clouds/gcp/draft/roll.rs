@@ -4,14 +4,14 @@ use super::Drafter;
 use super::retarget::held;
 use crate::clouds::PlanError;
 use crate::clouds::gcp::manager::Manager;
-use crate::clouds::gcp::read::{Snapshot, count};
+use crate::clouds::gcp::read::Snapshot;
 use crate::clouds::gcp::settings::{
     Amount, Change, Disturbance, Policy, Release, Replacement, UpdateType, Version, describe,
 };
 use crate::clouds::gcp::steps::{Action, Batch, Chosen, Roll};
 use crate::clouds::gcp::vm::{Vm, standings};
 use crate::clouds::pacing::{self, Whom};
-use crate::fleet::{Group, Health, Member, Standing, Text, counted};
+use crate::fleet::{Group, Health, Member, Standing, Text, count, counted};
 use crate::plan::{Disruption, Intent, Pace, RollOptions, Span, Step, StepKind, Undo};
 
 /// The group as it will stand once its new versions are saved.

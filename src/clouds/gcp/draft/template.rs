@@ -5,7 +5,6 @@ use futures::future::join_all;
 use super::Drafter;
 use super::retarget::held;
 use crate::clouds::PlanError;
-use crate::clouds::gcp::api::if_found;
 use crate::clouds::gcp::ids::TemplateId;
 use crate::clouds::gcp::manager::Manager;
 use crate::clouds::gcp::read::Extras;
@@ -13,6 +12,7 @@ use crate::clouds::gcp::settings::{Release, Version};
 use crate::clouds::gcp::steps::{Action, Copy, Deletion, Freed};
 use crate::clouds::gcp::templates::{holders, is_named};
 use crate::clouds::gcp::wire::Template;
+use crate::clouds::partial::if_found;
 use crate::fleet::{Recollection, Text};
 use crate::plan::{GuardId, Intent, Step, StepKind, Undo};
 

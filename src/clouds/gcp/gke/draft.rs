@@ -7,9 +7,8 @@ use super::steps::{PoolAction, Task};
 use super::wire::{BlueGreenPhase, Operation, Status};
 use crate::clouds::PlanError;
 use crate::clouds::gcp::draft::Drafter;
-use crate::clouds::gcp::read::count;
 use crate::clouds::gcp::steps::Action;
-use crate::fleet::{Health, RolloutState, Standing, Target, Text};
+use crate::fleet::{Health, RolloutState, Standing, Target, Text, count};
 use crate::plan::{
     Destination, Disruption, GuardId, Intent, Retarget, RollOptions, Span, Step, StepKind, Undo,
 };

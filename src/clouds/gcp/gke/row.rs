@@ -8,6 +8,7 @@ use super::PoolId;
 use super::wire::{BlueGreenPhase, NodePool, Operation, Operations, PoolStatus};
 use crate::clouds::gcp::ids::GroupId;
 use crate::clouds::gcp::kinds;
+use crate::clouds::pools;
 use crate::fleet::{
     CloudName, Counts, Depth, Event, Finding, Group, HealthSignal, Kind, Member, Owner, Remedy, Rollout,
     RolloutState, Severity, Shown, Standing, Target, Text,
@@ -33,7 +34,7 @@ pub fn describe(operation: &Operation) -> String {
 }
 
 pub fn in_progress(operation: &Operation) -> Finding {
-    Finding::new(&kinds::POOL_OPERATION, "GKE is at work on the cluster; other changes to it must wait.")
+    Finding::new(&pools::OPERATION, "GKE is at work on the cluster; other changes to it must wait.")
         .with_evidence([describe(operation)])
 }
 
@@ -199,12 +200,12 @@ impl PoolRecord {
             RolloutState::Running if u64::from(delay) >= NODE_TIME.as_secs() => {
                 let summary =
                     format!("Disruption budgets have held up the upgrade for {} minutes.", delay / 60);
-                Some(Finding::new(&kinds::POOL_DRAIN_BLOCKED, summary).with_evidence([describe(upgrade)]))
+                Some(Finding::new(&pools::DRAIN_BLOCKED, summary).with_evidence([describe(upgrade)]))
             }
             RolloutState::Running => Some(in_progress(upgrade)),
             RolloutState::Failed if complaint.contains("have registered") => {
                 let finding = Finding::new(
-                    &kinds::POOL_NODES_NOT_JOINING,
+                    &pools::NODES_NOT_JOINING,
                     "The upgrade failed: new nodes did not join the cluster.",
                 );
                 let finding = finding.with_evidence([complaint]).shown(Shown::InTrouble);

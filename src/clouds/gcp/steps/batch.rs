@@ -12,12 +12,12 @@ use super::operation::Verdict;
 use crate::clouds::gcp::api::compute;
 use crate::clouds::gcp::client::Gcp;
 use crate::clouds::gcp::ids::GroupId;
-use crate::clouds::gcp::read::{Extras, Snapshot, count};
+use crate::clouds::gcp::read::{Extras, Snapshot};
 use crate::clouds::gcp::settings::{Disturbance, Release, Version};
 use crate::clouds::gcp::vm::Vm;
 use crate::clouds::gcp::wire::{Operation, OperationStatus, UPDATE_VERB};
 use crate::clouds::{Observation, PlanError, Prepared};
-use crate::fleet::{Recollection, Standing, Text, elapsed};
+use crate::fleet::{Recollection, Standing, Text, count, elapsed};
 use crate::http::{Request, Result};
 use crate::plan::GuardId;
 

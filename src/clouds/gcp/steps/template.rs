@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::operation::Verdict;
-use crate::clouds::gcp::api::{compute, if_found};
+use crate::clouds::gcp::api::compute;
 use crate::clouds::gcp::client::Gcp;
 use crate::clouds::gcp::ids::TemplateId;
 use crate::clouds::gcp::templates::holders;
 use crate::clouds::gcp::wire::Template;
+use crate::clouds::partial::if_found;
 use crate::clouds::{Observation, PlanError, Prepared};
 use crate::fleet::Text;
 use crate::http::{Request, Result};
