@@ -24,6 +24,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "marked-for-deletion",
     "template-in-use",
     "two-rolls",
+    "stuck-refresh",
     "ocean-flavours",
     "gke-upgrades",
 ];

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::group::Group;
 use super::protocol::{Call, Fault, page, text, texts};
-use super::refresh::{Preferences, Treatment};
+use super::refresh::{Preferences, Status, Treatment};
 use super::region::Region;
 use super::render;
 use super::template::{Launch, Mixed, Templates};
@@ -57,7 +57,13 @@ pub fn answer(region: &mut Region, call: &Call, page_size: usize, clock: &Clock)
             let preferences = preferences(input.get("Preferences").unwrap_or(&Value::Null))?;
             group.start(desired.flatten(), preferences, templates).map(refreshed)
         }
-        "CancelInstanceRefresh" => group.cancel().map(refreshed),
+        "CancelInstanceRefresh" => {
+            let id = group.cancel()?;
+            if text(input, "/WaitForTransitioningInstances") == Some("false") {
+                group.abandon(Status::Cancelled);
+            }
+            Ok(refreshed(id))
+        }
         "RollbackInstanceRefresh" => group.roll_back(templates).map(refreshed),
         "UpdateAutoScalingGroup" => update(group, input, templates),
         "SuspendProcesses" | "ResumeProcesses" => {

@@ -67,6 +67,8 @@ pub struct GroupSpec {
     pub standby: u32,
     /// Whether a load balancer's health check counts.
     pub load_balanced: bool,
+    /// Its maintenance policy allows no instance beyond its size.
+    pub terminate_first: bool,
     pub boot: Span,
     pub warmup: u32,
     pub suspended: Vec<String>,
@@ -94,6 +96,7 @@ impl Default for GroupSpec {
             protected: 0,
             standby: 0,
             load_balanced: true,
+            terminate_first: false,
             boot: Span::seconds(4),
             warmup: 2,
             suspended: Vec::new(),

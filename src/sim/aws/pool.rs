@@ -3,7 +3,7 @@
 use super::fleet::{GroupSpec, PoolSpec, UpdateSpec};
 use super::group::Group;
 use super::protocol::Fault;
-use super::refresh::Preferences;
+use super::refresh::{Preferences, Status};
 use super::region::Region;
 use super::template::{Image, Template, Templates};
 use super::uuid;
@@ -178,7 +178,7 @@ impl Pool {
         if group.active().is_none() {
             (update.outcome, self.build) = (Outcome::Successful, update.build.clone());
         } else if is_held && update.began + PATIENCE <= now {
-            group.abandon();
+            group.abandon(Status::Failed);
             update.outcome = if never_join {
                 // Users have seen EKS revert by itself, and have seen it leave a mixed group. Here each failure does one.
                 group.launch.version.clone_from(&update.earlier_copy);

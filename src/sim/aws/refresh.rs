@@ -319,10 +319,10 @@ impl Group {
         }
     }
 
-    /// Ends it where it stands, for EKS, which keeps its own time limits.
-    pub fn abandon(&mut self) {
+    /// Ends it where it stands.
+    pub fn abandon(&mut self, status: Status) {
         if let Ok(mut refresh) = self.take_active() {
-            self.end(&mut refresh, Status::Failed);
+            self.end(&mut refresh, status);
             self.refreshes.push(refresh);
         }
     }

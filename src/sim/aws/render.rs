@@ -50,6 +50,7 @@ pub fn group(group: &Group, with_instances: bool, templates: &Templates, clock: 
         "SuspendedProcesses": Value::from_iter(spec.suspended.iter().map(suspended)),
         "Tags": Value::from_iter(spec.tags.iter().map(tag)), "TerminationPolicies": ["Default"],
         "NewInstancesProtectedFromScaleIn": false,
+        "InstanceMaintenancePolicy": spec.terminate_first.then(|| json!({ "MinHealthyPercentage": 90, "MaxHealthyPercentage": 100 })),
         "Operator": spec.operator.as_ref().map(|principal| json!({ "Principal": principal })),
     })
 }
