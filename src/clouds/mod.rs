@@ -1,6 +1,7 @@
 //! The contract that a cloud fulfils, and a folder for each cloud that does.
 
 mod acting;
+mod aws;
 mod azure;
 mod contract;
 pub mod credentials;
@@ -21,12 +22,8 @@ pub use provider::{Connection, Login, Provider};
 
 use crate::fleet::CloudName;
 
-pub static PROVIDERS: &[&dyn Provider] = &[
-    &azure::AzureProvider,
-    &gcp::GoogleCloud,
-    &spot::Spot,
-    // aws
-];
+pub static PROVIDERS: &[&dyn Provider] =
+    &[&azure::AzureProvider, &gcp::GoogleCloud, &spot::Spot, &aws::Amazon];
 
 pub fn provider(cloud: CloudName) -> Option<&'static dyn Provider> {
     PROVIDERS.iter().copied().find(|provider| provider.name() == cloud)

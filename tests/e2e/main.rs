@@ -2,6 +2,7 @@
 #![cfg(test)]
 #![cfg(unix)]
 
+mod aws;
 mod azure;
 mod cli;
 mod console;

@@ -1,0 +1,84 @@
+//! The reads of the Auto Scaling API.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::refresh::Refresh;
+use super::wire::{Activity, Description};
+use crate::clouds::aws::api::Api;
+use crate::clouds::aws::ids::{GroupId, Region, Service};
+use crate::http::{Error, Pages, Result};
+
+/// Enough to find a plan's own refresh, even if a few have followed it.
+const REFRESHES_READ: u32 = 10;
+const ACTIVITIES_READ: u32 = 30;
+
+pub struct Listed {
+    pub id: GroupId,
+    pub description: Description,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Page {
+    auto_scaling_groups: Vec<Value>,
+    instance_refreshes: Vec<Refresh>,
+    activities: Vec<Activity>,
+    next_token: Option<String>,
+}
+
+impl Listed {
+    fn parse(group: Value) -> Result<Self> {
+        let name = group.get("AutoScalingGroupName").and_then(Value::as_str).unwrap_or("a group").to_owned();
+        let description = Description::deserialize(group).ok();
+        let listed = description
+            .and_then(|description| Some(Self { id: GroupId::parse(&description.arn)?, description }));
+        listed.ok_or_else(|| Error::garbled(format!("{name} is not described in the documented shape")))
+    }
+}
+
+impl Api {
+    async fn page(&self, region: &Region, action: &str, input: Value) -> Result<Page> {
+        self.ask(Service::AutoScaling, region, action, input).await
+    }
+
+    /// The groups with these names, or all. A fault is an item too, so that it takes no other group with it.
+    pub async fn groups(&self, region: &Region, names: Option<&[&str]>) -> Vec<Result<Listed>> {
+        let (mut groups, mut pages, mut token) = (Vec::new(), Pages::default(), None);
+        // On the wire, no names means all.
+        while names.is_none_or(|names| !names.is_empty()) {
+            let input = json!({ "AutoScalingGroupNames": names, "MaxRecords": 100, "NextToken": token });
+            let next = self.page(region, "DescribeAutoScalingGroups", input).await.and_then(|page| {
+                groups.extend(page.auto_scaling_groups.into_iter().map(Listed::parse));
+                pages.next(page.next_token)
+            });
+            token = next.unwrap_or_else(|error| {
+                groups.push(Err(error));
+                None
+            });
+            if token.is_none() {
+                break;
+            }
+        }
+        groups
+    }
+
+    pub async fn group(&self, id: &GroupId) -> Result<Listed> {
+        let mut namesakes = self.groups(&id.arn.region, Some(&[&id.name])).await.into_iter();
+        namesakes.find(|it| !it.as_ref().is_ok_and(|it| it.id != *id)).unwrap_or_else(|| Err(id.arn.gone()))
+    }
+
+    /// Newest first.
+    pub async fn refreshes(&self, id: &GroupId) -> Result<Vec<Refresh>> {
+        let input = json!({ "AutoScalingGroupName": id.name, "MaxRecords": REFRESHES_READ });
+        Ok(self.page(&id.arn.region, "DescribeInstanceRefreshes", input).await?.instance_refreshes)
+    }
+
+    /// Newest first.
+    pub async fn activities(&self, id: &GroupId) -> Result<Vec<Activity>> {
+        let input = json!({ "AutoScalingGroupName": id.name, "MaxRecords": ACTIVITIES_READ });
+        let mut activities = self.page(&id.arn.region, "DescribeScalingActivities", input).await?.activities;
+        activities.sort_by_key(|activity| std::cmp::Reverse(activity.start_time));
+        Ok(activities)
+    }
+}

@@ -1,0 +1,199 @@
+//! Why a group is stuck.
+
+use super::refresh::Status;
+use super::snapshot::Snapshot;
+use crate::clouds::aws::kinds;
+use crate::fleet::{
+    Finding, FindingKind, Group, Health, Member, Remedy, RolloutState, Shown, Standing, Text, counted, tally,
+};
+
+fn names<'a>(members: impl IntoIterator<Item = &'a &'a Member>) -> Text {
+    Text::list(members.into_iter().map(|member| &member.name), 6)
+}
+
+fn label(group: &Group) -> &str {
+    group.target.as_ref().map_or("its target", |target| &target.label)
+}
+
+fn with_rollback(finding: Finding, group: &Group) -> Finding {
+    match group.fallback.as_ref().or(group.previous.as_ref()) {
+        Some(_) => {
+            finding.with_fix(Remedy::Rollback, vec![group.id.clone()], "roll back to the last good version")
+        }
+        None => finding,
+    }
+}
+
+impl Snapshot {
+    pub(super) fn findings(&self, group: &Group) -> Vec<Finding> {
+        let causes = [
+            self.same_version_rollback(group),
+            self.launch_failures().map(|finding| with_rollback(finding, group)),
+            self.protected(group),
+            self.suspension(group),
+            self.hooks(),
+        ];
+        let mut findings: Vec<_> = causes.into_iter().flatten().collect();
+        if findings.is_empty() {
+            findings.extend(self.bad_replacements(group).or_else(|| self.unfinished(group)));
+        }
+        if findings.iter().all(|finding| finding.shown != Shown::Always) {
+            findings.extend(self.saved_not_rolling(group));
+        }
+        findings
+    }
+
+    fn same_version_rollback(&self, group: &Group) -> Option<Finding> {
+        let refresh = self.latest()?;
+        let tense = match refresh.status() {
+            Status::RollbackInProgress => "is launching",
+            Status::RollbackFailed => "launched",
+            _ => return None,
+        };
+        let desired = self.numbered(&refresh.desired_configuration.as_ref()?.spec()?)?;
+        (Some(desired) == self.saved()).then(|| {
+            let summary = format!(
+                "The rollback {tense} {}, the very version that the refresh was rolling out.",
+                label(group)
+            );
+            Finding::new(&kinds::ROLLBACK_TO_SAME_VERSION, summary)
+                .with_evidence([format!(
+                    "the group and the refresh both name {}",
+                    self.description.launch.describe()
+                )])
+                .with_evidence([refresh.describe()])
+                .with_fix(
+                    Remedy::Rollback,
+                    vec![group.id.clone()],
+                    "cancel it, and refresh to the last good version",
+                )
+                .shown(if refresh.is_live() { Shown::Always } else { Shown::InTrouble })
+        })
+    }
+
+    pub fn launch_failures(&self) -> Option<Finding> {
+        let failed = self.failed_launches();
+        let mut reasons: Vec<_> =
+            failed.iter().map(|it| it.status_message.as_ref().unwrap_or(&it.description)).collect();
+        reasons.dedup();
+        let summary =
+            format!("Instances cannot be launched: {} in a row failed.", counted(failed.len(), "attempt"));
+        (!failed.is_empty()).then(|| {
+            Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence(reasons.into_iter().take(3))
+        })
+    }
+
+    fn protected(&self, group: &Group) -> Option<Finding> {
+        let refresh = self.latest()?;
+        let is_named = refresh.reason_holds("is protected");
+        let instances = self.description.instances.iter().zip(group.members());
+        let held = instances
+            .filter(|(it, member)| it.is_protected() && (is_named || member.standing == Standing::Outdated));
+        let held: Vec<_> = held.map(|(_, member)| member).collect();
+        let (count, others) = (counted(held.len(), "protected instance"), due(group).count());
+        let (summary, shown) = match refresh.state() {
+            _ if held.is_empty() => return None,
+            RolloutState::Running if refresh.waits_for_protected() && (is_named || others == 0) => {
+                (format!("The refresh is waiting for {count}, and fails after an hour."), Shown::Always)
+            }
+            RolloutState::Failed if is_named => {
+                (format!("The refresh failed, waiting for {count}."), Shown::InTrouble)
+            }
+            RolloutState::Completed if others == 0 => {
+                (format!("Only {count} kept the old version."), Shown::Always)
+            }
+            _ => return None,
+        };
+        let evidence = [format!("protected from scale-in: {}", names(&held)), refresh.describe()];
+        Some(Finding::new(&kinds::PROTECTED_INSTANCES, summary).with_evidence(evidence).shown(shown))
+    }
+
+    /// The command that resumes what holds a refresh up, if anything does.
+    pub(super) fn resume_command(&self) -> Option<String> {
+        let (processes, id) = (self.description.suspended().join(" "), &self.id);
+        let name = shlex::try_quote(&id.name).ok().filter(|_| !processes.is_empty())?;
+        Some(format!(
+            "aws autoscaling resume-processes --region {} --auto-scaling-group-name {name} --scaling-processes {processes}",
+            id.arn.region
+        ))
+    }
+
+    fn suspension(&self, group: &Group) -> Option<Finding> {
+        let command = self.resume_command().filter(|_| self.live().is_some() || group.impaired)?;
+        let summary = format!(
+            "The group is held up while {} is suspended.",
+            self.description.suspended().join(" and ")
+        );
+        Some(Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence([format!("to go on: {command}")]))
+    }
+
+    fn hooks(&self) -> Option<Finding> {
+        let waiting = self.description.instances.iter().filter(|it| it.lifecycle_state.ends_with(":Wait"));
+        let evidence = tally(waiting.map(|it| (&it.instance_id, &it.lifecycle_state)));
+        let summary = "A lifecycle hook is holding instances, until it times out or its action is completed.";
+        (!evidence.is_empty()).then(|| {
+            Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence(evidence).shown(Shown::WhenStalled)
+        })
+    }
+
+    fn bad_replacements(&self, group: &Group) -> Option<Finding> {
+        let refresh = self.live().filter(|refresh| refresh.is_going_forward())?;
+        let new: Vec<_> = group
+            .members()
+            .iter()
+            .filter(|it| it.standing == Standing::OnTarget && it.action.is_none())
+            .collect();
+        if new.is_empty() || new.iter().any(|member| member.health != Health::Unhealthy) {
+            return None;
+        }
+        let summary = format!("No instance on {} is healthy, so the refresh cannot go on.", label(group));
+        let finding = Finding::new(FindingKind::UNRECOGNISED, summary);
+        Some(with_rollback(
+            finding.with_evidence([format!("unhealthy: {}", names(&new)), refresh.describe()]),
+            group,
+        ))
+    }
+
+    fn unfinished(&self, group: &Group) -> Option<Finding> {
+        let (refresh, attempted) = (self.latest().filter(|refresh| !refresh.is_live())?, self.attempted()?);
+        let made = self
+            .description
+            .instances
+            .iter()
+            .filter(|it| it.launch.spec().as_ref() == Some(&attempted))
+            .count();
+        let summary = format!(
+            "The refresh to v{} did not finish. The group still names {}, so it is the {} that differ.",
+            attempted.version,
+            label(group),
+            counted(made, "new instance")
+        );
+        let finding = Finding::new(FindingKind::UNRECOGNISED, summary).with_evidence([refresh.describe()]);
+        (made > 0).then(|| with_rollback(finding.shown(Shown::InTrouble), group))
+    }
+
+    fn saved_not_rolling(&self, group: &Group) -> Option<Finding> {
+        let outdated = due(group).count();
+        let is_at_rest = self.latest().is_none_or(|refresh| refresh.state() == RolloutState::Completed);
+        (outdated > 0 && is_at_rest && group.owner.is_none()).then(|| {
+            let (target, total) = (label(group), counted(group.members().len(), "instance"));
+            let summary = format!(
+                "The group launches {target}, but no refresh is moving {outdated} of its {total} to it."
+            );
+            let versions =
+                due(group).map(|it| (&it.name, it.version.clone().unwrap_or_else(|| "no template".into())));
+            Finding::new(&kinds::SAVED_NOT_ROLLING, summary)
+                .with_evidence([format!("the group names {}", self.description.launch.describe())])
+                .with_evidence(tally(versions))
+                .with_fix(Remedy::Roll, vec![group.id.clone()], format!("roll to {target}"))
+        })
+    }
+}
+
+/// The outdated members that a refresh is free to replace.
+fn due(group: &Group) -> impl Iterator<Item = &Member> {
+    group
+        .members()
+        .iter()
+        .filter(|it| it.standing == Standing::Outdated && !it.protected && it.health != Health::Leaving)
+}

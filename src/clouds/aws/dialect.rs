@@ -1,0 +1,134 @@
+//! AWS's hosts, rate limits and three error envelopes.
+
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::ids::Service;
+use super::profiles::{self, Profiles};
+use super::xml;
+use crate::config::SourceConfig;
+use crate::http::{Charge, Dialect, Error, ErrorKind, Limit, Reply, Request, Result, is_loopback};
+
+/// A guess, for each service and region: Auto Scaling and EKS publish no numbers.
+const LIMIT: Limit = Limit { capacity: 100, refill_per_minute: 1200 };
+
+pub struct Services {
+    profile: String,
+    profiles: OnceLock<Profiles>,
+}
+
+impl Services {
+    pub fn new(config: &SourceConfig) -> Self {
+        Self { profile: profiles::selected(config.profile.as_deref()), profiles: OnceLock::new() }
+    }
+}
+
+impl Dialect for Services {
+    fn is_api(&self, url: &Url) -> bool {
+        Service::at(url).is_some()
+    }
+
+    /// Ignoring these would send to the real AWS what the operator takes for calls to an emulator.
+    fn endpoint(&self, url: &Url) -> Result<Option<Url>> {
+        let Some((service, _)) = Service::at(url) else { return Ok(None) };
+        let Some(named) = self.profiles.get_or_init(Profiles::read).endpoint(&self.profile, service) else {
+            return Ok(None);
+        };
+        let is_usable = |url: &Url| {
+            (url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
+                && url.path() == "/"
+                && url.username().is_empty()
+        };
+        Url::parse(&named).ok().filter(is_usable).map(Some).ok_or_else(|| {
+            let why =
+                format!("the endpoint set for {service} must be https, or http on loopback, with no path");
+            Error::new(ErrorKind::Rejected, why)
+                .with_fix("check AWS_ENDPOINT_URL and the profile's endpoint_url")
+        })
+    }
+
+    fn charges(&self, request: &Request) -> Vec<Charge> {
+        let charge = |(service, region)| Charge { bucket: format!("{region}/{service}"), limit: LIMIT };
+        Service::at(&request.url).map(charge).into_iter().collect()
+    }
+
+    fn error(&self, request: &Request, reply: &Reply) -> Option<Error> {
+        let (service, _) = Service::at(&request.url)?;
+        let (code, message) = if service == Service::Eks { json_error(reply)? } else { xml_error(reply)? };
+        let mut error = Error::new(kind(&code, &message, reply.status), &message).with_code(code);
+        if error.kind == ErrorKind::Forbidden {
+            error.fix = Some(match request.field("Action") {
+                _ if message.contains("not authorized to use launch template") => {
+                    "grant ec2:RunInstances, and iam:PassRole and ec2:CreateTags if the template has a profile or tags".into()
+                }
+                Some(action) => format!("grant {service}:{action}"),
+                None => format!("grant eks:{}", eks_action(&request.url)),
+            });
+        }
+        Some(error)
+    }
+
+    fn request_id(&self, reply: &Reply) -> Option<String> {
+        reply.header("x-amzn-requestid").map(str::to_owned)
+    }
+}
+
+/// By code, because the services throttle with 400, 429 and 503, and refuse old keys with 400, 401 and 403.
+fn kind(code: &str, message: &str, status: u16) -> ErrorKind {
+    match code.trim_end_matches("Exception") {
+        "Throttling" | "RequestLimitExceeded" | "TooManyRequests" => ErrorKind::Throttled,
+        "ExpiredToken"
+        | "RequestExpired"
+        | "InvalidClientTokenId"
+        | "UnrecognizedClient"
+        | "AuthFailure"
+        | "SignatureDoesNotMatch"
+        | "InvalidSignature" => ErrorKind::SignedOut,
+        "AccessDenied" | "UnauthorizedOperation" => ErrorKind::Forbidden,
+        "InstanceRefreshInProgress" | "ScalingActivityInProgress" | "ResourceInUse" => ErrorKind::Conflict,
+        "ValidationError" if message.contains("name not found") => ErrorKind::NotFound,
+        code if code.starts_with("InvalidLaunchTemplate") && code.ends_with("NotFound") => {
+            ErrorKind::NotFound
+        }
+        _ => ErrorKind::of_status(status),
+    }
+}
+
+fn xml_error(reply: &Reply) -> Option<(String, String)> {
+    let (_, root) = xml::tree(&reply.body)?;
+    let error = root.get("Error").or(root.pointer("/Errors/Error"))?;
+    let text = |name| error.get(name).and_then(Value::as_str).map(str::to_owned);
+    Some((text("Code")?, without_request(text("Message").unwrap_or_default())))
+}
+
+fn json_error(reply: &Reply) -> Option<(String, String)> {
+    #[derive(Default, Deserialize)]
+    struct Body {
+        #[serde(alias = "Message")]
+        message: Option<String>,
+        #[serde(alias = "__type")]
+        code: Option<String>,
+    }
+    let body: Body = reply.json().unwrap_or_default();
+    let code = reply.header("x-amzn-errortype").or(body.code.as_deref())?.split(':').next()?;
+    Some((code.to_owned(), without_request(body.message.unwrap_or_default())))
+}
+
+/// The refusal of a signature goes on to quote the request, session token and all.
+fn without_request(message: String) -> String {
+    message.split("The Canonical String").next().unwrap_or_default().trim().to_owned()
+}
+
+fn eks_action(url: &Url) -> &'static str {
+    match url.path().split('/').skip(3).collect::<Vec<_>>().as_slice() {
+        [] => "ListClusters",
+        ["node-groups"] => "ListNodegroups",
+        ["node-groups", _] => "DescribeNodegroup",
+        ["updates"] => "ListUpdates",
+        ["updates", _] => "DescribeUpdate",
+        _ => "UpdateNodegroupVersion",
+    }
+}

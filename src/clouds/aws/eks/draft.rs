@@ -1,0 +1,203 @@
+//! What rolltop can do to a node group: a version update, to where the operator says and nowhere else.
+
+use super::read::Pool;
+use super::steps::PoolAction;
+use super::wire::Build;
+use crate::clouds::PlanError;
+use crate::clouds::aws::asg::{Extras, Tally};
+use crate::clouds::aws::client::{Action, Aws};
+use crate::clouds::aws::ids::PoolId;
+use crate::fleet::{Group, Health, RolloutState, Standing};
+use crate::plan::{
+    Destination, Disruption, Draft, GuardId, Intent, Order, Retarget, RollOptions, Span, Step, Undo,
+};
+
+/// An AMI release, such as `1.32.9-20260120`, and not a launch template version.
+pub fn is_release(reference: &str) -> bool {
+    reference.starts_with(|c: char| c.is_ascii_digit()) && reference.contains('.') && !reference.contains(':')
+}
+
+impl Aws {
+    pub(in crate::clouds::aws) async fn draft_pool(
+        &self,
+        id: &PoolId,
+        order: &Order,
+        to: Option<&Destination>,
+    ) -> Result<Draft, PlanError> {
+        let pool = self.pool(id, Extras::Needed).await?;
+        let (group, name) = (pool.group(), &id.name);
+        let mut draft = Draft::about(vec![group.clone()]);
+        let options = match &order.intent {
+            Intent::Cancel if pool.running().is_none() => {
+                return Ok(draft.nothing_to_do(format!("No update of {name} is running.")));
+            }
+            Intent::Cancel => {
+                let why = format!(
+                    "EKS cannot stop an update of {name}; it ends by itself, and `rolltop rollback` can follow"
+                );
+                return Ok(draft.refused(GuardId::Unsupported, why));
+            }
+            Intent::Recover { .. } | Intent::Restore => {
+                return Ok(draft.nothing_to_do(format!("{name} needs nothing of that kind.")));
+            }
+            Intent::Delete { .. } => {
+                return Ok(draft.refused(GuardId::Unsupported, "rolltop does not delete node groups"));
+            }
+            Intent::Repoint { roll: None } => {
+                let why = format!("EKS replaces every node of {name} as soon as it is repointed; add --roll");
+                return Ok(draft.refused(GuardId::StartsRollout, why));
+            }
+            Intent::Roll(options) | Intent::Rollback(options) | Intent::Repoint { roll: Some(options) } => {
+                options
+            }
+        };
+        let (own, heading) = (pool.record.build(), pool.heading());
+        let is_rollback = matches!(order.intent, Intent::Rollback(_));
+        if is_rollback && (own.template.is_none() || to.is_some_and(|to| is_release(to.reference()))) {
+            let why = format!(
+                "EKS takes no node group back to an earlier release; {name} can only go to an earlier version of its own launch template"
+            );
+            return Ok(draft.refused(GuardId::Unsupported, why));
+        }
+        if let Some(why) = unsupported(&pool, options) {
+            return Ok(draft.refused(GuardId::Unsupported, why));
+        }
+        // Queued behind an update, the pins are those that it will leave.
+        let base = if pool.running().is_some() { &heading } else { &own };
+        let build = match to {
+            Some(to) => self.build_for(&pool, base, to).await?,
+            None => heading.clone(),
+        };
+        draft.rely_on("target", heading.describe());
+        draft.rely_on("destination", build.describe());
+        let has_failed = pool.latest().is_some_and(|update| update.state() == RolloutState::Failed);
+        let is_mixed = if pool.parts.is_some() { pool.outdated() > 0 } else { has_failed };
+        if build == heading && build == own && !is_mixed {
+            let ack = if has_failed { " `rolltop ack` dismisses the failed update." } else { "" };
+            return Ok(draft.nothing_to_do(format!("Every node of {name} has {}.{ack}", build.describe())));
+        }
+
+        let disruption = disruption(&pool, &group, build == heading);
+        let retarget = build.target().filter(|_| is_rollback || build != heading).map(|to| Retarget {
+            group: group.id.clone(),
+            from: group.target.clone(),
+            to,
+        });
+        let summary =
+            format!("update to {}{}", build.describe(), if options.ignore_pdb { ", by force" } else { "" });
+        describe(&mut draft, &pool, &build, options);
+        let after = pool.latest().map(|update| update.id.clone());
+        let action = PoolAction {
+            pool: id.clone(),
+            build,
+            force: options.ignore_pdb,
+            token: order.marks().fresh(),
+            after,
+        };
+        let step = self.step(&id.arn, summary, Some(action.request()?), &Action::Pool(action));
+        let (before, retargets) = (Some(own.describe().into()), retarget.into_iter().collect());
+        draft.steps.push(Step { span: Span::Rollout, before, disrupts: vec![disruption], retargets, ..step });
+        Ok(match options.ignore_pdb {
+            true => draft.refused(
+                GuardId::DisruptionBudget,
+                format!("forcing the update of {name} deletes pods that their disruption budgets protect"),
+            ),
+            false => draft,
+        })
+    }
+
+    async fn build_for(&self, pool: &Pool, base: &Build, to: &Destination) -> Result<Build, PlanError> {
+        let (name, reference) = (&pool.id.name, to.reference());
+        match &base.template {
+            _ if is_release(reference) && pool.record.has_custom_ami() => Err(PlanError::usage(format!(
+                "{name} has a custom AMI, so give a version of its launch template"
+            ))),
+            _ if is_release(reference) => Ok(Build { release: Some(reference.to_string()), ..base.clone() }),
+            None => Err(PlanError::usage(format!(
+                "{name} has no launch template, so give an AMI release such as {}",
+                base.release.as_deref().unwrap_or("1.32.9-20260120")
+            ))),
+            Some(own) => match self.api.destination(&pool.id.arn.region, Some(&own.template), to).await? {
+                (spec, _) if spec.template != own.template => Err(PlanError::usage(format!(
+                    "EKS lets {name} use only the launch template {} that it was made with",
+                    own.template
+                ))),
+                (_, resolved) => Ok(Build { template: Some(resolved.numbered), ..base.clone() }),
+            },
+        }
+    }
+}
+
+/// How many nodes EKS takes at once.
+fn batch(pool: &Pool) -> u32 {
+    let (settings, size) = (&pool.record.update_config, pool.record.scaling_config.desired_size.unwrap_or(1));
+    let of_size =
+        settings.max_unavailable_percentage.map(|percent| size.saturating_mul(percent).div_ceil(100));
+    settings.max_unavailable.or(of_size).unwrap_or(1).clamp(1, 100)
+}
+
+fn unsupported(pool: &Pool, options: &RollOptions) -> Option<String> {
+    let (name, size) = (&pool.id.name, pool.record.scaling_config.desired_size.unwrap_or(1));
+    let flags = [
+        ("--paced", options.paced),
+        ("--upgrade", options.upgrade.is_some()),
+        ("--include-current", options.include_current),
+    ];
+    if let Some((flag, _)) = flags.iter().find(|(_, is_set)| *is_set) {
+        return Some(format!("{flag} does not apply to {name}: EKS chooses the nodes and the pace"));
+    }
+    options.batch.filter(|asked| asked.of(size) < batch(pool).min(size)).map(|_| {
+        format!("EKS updates {name} {} at a time; lower that with `aws eks update-nodegroup-config`, or drop --batch", batch(pool))
+    })
+}
+
+/// A retry takes only the nodes that the failed update left.
+fn disruption(pool: &Pool, group: &Group, is_retry: bool) -> Disruption {
+    let due = group
+        .members()
+        .iter()
+        .filter(|it| it.health != Health::Leaving && (!is_retry || it.standing != Standing::OnTarget));
+    let size = group.desired.unwrap_or(1);
+    let due = if pool.parts.is_some() { Tally::of(due) } else { Tally { total: size, serving: size } };
+    let at_once = batch(pool);
+    let terminates_first = pool.record.update_config.update_strategy.as_deref() == Some("MINIMAL");
+    let surge = if terminates_first { 0 } else { at_once };
+    Disruption::Platform { group: group.id.clone(), total: due.total, serving: due.serving, at_once, surge }
+}
+
+fn describe(draft: &mut Draft, pool: &Pool, build: &Build, options: &RollOptions) {
+    let own = pool.record.build();
+    draft.warnings.push("Once begun, an update cannot be cancelled.".into());
+    match &build.kubernetes {
+        Some(version) if build.kubernetes != own.kubernetes => {
+            draft.warnings.push(
+                format!("The nodes go to Kubernetes {version}, as the update before this one asked.").into(),
+            );
+        }
+        Some(version) => draft.notes.push(format!("Kubernetes stays at {version}.").into()),
+        None => {}
+    }
+    if !options.ignore_pdb && pool.latest().is_some_and(|update| update.has_error("PodEvictionFailure")) {
+        let warning = "The last update could not drain a node, and this one fails alike unless its pods can now leave. \
+                       `--ignore-pdb --override disruption-budget` forces them out.";
+        draft.warnings.push(warning.into());
+    }
+    let issues = pool.record.health.issues.iter();
+    draft.warnings.extend(
+        issues.map(|issue| format!("A health issue may make EKS refuse: {}", issue.describe()).into()),
+    );
+    let changes = [
+        ("launch_template.version", build.template != own.template),
+        ("release_version", build.release != own.release),
+        ("version", build.kubernetes != own.kubernetes),
+    ];
+    draft.drift =
+        changes.into_iter().filter(|(_, differs)| *differs).map(|(attribute, _)| attribute.into()).collect();
+    draft.undo = match own.template.filter(|spec| Some(spec) != build.template.as_ref()) {
+        _ if build.release != own.release => {
+            Undo::Impossible("EKS takes no node group back to an earlier release".into())
+        }
+        Some(spec) => Undo::By(format!("rolltop rollback {} --to {}", pool.id.name, spec.version).into()),
+        None => Undo::Impossible("replaced nodes are gone".into()),
+    };
+}

@@ -1,0 +1,54 @@
+//! Why a node group is stuck.
+
+use super::read::Pool;
+use super::wire::Problem;
+use crate::clouds::aws::asg::Snapshot;
+use crate::clouds::pools;
+use crate::fleet::{Finding, FindingKind, Group, Remedy, Shown, counted};
+
+impl Pool {
+    pub(super) fn findings(&self, group: &Group) -> Vec<Finding> {
+        let issues = &self.record.health.issues;
+        let health = (!issues.is_empty()).then(|| {
+            let summary =
+                format!("EKS reports {} with the node group.", counted(issues.len(), "health issue"));
+            Finding::new(FindingKind::UNRECOGNISED, summary)
+                .with_evidence(issues.iter().map(Problem::describe))
+        });
+        let busy = self.updates.iter().find(|update| !update.has_ended()).map(|update| {
+            Finding::new(&pools::OPERATION, "EKS is updating the node group; other changes to it must wait.")
+                .with_evidence([update.describe()])
+        });
+        let launches = self.parts().iter().find_map(Snapshot::launch_failures);
+        [self.failure(group), launches, health, busy].into_iter().flatten().collect()
+    }
+
+    fn failure(&self, group: &Group) -> Option<Finding> {
+        let (update, on) = (self.latest()?, vec![group.id.clone()]);
+        let finding = if update.has_error("PodEvictionFailure") {
+            Finding::new(
+                &pools::DRAIN_BLOCKED,
+                "The update failed: a node's pods would not leave in 15 minutes.",
+            )
+            .with_fix(
+                Remedy::Roll,
+                on,
+                "retry the update, once the pods can be evicted (`kubectl get pdb -A`)",
+            )
+        } else if update.has_error("NodeCreationFailure") {
+            let finding = Finding::new(
+                &pools::NODES_NOT_JOINING,
+                "The update failed: new nodes did not join the cluster.",
+            );
+            match self.outdated() > 0 && self.record.build().template.is_some() {
+                true => {
+                    finding.with_fix(Remedy::Rollback, on, "roll back to the earlier launch template version")
+                }
+                false => finding,
+            }
+        } else {
+            return None;
+        };
+        Some(finding.with_evidence(update.errors.iter().map(Problem::describe)).shown(Shown::InTrouble))
+    }
+}

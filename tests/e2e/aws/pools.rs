@@ -1,0 +1,167 @@
+use super::*;
+
+const DRAIN_FAILED: &str = r#"drain_blocked = true, update = { to = 2, began = "20m" }"#;
+const UPDATING: &str = r#"boot = "10h", update = { to = 2, began = "1m" }"#;
+
+fn rows(world: &World) -> Vec<Value> {
+    world.run("status -o json").json()["groups"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_pool_and_its_group_are_one_row() {
+    let rows = rows(&workers(""));
+    let [row] = rows.as_slice() else { panic!("{rows:?}") };
+    assert_eq!([&row["name"], &row["kind"], &row["owner"]], ["workers", "node-pool", "eks"]);
+    assert_eq!(row["parent"], "arn:aws:eks:us-east-1:123456789012:cluster/prod");
+}
+
+#[test]
+fn without_rights_on_eks_the_group_is_shown_and_guarded() {
+    let world = workers("");
+    world.fault(When::any().path("/clusters"), Effect::FORBIDDEN);
+    world.run("status").success().says("grant eks:ListClusters");
+    let row = rows(&world).remove(0);
+    assert_eq!([&row["kind"], &row["owner"], &row["phase"]], ["auto-scaling-group", "eks", "settled"]);
+    world.run(&format!("repoint {} --to 6 --yes", row["name"])).exits(5).says("owned");
+    world.assert_no_writes();
+}
+
+#[test]
+fn without_rights_on_auto_scaling_the_pool_is_still_shown() {
+    let world = workers(DRAIN_FAILED);
+    world.fault(action("DescribeAutoScalingGroups"), Effect::FORBIDDEN);
+    let pool = world.run("status -o json").exits(6).group("workers");
+    assert_eq!((&pool["phase"], &pool["members"]["total"]), (&json!("failed"), &Value::Null));
+}
+
+#[test]
+fn a_running_update_shows_its_progress_and_cannot_be_cancelled() {
+    let world = World::new(
+        r#"speed = 1
+        aws.pool = [{ size = 4, boot = "5m", update = { to = 2, began = "11m" } }]"#,
+    );
+    let pool = world.group("workers");
+    assert_eq!(
+        (&pool["phase"], &pool["target"], &pool["progress"]),
+        (&json!("rolling"), &json!("2"), &json!(0.5))
+    );
+    assert_eq!(finding_ids(&pool), ["pool-operation-in-progress"]);
+    world.run("cancel workers --yes").exits(5).says("unsupported");
+    world
+        .run("rollback workers --yes")
+        .exits(5)
+        .says("busy")
+        .never_says("cancel it first")
+        .never_says("rolltop cancel");
+    world.assert_no_writes();
+}
+
+#[test]
+fn what_eks_cannot_do_safely_is_refused() {
+    let world = workers("max_unavailable = 2, minimal = true");
+    world.run("cancel workers --yes").success();
+    world.run("roll workers --yes").success().says("Every node");
+    world.run("repoint workers --to 2 --yes").exits(5).says("starts-rollout");
+    world.run("repoint workers --to 2 --roll --batch 1 --yes").exits(5).says("2 at a time");
+    world.run("repoint workers --to 2 --roll --yes").exits(5).says("capacity");
+    world.run("rollback workers --to 1.32.1-20250101 --yes").exits(5).says("earlier release");
+    world.assert_no_writes();
+}
+
+#[test]
+fn a_pool_with_no_template_goes_to_a_release_and_never_to_another_kubernetes() {
+    let world = workers("versions = 0");
+    world.run("repoint workers --to 2 --roll --yes").exits(2).says("AMI release");
+    world
+        .run("repoint workers --to 1.33.9-20260120 --roll --yes")
+        .exits(1)
+        .says("not valid for Kubernetes version 1.32");
+    world.run("repoint workers --to 1.32.9-20260120 --roll --yes").success().says("release_version");
+    world.run("wait workers=1.32.9-20260120").success();
+    assert_eq!(pool_truth(&world)["kubernetes"], "1.32");
+}
+
+#[test]
+fn a_blocked_drain_is_retried_to_the_same_target_without_force() {
+    let world = workers(DRAIN_FAILED);
+    let pool = world.group("workers");
+    assert_eq!((&pool["phase"], finding_ids(&pool)), (&json!("failed"), vec!["pool-drain-blocked"]));
+    change(&world, json!({ "group": "workers", "lift_budgets": true }));
+    let error = "Error: waiting for EKS Node Group (prod:workers) version update: PodEvictionFailure";
+    world.command("recover --from-error - --yes").stdin(error.replace("prod", "stage")).output();
+    world.assert_no_writes();
+    world.command("recover --from-error - --yes").stdin(error).output().success();
+    let sent = world.writes()[0].json();
+    assert_eq!((&sent["force"], &sent["launchTemplate"]["version"]), (&json!(false), &json!("2")));
+    let pool = world.group("workers");
+    assert_eq!((&pool["phase"], finding_ids(&pool).len()), (&json!("settled"), 0));
+}
+
+#[test]
+fn force_takes_an_override() {
+    let world = workers(DRAIN_FAILED);
+    world.run("roll workers --ignore-pdb --yes").exits(5).says("disruption-budget");
+    world.assert_no_writes();
+    world.run("roll workers --ignore-pdb --override disruption-budget --reason agreed --yes").success();
+    assert_eq!(pool_truth(&world)["updates"][1], json!({ "status": "Successful", "force": true }));
+}
+
+#[test]
+fn rollback_goes_to_the_earlier_template_version() {
+    let world = workers(DRAIN_FAILED);
+    change(&world, json!({ "group": "workers", "lift_budgets": true }));
+    world.run("rollback workers --yes").success();
+    world.run("rollback workers --yes").success();
+    let after = pool_truth(&world);
+    assert_eq!((&after["version"], &after["outdated"], world.writes().len()), (&json!(1), &json!(0), 1));
+}
+
+#[test]
+fn nodes_that_did_not_join_stay_red_until_acknowledged() {
+    let world = workers(r#"bad = [2], update = { to = 2, began = "20m" }"#);
+    let pool = world.group("workers");
+    assert_eq!((&pool["phase"], finding_ids(&pool)), (&json!("failed"), vec!["pool-nodes-not-joining"]));
+    world.run("roll workers --yes").success().says("rolltop ack");
+    world.run("ack workers").success();
+    assert_eq!(world.group("workers")["phase"], "settled");
+    world.assert_no_writes();
+}
+
+#[test]
+fn an_update_that_fails_while_it_is_followed_exits_3() {
+    let world = World::new("speed = 2000\naws.pool = [{ bad = [2] }]");
+    world.configure("time_scale = 100");
+    world.run("repoint workers --to 2 --roll --yes").exits(3).says("NodeCreationFailure");
+}
+
+#[test]
+fn a_health_issue_is_degraded() {
+    let world = workers(r#"issue = "Ec2LaunchTemplateVersionMismatch""#);
+    world.run("status --check").exits(3).says("degraded");
+    world.run("show workers").says("Ec2LaunchTemplateVersionMismatch");
+}
+
+#[test]
+fn a_queued_update_follows_the_running_one() {
+    let world = workers(UPDATING);
+    let roll = world.spawn("repoint workers --to 3 --roll --queue --yes");
+    roll.wait_for("queued behind");
+    change(&world, json!({ "group": "workers", "boot": "2s" }));
+    roll.finish().success();
+    assert_eq!((&pool_truth(&world)["version"], world.writes().len()), (&json!(3), 1));
+}
+
+#[test]
+fn neither_a_lost_reply_nor_a_kill_makes_a_second_update() {
+    let world = workers("");
+    let lost = world.fault(When::write(), Effect::DropReply);
+    world.run("repoint workers --to 2 --roll --yes").success();
+    lost.clear();
+    let held = world.fault(When::write(), Effect::HoldAfter);
+    let roll = world.spawn("repoint workers --to 3 --roll --yes");
+    held.wait_for_hits(1);
+    roll.kill();
+    held.discard();
+    world.run("resume --yes").success();
+    assert_eq!((&pool_truth(&world)["version"], world.writes().len()), (&json!(3), 2));
+}
