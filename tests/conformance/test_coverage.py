@@ -10,7 +10,7 @@ from harness import EVIDENCE, TALLY
 SUITE = Path(__file__).parent
 ROOT = SUITE.parent.parent
 
-pytestmark = pytest.mark.parametrize("cloud", ["azure", "gcp", "spot"])
+pytestmark = pytest.mark.parametrize("cloud", ["azure", "gcp", "spot", "aws"])
 
 
 def text_of(folder: Path, pattern: str) -> str:
@@ -26,7 +26,7 @@ def test_each_recording_is_replayed(cloud: str) -> None:
 
 def test_each_trap_has_a_test(cloud: str) -> None:
     [listed] = re.findall(
-        r"(?ms)^## \d+\. Traps$(.*?)^## ", (EVIDENCE / "clouds" / f"{cloud}.md").read_text()
+        r"(?ms)^## (?:\d+\. )?Traps$(.*?)^## ", (EVIDENCE / "clouds" / f"{cloud}.md").read_text()
     )
     traps = {int(number) for number in re.findall(r"(?m)^(\d+)\. ", listed)}
     tests = text_of(ROOT / "tests/e2e" / cloud, "*.rs") + text_of(ROOT / "src/clouds" / cloud, "*.rs")

@@ -13,6 +13,14 @@ from harness.rolltop import PATIENCE, Rolltop
 from harness.server import FRAMING, Reply, Request, Server
 
 
+def forward(origin: str, request: Request) -> Reply:
+    headers = {name: value for name, value in request.headers.items() if name not in FRAMING}
+    with closing(HTTPConnection(urlsplit(origin).netloc, timeout=PATIENCE)) as connection:
+        connection.request(request.method, request.target, request.content or None, headers)
+        reply = connection.getresponse()
+        return Reply(reply.status, reply.read(), {k.lower(): v for k, v in reply.getheaders()})
+
+
 class Simulator:
     def __init__(self, home: Path, scenario: str, speed: int) -> None:
         """`scenario` is a built-in name, or the text of a file."""
@@ -28,22 +36,19 @@ class Simulator:
         self._origin = self._process.stdout.readline().strip()
         assert self._origin, self._process.communicate()[1]
 
-        self._proxy = Server(lambda request: self._forward(request).relinked(self._origin, self.origin))
+        self._proxy = Server(
+            lambda request: forward(self._origin, request).relinked(self._origin, self.origin)
+        )
         self.origin: str = self._proxy.origin
         self.traffic = self._proxy.traffic
         self.rolltop = Rolltop(home, (home / "sim.toml").read_text().replace(self._origin, self.origin))
 
-    def _forward(self, request: Request) -> Reply:
-        headers = {name: value for name, value in request.headers.items() if name not in FRAMING}
-        with closing(HTTPConnection(urlsplit(self._origin).netloc, timeout=PATIENCE)) as connection:
-            connection.request(request.method, request.target, request.content or None, headers)
-            reply = connection.getresponse()
-            return Reply(reply.status, reply.read(), {k.lower(): v for k, v in reply.getheaders()})
-
     def control(self, path: str, body: Json = None) -> Json:
         content = b"" if body is None else json.dumps(body).encode()
         headers = {"content-type": "application/json"}
-        reply = self._forward(Request("POST" if content else "GET", f"/_sim/{path}", headers, content))
+        reply = forward(
+            self._origin, Request("POST" if content else "GET", f"/_sim/{path}", headers, content)
+        )
         assert reply.status < 300, reply.content
         return reply.body
 

@@ -1,0 +1,45 @@
+"""Every call that rolltop can make to AWS. The `simulate` fixture checks it, its signature and its reply."""
+
+from dataclasses import replace
+
+from harness.simulator import Simulate
+from harness.specification import Specification
+
+
+def test_reads(simulate: Simulate, specification: Specification) -> None:
+    simulator = simulate("stuck-refresh", speed=1)
+    simulator.rolltop.run("doctor")
+    for name in "orders", "renderer", "payments":
+        assert simulator.rolltop.show(name)["name"] == name
+    assert specification.names(simulator.traffic) == {
+        *("DescribeAutoScalingGroups", "DescribeInstanceRefreshes", "DescribeScalingActivities"),
+        *("ListClusters", "ListNodegroups", "DescribeNodegroup", "ListUpdates", "DescribeUpdate"),
+        *("DescribeLaunchTemplateVersions", "GetCallerIdentity"),
+    }
+
+
+def test_writes(simulate: Simulate, specification: Specification) -> None:
+    simulator = simulate("""
+        aws.page_size = 1
+        aws.pool = [{}, { name = "other" }]
+        aws.group = [
+          { name = "plain", bad = [2], refresh = { to = 2, began = "1m" } },
+          { name = "mixed", mixed = ["c7g.large"], bad = [2], refresh = { to = 2, began = "1m" } },
+        ]
+    """)
+    simulator.rolltop.run("rollback plain --yes")
+    simulator.rolltop.run("rollback mixed --batch 50% --yes")
+    simulator.rolltop.run("repoint plain mixed --to latest --yes")
+    simulator.rolltop.run("repoint workers --to 2 --roll --yes")
+    assert specification.names(simulator.traffic) >= {
+        *("RollbackInstanceRefresh", "CancelInstanceRefresh", "StartInstanceRefresh"),
+        *("UpdateAutoScalingGroup", "UpdateNodegroupVersion"),
+    }
+
+
+def test_the_check_itself_sees_a_wrong_request(simulate: Simulate, specification: Specification) -> None:
+    simulator = simulate("aws.group = [{}]")
+    simulator.rolltop.groups()
+    sent = next(each.request for each in simulator.traffic if b"MaxRecords" in each.request.content)
+    faults = specification.violations(replace(sent, content=sent.content.replace(b"MaxRecords", b"Most")))
+    assert [fault.rpartition(": ")[2] for fault in faults] == ["the signature is wrong", "unknown field"]
