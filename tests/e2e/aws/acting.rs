@@ -248,6 +248,6 @@ fn resume_does_not_take_a_colleagues_refresh_for_its_own() {
     roll.kill();
     held.discard();
     change(&world, json!({ "refresh": { "to": 3 } }));
-    world.run("resume --yes").says("busy").never_says("was made");
+    world.run("resume --yes").says("was not made").says("busy");
     assert_eq!(world.writes().len(), 1);
 }

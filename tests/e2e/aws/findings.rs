@@ -137,7 +137,7 @@ fn a_pasted_instance_leads_to_its_group_while_it_is_protected() {
     let world = still_web(r#"protected = 1, refresh = { to = 2, began = "30m" }"#);
     let reason = world.group("web")["findings"][0]["evidence"][1].as_str().unwrap().to_owned();
     world.command("explain").stdin(&reason).output().success().says("waiting for 1 protected instance");
-    change(&world, json!({ "protected": 0 }));
+    world.fault(When::read(), Effect::replace("ScaleIn>true", "ScaleIn>false"));
     world
         .command("explain")
         .stdin(&reason)
