@@ -34,6 +34,8 @@ pub struct TurnProgress {
     pub steps: Vec<StepProgress>,
     pub waiting: Option<Text>,
     pub warnings: Vec<Text>,
+    /// The state of things once it is done.
+    pub leaves: Vec<Text>,
     pub report: Option<TurnReport>,
 }
 
@@ -57,6 +59,7 @@ impl TurnProgress {
             steps,
             waiting: None,
             warnings: Vec::new(),
+            leaves: turn.draft.leaves.clone(),
             report: None,
         }
     }

@@ -18,14 +18,14 @@ use crate::tui::theme::Tone;
 
 const WIDEST: u16 = 90;
 
-/// On a narrow terminal every column is needed.
+/// A thin strip of the page on either side would only be noise.
 pub fn width_on(stage: Rect, widest: u16) -> u16 {
-    if stage.width <= WIDEST { stage.width } else { (stage.width - 8).min(widest) }
+    if stage.width < widest + 12 { stage.width } else { widest }
 }
 
 /// Dims the page and clears a place on it. The top stays put as the content grows.
 pub fn raised(stage: Rect, width: u16, height: u16, buffer: &mut Buffer) -> Rect {
-    let drop = if stage.height > 30 { 2 } else { 0 };
+    let drop = if stage.height > 30 && width < stage.width { 2 } else { 0 };
     let area = Rect {
         x: stage.x + (stage.width - width) / 2,
         y: stage.y + drop,

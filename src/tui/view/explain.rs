@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 
 use super::findings::{write_detail, write_gist};
 use super::sheet::{Sheet, pane};
-use crate::engine::{Explanation, Trouble};
+use crate::engine::{Explanation, Live, Trouble};
 use crate::fleet::Text;
 use crate::tui::actions::Action;
 use crate::tui::app::App;
@@ -67,7 +67,8 @@ fn write_explanation(sheet: &mut Sheet, app: &App, explanation: &Explanation, is
         Some(Text::list(clue.lead.mentions.iter().map(|m| format!("{} {}", m.what, m.name)), 8))
             .filter(|names| !names.is_empty()),
     );
-    sheet.field("now", Tone::Plain, live.iter().map(|live| format!("{} ({})", live.state, live.source)));
+    let adds_to_findings = |live: &&Live| live.findings.iter().all(|finding| finding.summary != live.state);
+    sheet.field("now", Tone::Plain, live.iter().filter(adds_to_findings).map(|live| format!("{} ({})", live.state, live.source)));
     sheet.field(
         "unread",
         Tone::Bad,

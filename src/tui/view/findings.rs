@@ -68,7 +68,7 @@ fn write_all_clear(sheet: &mut Sheet, app: &App, row: &Row) {
         }
         Phase::Settled if counts.total == Some(0) => ("It has no members.", None),
         Phase::Settled if counts.healthy.is_none() => {
-            ("Nothing is rolling. The cloud says nothing of the members' health.", None)
+            ("Nothing is rolling. Whether the members are healthy is not known.", None)
         }
         Phase::Settled => ("Nothing is rolling, and no member is unhealthy.", None),
         _ if row.observed_at.is_none() && row.error.is_none() => ("It has not been read yet.", None),

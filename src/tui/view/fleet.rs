@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, Padding};
 use super::findings::{self, Depth};
 use super::sheet::{Sheet, pane};
 use super::text::{field, joined};
-use super::{members, progress, table};
+use super::{group, members, progress, table};
 use crate::fleet::Row;
 use crate::tui::actions::Action;
 use crate::tui::app::{App, Dialog};
@@ -17,6 +17,7 @@ use crate::tui::theme::Tone;
 
 const WIDTH_FOR_TWO_PANES: u16 = 110;
 const WIDTH_FOR_THREE_PANES: u16 = 200;
+const LEAST_EVENTS: u16 = 3;
 /// Borders and the line of titles.
 const TABLE_FRAME: usize = 3;
 
@@ -134,10 +135,17 @@ fn draw_selected(app: &App, row: &Row, area: Rect, buffer: &mut Buffer) {
     let mut sheet = Sheet::within(left);
     progress::write(&mut sheet, app, row);
     if has_third {
-        progress::write_facts(&mut sheet, app, row);
         members::draw(row, pane(Tone::Strong.paint("Members")), &Scroll::default(), middle, buffer);
     }
-    super::group::write_latest_events(&mut sheet, app, row, left.height.saturating_sub(2));
+    let mut facts = Sheet::within(left);
+    progress::write_facts(&mut facts, app, row);
+    // The latest events matter more than settings, so the settings show only if a few events do too.
+    let room = left.height.saturating_sub(2);
+    let for_events = room.saturating_sub(facts.height() + 1).max(sheet.height() + LEAST_EVENTS + 1);
+    group::write_latest_events(&mut sheet, app, row, for_events.min(room));
+    if sheet.height() + facts.height() < room {
+        progress::write_facts(&mut sheet, app, row);
+    }
     sheet.draw_top(title, left, buffer);
     let mut sheet = Sheet::within(right);
     findings::write_for_row(&mut sheet, app, row, Depth::Full);

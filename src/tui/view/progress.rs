@@ -13,14 +13,19 @@ use crate::tui::theme::{Tone, badge};
 /// ` 100%`.
 const FIGURE_WIDTH: usize = 5;
 
+/// For a pane.
+pub const BLOCKS: [&str; 2] = ["█", "░"];
+/// For the table, where blocks on neighbouring rows would run together.
+pub const RULES: [&str; 2] = ["━", "┄"];
+
 /// With its percentage, `width` in all. Only a finished rollout fills it.
-pub fn bar(row: &Row, width: usize) -> Vec<Span<'static>> {
+pub fn bar(row: &Row, width: usize, [done, to_do]: [&str; 2]) -> Vec<Span<'static>> {
     let cells = width.saturating_sub(FIGURE_WIDTH);
     let filled =
         row.group.progress().map_or(0, |progress| (progress * cells as f64 + 1e-9) as usize).min(cells);
     vec![
-        Tone::from(row.phase()).paint("█".repeat(filled)),
-        Tone::Faint.paint("░".repeat(cells - filled)),
+        Tone::from(row.phase()).paint(done.repeat(filled)),
+        Tone::Faint.paint(to_do.repeat(cells - filled)),
         format!("{:>FIGURE_WIDTH$}", or_unknown(row.percentage())).into(),
     ]
 }
@@ -84,7 +89,7 @@ pub fn write_brief(sheet: &mut Sheet, app: &App, row: &Row) {
 pub fn write(sheet: &mut Sheet, app: &App, row: &Row) {
     write_staleness(sheet, app, row);
     if row.group.progress().is_some() || row.phase().is_active() {
-        sheet.line(bar(row, sheet.width));
+        sheet.line(bar(row, sheet.width, BLOCKS));
     }
     member_map::write(sheet, row, 3);
     sheet.flow(

@@ -131,6 +131,7 @@ fn write_ending(sheet: &mut Sheet, turn: &TurnProgress) {
     let words = report.message.as_ref().or(last_step.filter(|_| report.outcome == Outcome::Done));
     sheet.field(&report.outcome.words(), tone, [words.cloned().unwrap_or_default()]);
     sheet.field("warning", Tone::Wary, &report.warnings);
+    sheet.field("leaves", Tone::Plain, turn.leaves.iter().filter(|_| report.outcome == Outcome::Done));
 }
 
 fn write_turn_in_brief(sheet: &mut Sheet, turn: &TurnProgress) {

@@ -108,7 +108,8 @@ impl Sheet {
         self
     }
 
-    pub fn draw(self, block: Block<'static>, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
+    pub fn draw(mut self, block: Block<'static>, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
+        self.lines.pop_if(|line| line.width() == 0);
         let inner = block.inner(area);
         let window = scroll.window(self.lines.len(), inner.height.into());
         with_remainder(block, &window, self.lines.len()).render(area, buffer);

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Block, Table, Widget};
 use unicode_width::UnicodeWidthStr;
 
-use super::progress::{bar, journey};
+use super::progress::{RULES, bar, journey};
 use super::sheet::with_remainder;
 use super::text::{clip, clip_middle};
 use crate::fleet::{Freshness, Phase, Row, ago, brief, elapsed};
@@ -48,7 +48,7 @@ impl Column {
             Self::Healthy => ("HEALTHY", Some(SortKey::Healthy)),
             Self::Moved => ("MOVED", Some(SortKey::Moved)),
             Self::Age => ("READ", None),
-            Self::Target => ("TARGET", None),
+            Self::Target => (" TARGET", None),
             Self::Why => ("WHY", None),
         }
     }
@@ -63,13 +63,14 @@ fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
     let source =
         app.fleet.sources.iter().map(|source| source.name.as_str().width()).max().unwrap_or_default();
     let name = (app.roster.longest_name + 1).min(WIDEST_NAME).min(width / 4).max(NARROWEST_NAME);
+    let is_roomy = width >= 120;
     let by_worth = [
         (Column::Marks, 2),
-        (Column::Phase, 10),
+        (Column::Phase, if is_roomy { 11 } else { 10 }),
         (Column::Name, name),
-        (Column::Progress, if width >= 120 { 21 } else { 15 }),
+        (Column::Progress, if is_roomy { 21 } else { 15 }),
         (Column::Healthy, 8),
-        (Column::Source, source.clamp(7, if width >= 120 { 20 } else { 9 })),
+        (Column::Source, (source + 1).clamp(7, if is_roomy { 20 } else { 9 })),
         (Column::OnTarget, 9),
         (Column::Moved, 8),
         (Column::Age, 5),
@@ -219,7 +220,7 @@ fn progress(app: &App, row: &Row, width: usize) -> Line<'static> {
         {
             String::new()
         }
-        _ => return bar(row, width).into(),
+        _ => return bar(row, width, RULES).into(),
     };
     Span::raw(clip(&words, width)).into()
 }

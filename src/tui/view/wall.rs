@@ -72,7 +72,7 @@ fn draw_pane(app: &App, trail: &Trail, is_selected: bool, area: Rect, buffer: &m
             sheet.line(tone.paint(clip(&words, sheet.width)));
         }
     };
-    sheet.line(progress::bar(row, sheet.width));
+    sheet.line(progress::bar(row, sheet.width, progress::BLOCKS));
     member_map::write_symbols(&mut sheet, row, if room >= 8 { 2 } else { 1 });
     if room >= 7 {
         sheet.flow(member_map::legend(row), "  ");
