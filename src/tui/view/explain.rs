@@ -68,7 +68,11 @@ fn write_explanation(sheet: &mut Sheet, app: &App, explanation: &Explanation, is
             .filter(|names| !names.is_empty()),
     );
     let adds_to_findings = |live: &&Live| live.findings.iter().all(|finding| finding.summary != live.state);
-    sheet.field("now", Tone::Plain, live.iter().filter(adds_to_findings).map(|live| format!("{} ({})", live.state, live.source)));
+    sheet.field(
+        "now",
+        Tone::Plain,
+        live.iter().filter(adds_to_findings).map(|live| format!("{} ({})", live.state, live.source)),
+    );
     sheet.field(
         "unread",
         Tone::Bad,
