@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
@@ -68,26 +68,52 @@ impl fmt::Display for SourceName {
 
 /// The cloud's own id of a group, template or VM. Compared without regard to case, because Azure spells
 /// one id differently from call to call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ResourceId(Text);
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Text", into = "Text")]
+pub struct ResourceId {
+    text: Text,
+    /// Of the text in lower case. Ids are long, and each is looked up many times for every snapshot.
+    digest: u64,
+}
+
+impl From<Text> for ResourceId {
+    fn from(text: Text) -> Self {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(text.to_ascii_lowercase().as_bytes());
+        Self { text, digest: hasher.finish() }
+    }
+}
+
+impl From<ResourceId> for Text {
+    fn from(id: ResourceId) -> Self {
+        id.text
+    }
+}
+
+impl fmt::Debug for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
 
 impl ResourceId {
     pub fn new(id: &str) -> Self {
-        Self(id.into())
+        Text::new(id).into()
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     fn folded(&self) -> impl Iterator<Item = u8> {
-        self.0.bytes().map(|byte| byte.to_ascii_lowercase())
+        self.text.bytes().map(|byte| byte.to_ascii_lowercase())
     }
 }
 
 impl PartialEq for ResourceId {
     fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(&other.0)
+        self.digest == other.digest
+            && (self.text == other.text || self.text.eq_ignore_ascii_case(&other.text))
     }
 }
 
@@ -95,12 +121,7 @@ impl Eq for ResourceId {}
 
 impl Hash for ResourceId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        // In pieces, because hashing byte by byte is several times slower.
-        for piece in self.0.as_bytes().chunks(64) {
-            let mut folded = [0; 64];
-            folded.iter_mut().zip(piece).for_each(|(to, from)| *to = from.to_ascii_lowercase());
-            state.write(&folded);
-        }
+        state.write_u64(self.digest);
     }
 }
 
@@ -118,7 +139,7 @@ impl PartialOrd for ResourceId {
 
 impl fmt::Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        fmt::Display::fmt(&self.text, f)
     }
 }
 

@@ -17,7 +17,9 @@ pub struct Text(Arc<str>);
 
 impl Text {
     pub fn new(raw: &str) -> Self {
-        if raw.len() <= LONGEST && !raw.contains(is_unsafe) {
+        // Without an early exit, the test for plain ASCII is made many bytes at a time.
+        let is_plain = raw.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+        if raw.len() <= LONGEST && (is_plain || !raw.contains(is_unsafe)) {
             return Self(raw.into());
         }
         // Line breaks go first: the stripper drops some of them, which would join words.
