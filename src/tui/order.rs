@@ -36,14 +36,21 @@ impl Sort {
     }
 
     /// Ties go worst first and then by name, so that a refresh moves no row without cause.
-    pub fn apply(self, rows: &mut [Arc<Row>]) {
-        fn by<K: Ord>(rows: &mut [Arc<Row>], key: impl Fn(&Row) -> K) {
-            rows.sort_by_cached_key(|row| {
-                (key(row), row.phase(), row.last_known, row.group.name.clone(), row.key())
+    pub fn apply(self, rows: &[Arc<Row>]) -> Vec<Arc<Row>> {
+        fn by<K: Ord>(rows: &[Arc<Row>], key: impl Fn(&Row) -> K) -> Vec<Arc<Row>> {
+            // Borrowed keys, side by side: a large fleet is sorted for every snapshot.
+            let mut ranked: Vec<_> = rows
+                .iter()
+                .map(|row| ((key(row), row.phase(), row.last_known, row.group.name.as_str()), row))
+                .collect();
+            ranked.sort_unstable_by(|(rank, row), (other_rank, other)| {
+                rank.cmp(other_rank)
+                    .then_with(|| (&row.source, &row.group.id).cmp(&(&other.source, &other.group.id)))
             });
+            ranked.into_iter().map(|(_, row)| Arc::clone(row)).collect()
         }
         let per_mille = |share: Option<f64>| share.map(|share| (share * 1000.0) as u32);
-        match self.key {
+        let mut sorted = match self.key {
             SortKey::Phase => by(rows, |_| ()),
             SortKey::Name => by(rows, |row| row.group.name.to_lowercase()),
             SortKey::Source => by(rows, |row| row.source.clone()),
@@ -54,10 +61,11 @@ impl Sort {
                     .unwrap_or(u32::MAX)
             }),
             SortKey::Moved => by(rows, |row| Reverse(row.last_progress_at)),
-        }
+        };
         if self.reversed {
-            rows.reverse();
+            sorted.reverse();
         }
+        sorted
     }
 }
 

@@ -37,7 +37,7 @@ pub fn is(row: &Row, key: &RowKey) -> bool {
 
 impl Roster {
     pub fn take(&mut self, rows: &[Arc<Row>]) {
-        rows.clone_into(&mut self.all);
+        self.all = self.sort.apply(rows);
         (self.census, self.longest_name) = Default::default();
         for row in rows {
             *self.census.entry(row.phase()).or_default() += 1;
@@ -47,12 +47,12 @@ impl Roster {
         if !self.marks.is_empty() {
             self.marks = rows.iter().map(|row| row.key()).filter(|key| self.marks.contains(key)).collect();
         }
-        self.sort_by(self.sort);
+        self.arrange();
     }
 
     pub fn sort_by(&mut self, sort: Sort) {
         self.sort = sort;
-        sort.apply(&mut self.all);
+        self.all = sort.apply(&self.all);
         self.arrange();
     }
 
