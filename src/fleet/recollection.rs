@@ -165,6 +165,8 @@ impl Recollection {
     pub fn note_good(&mut self, target: &Target, now: Timestamp) {
         if self.good.first().is_none_or(|newest| newest.target != *target) {
             self.good.retain(|good| !good.target.is_same(target));
+            // One is kept for every group in the fleet, and most never get a second.
+            self.good.reserve_exact(1);
             self.good.insert(0, GoodTarget { target: target.clone(), seen_at: now });
             self.good.truncate(GOOD_TARGETS_KEPT);
         }

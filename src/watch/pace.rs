@@ -12,8 +12,12 @@ use crate::fleet::{TimeScale, elapsed};
 pub const MISSES_BORNE: u32 = 3;
 /// Allowed for the call itself, which no time scale shortens.
 const CALL_ALLOWANCE: Duration = Duration::from_secs(5);
-/// However large a source is, its units at rest are read no faster than one in so long.
-const RESTING_GAP: Duration = Duration::from_millis(500);
+/// However large a source is, its units at rest are read no faster than one in so long, and longer for each row.
+const RESTING_GAP: Duration = Duration::from_millis(600);
+const RESTING_GAP_A_ROW: Duration = Duration::from_millis(100);
+/// A large source is listed less often, by this much for each group, up to the slowest.
+const LISTING_A_GROUP: Duration = Duration::from_millis(15);
+const SLOWEST_LISTING: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_secs(4);
 const REDISCOVERY: Duration = Duration::from_secs(600);
 
@@ -57,6 +61,15 @@ impl Tier {
 /// A place in a queue. The number tells apart those due at the same instant.
 pub type Place = (Tier, Instant, u64);
 
+/// How much a source holds.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub groups: usize,
+    pub units: usize,
+    /// Those that a list is not enough to judge.
+    pub units_read_apart: usize,
+}
+
 /// A source's intervals, on the wall clock.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
@@ -67,22 +80,20 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn of(feed: &Feed) -> Self {
-        Self::new(feed.cloud.cadence(), feed.config.timing.scale)
+    pub fn of(feed: &Feed, size: Size) -> Self {
+        Self::new(feed.cloud.cadence(), feed.config.timing.scale, size)
     }
 
-    pub fn new((rolling, listing): (Duration, Duration), scale: TimeScale) -> Self {
+    fn new((rolling, listing): (Duration, Duration), scale: TimeScale, size: Size) -> Self {
+        let times = |each: Duration, count: usize| each.saturating_mul(count.try_into().unwrap_or(u32::MAX));
+        let listing = listing.max(times(LISTING_A_GROUP, size.groups).min(SLOWEST_LISTING));
+        let gap = RESTING_GAP + times(RESTING_GAP_A_ROW, size.groups / size.units.max(1));
         Self {
             rolling: scale.real(rolling),
             listing: scale.real(listing),
-            resting: scale.real(listing),
+            resting: scale.real(listing.max(times(gap, size.units_read_apart))),
             scale,
         }
-    }
-
-    pub fn spread_over(&mut self, units: usize) {
-        let round = RESTING_GAP.saturating_mul(units.try_into().unwrap_or(u32::MAX));
-        self.resting = self.listing.max(self.scale.real(round));
     }
 
     /// A unit in no tier is judged by its list.

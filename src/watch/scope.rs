@@ -71,6 +71,8 @@ pub struct Scope {
     /// Its last list failed outright.
     pub is_down: bool,
     pub notes: Vec<Text>,
+    /// How many its last whole list held.
+    pub groups: usize,
     pub queue: BTreeMap<Place, ResourceId>,
     pub in_flight: InFlight,
     /// When a read of each tier last succeeded.

@@ -204,8 +204,11 @@ impl Sweep<'_> {
 fn errands(groups: Vec<Group>) -> Vec<Errand> {
     let mut units: HashMap<ResourceId, Errand> = HashMap::new();
     for group in groups {
-        let errand =
-            || Errand { unit: group.unit.clone(), account: group.account.clone(), listed: Vec::new() };
+        let errand = || Errand {
+            unit: group.unit.clone(),
+            account: group.account.clone(),
+            listed: Vec::with_capacity(1),
+        };
         units.entry(group.unit.clone()).or_insert_with(errand).listed.push(group);
     }
     let mut errands: Vec<_> = units.into_values().collect();

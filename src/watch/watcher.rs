@@ -170,8 +170,9 @@ impl Polling {
     fn publish_due(&self) -> Option<Instant> {
         let rows = u32::try_from(self.sender.borrow().rows.len()).unwrap_or(u32::MAX);
         let pause = match self.pollers.iter().map(Poller::news).max()? {
-            News::Notable => Duration::from_millis(10) + Duration::from_micros(40) * rows.min(25_000),
-            News::Routine => Duration::from_millis(100) + Duration::from_micros(300) * rows.min(25_000),
+            News::Awaited => Duration::from_millis(10) + Duration::from_micros(20) * rows.min(25_000),
+            News::Notable => Duration::from_millis(10) + Duration::from_micros(80) * rows.min(20_000),
+            News::Routine => Duration::from_millis(50) + Duration::from_micros(500) * rows.min(20_000),
             // The request rate moves even when nothing else does.
             News::None => Duration::from_secs(10),
         };

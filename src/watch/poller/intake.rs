@@ -8,18 +8,18 @@ use super::{News, Outcome, Poller};
 use crate::clouds::Listing;
 use crate::fleet::{Group, History, Phase, ResourceId, Row, Text};
 use crate::http::{Error, ErrorKind, Result};
-use crate::watch::pace::{Now, Tier};
+use crate::watch::pace::{Now, Pace, Size, Tier};
 use crate::watch::scope::{Chore, Scope};
 use crate::watch::unit::{Prompt, Unit, Work};
 
-/// In a source with more units than this, quiet groups that nobody looks at lose their members.
+/// In a source with more units than this, quiet groups that nobody looks at lose their members and details.
 const MEMBERS_KEPT_UP_TO: usize = 200;
 const FAREWELL_SHOWN: Duration = Duration::from_secs(600);
 const FAREWELLS_KEPT: usize = 5;
 
 impl Poller {
     pub fn take_in(&mut self, outcome: Outcome, now: Now) {
-        self.news = self.news.max(News::Routine);
+        self.news.raise(News::Routine);
         match outcome {
             Outcome::Scopes(scopes) => self.discovered(scopes, now),
             Outcome::Listed { scope, began, listing } => self.listed(&Some(scope), began, listing, now),
@@ -41,7 +41,7 @@ impl Poller {
     }
 
     fn discovered(&mut self, scopes: Result<Vec<Text>>, now: Now) {
-        self.news = News::Notable;
+        self.news.raise(News::Notable);
         if let Some(discovery) = &mut self.discovery {
             let errors = scopes.as_ref().err().cloned().into_iter().collect();
             discovery.end(errors, self.pace.rediscovery(), self.pace, now);
@@ -59,7 +59,9 @@ impl Poller {
     }
 
     fn listed(&mut self, name: &Option<Text>, began: Now, listing: Result<Listing>, now: Now) {
-        let Some(Scope { list: Some(list), is_down, notes, .. }) = self.scopes.get_mut(name) else { return };
+        let Some(Scope { list: Some(list), is_down, notes, groups, .. }) = self.scopes.get_mut(name) else {
+            return;
+        };
         *is_down = listing.is_err();
         if listing.is_ok() {
             self.last_read = Some(now.wall);
@@ -67,10 +69,13 @@ impl Poller {
         let listing = listing.unwrap_or_else(|error| Listing { gaps: vec![error], ..Listing::default() });
         let gap = listing.gaps.first().cloned();
         if gap.is_some() || !list.errors.is_empty() || !list.has_ended_once {
-            self.news = News::Notable;
+            self.news.raise(News::Notable);
         }
         list.end(listing.gaps, self.pace.listing, self.pace, now);
         *notes = listing.notes;
+        if gap.is_none() {
+            *groups = listing.groups.len();
+        }
 
         let mut listed: HashMap<ResourceId, Vec<Group>> = HashMap::new();
         let mut order = Vec::new();
@@ -99,7 +104,9 @@ impl Poller {
         for id in &order {
             self.was_listed(id, listed.remove(id).unwrap_or_default(), began, now);
         }
-        self.pace.spread_over(self.scopes.values().map(|scope| scope.queue.len()).sum());
+        let sum = |count: fn(&Scope) -> usize| self.scopes.values().map(count).sum();
+        let (groups, units_read_apart) = (sum(|scope| scope.groups), sum(|scope| scope.queue.len()));
+        self.pace = Pace::of(&self.feed, Size { groups, units: self.units.len(), units_read_apart });
     }
 
     fn was_listed(&mut self, id: &ResourceId, groups: Vec<Group>, began: Now, now: Now) {
@@ -150,7 +157,7 @@ impl Poller {
         }
         unit.miss(&error);
         unit.error = Some(error);
-        self.news = News::Notable;
+        self.news.raise(News::Notable);
         self.enqueue(id, now);
     }
 
@@ -162,7 +169,8 @@ impl Poller {
         let row = |group: Group| {
             let mut row = self.journal.observe(config.name.clone(), Arc::new(group), config.timing, at.wall);
             if !keeps_members && matches!(row.last_known, Phase::Settled | Phase::Pending) {
-                Arc::make_mut(&mut row.group).members = None;
+                let group = Arc::make_mut(&mut row.group);
+                (group.members, group.facts, group.events) = Default::default();
             }
             Arc::new(row)
         };
@@ -170,9 +178,12 @@ impl Poller {
         rows.extend(groups.into_iter().map(row));
         let looks = |row: &Arc<Row>| (row.phase(), row.error.is_some());
         let is_same = rows.iter().map(looks).eq(unit.rows.iter().map(looks));
+        if attended && !rows.iter().map(|row| &row.group).eq(unit.rows.iter().map(|row| &row.group)) {
+            self.news.raise(News::Awaited);
+        }
         unit.rows = rows;
-        if attended || !is_same || unit.is_rolling() {
-            self.news = News::Notable;
+        if !is_same || unit.is_rolling() {
+            self.news.raise(News::Notable);
         }
     }
 
@@ -206,7 +217,7 @@ impl Poller {
             }
         }
         changed.iter().for_each(|id| self.prompt(id, Prompt::Changed, now));
-        self.news = News::Notable;
+        self.news.raise(News::Notable);
     }
 
     fn bid_farewell(&mut self, id: &ResourceId, now: Now) {
@@ -222,7 +233,7 @@ impl Poller {
     fn remove(&mut self, id: &ResourceId) {
         self.withdraw(id);
         if self.units.remove(id).is_some() {
-            self.news = News::Notable;
+            self.news.raise(News::Notable);
         }
     }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
-use super::pace::{Now, Pace};
+use super::pace::{Now, Pace, Size};
 use super::scope::{Chore, InFlight, Scope};
 use super::unit::{Prompt, Unit, Work};
 use super::{Feed, Selection, SourceStatus};
@@ -54,6 +54,14 @@ pub enum News {
     /// Ages and counts of groups that are settled.
     Routine,
     Notable,
+    /// A group that someone is looking at has changed.
+    Awaited,
+}
+
+impl News {
+    fn raise(&mut self, to: Self) {
+        *self = to.max(*self);
+    }
 }
 
 pub enum Outcome {
@@ -91,7 +99,7 @@ impl Poller {
             return None;
         }
         let mut poller = Self {
-            pace: Pace::of(&feed),
+            pace: Pace::of(&feed, Size::default()),
             feed,
             journal,
             discovery: lists.then(|| Chore::due_at(now)),
@@ -190,11 +198,11 @@ impl Poller {
             let is_waiting = served.is_some_and(|served| !self.pace.is_overdue(tier, *served, now))
                 && !unit.reading_since().is_some_and(|since| self.pace.is_overdue(tier, since, now));
             if !is_waiting && unit.go_stale() {
-                self.news = News::Notable;
+                self.news.raise(News::Notable);
             }
         }
         if self.farewells.pop_front_if(|(until, _)| *until < now.instant).is_some() {
-            self.news = News::Notable;
+            self.news.raise(News::Notable);
         }
     }
 

@@ -173,7 +173,7 @@ impl Azure {
             }
         }
         listing.groups.extend(sets.iter().map(|(id, model)| outline(id, model)));
-        self.remember_models(sets);
+        self.remember_models(subscription, sets);
         if listing.groups.is_empty() && listing.gaps.is_empty() {
             self.memory().skips.insert(subscription.into(), 0);
         } else {

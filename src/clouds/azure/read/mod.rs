@@ -6,7 +6,7 @@ mod model;
 mod pool;
 mod set;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,7 @@ use crate::http::{Lane, Result};
 
 /// For how long a model that has been read anyway may spare one poll its own read.
 const MODEL_KEPT: Duration = Duration::from_secs(20);
+const MOST_SPARE_MODELS: usize = 300;
 /// For how long a throttled read stays a finding.
 const THROTTLE_KEPT: Duration = Duration::from_secs(300);
 
@@ -33,6 +34,8 @@ const THROTTLE_KEPT: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct Memory {
     models: HashMap<ResourceId, (Instant, Arc<ScaleSet>)>,
+    /// The subscriptions that have been listed.
+    listed: HashSet<String>,
     nodes: HashMap<ResourceId, pool::Nodes>,
     writes: HashMap<ResourceId, (Instant, Arc<[activity::Write]>)>,
     /// The subscriptions, where there are enough for a census.
@@ -42,9 +45,14 @@ pub struct Memory {
 }
 
 impl Azure {
-    fn remember_models(&self, sets: Vec<(ArmId, ScaleSet)>) {
+    fn remember_models(&self, subscription: &str, sets: Vec<(ArmId, ScaleSet)>) {
         let (kept, mut memory) = (self.config.timing.scale.real(MODEL_KEPT), self.memory());
         memory.models.retain(|_, (at, _)| at.elapsed() < kept);
+        // Every set is read after the first list. After a later one, few of a large fleet's are.
+        let is_first = memory.listed.insert(subscription.into());
+        if !is_first && memory.models.len() + sets.len() > MOST_SPARE_MODELS {
+            return;
+        }
         memory
             .models
             .extend(sets.into_iter().map(|(id, model)| (id.id(), (Instant::now(), Arc::new(model)))));
