@@ -93,14 +93,18 @@ pub fn replaced(mut reply: Reply, from: &str, to: &str) -> Response {
 
 pub fn forget_page(request: &mut Request) {
     request.query.retain(|(_, value)| !value.starts_with(FALSE_PAGE));
+    let form = String::from_utf8_lossy(&request.body);
+    let fields: Vec<_> = form.split('&').filter(|field| !field.contains(FALSE_PAGE)).collect();
+    request.body = fields.join("&").into();
 }
 
 /// Says that there is a further page, in the manner of the reply's own API.
 pub fn with_next_page(mut reply: Reply, request: &Request, page: u64) -> Response {
+    let token = format!("{FALSE_PAGE}{page}");
     let Ok(mut body) = serde_json::from_slice::<Map<String, Value>>(&reply.body) else {
+        reply.body = with_next_token(&String::from_utf8_lossy(&reply.body), &token).into();
         return intact(reply);
     };
-    let token = format!("{FALSE_PAGE}{page}");
     if request.param("api-version").is_some() {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         let query = query.extend_pairs(&request.query).append_pair("$skiptoken", &token).finish();
@@ -110,4 +114,15 @@ pub fn with_next_page(mut reply: Reply, request: &Request, page: u64) -> Respons
     }
     reply.body = Value::Object(body).to_string().into();
     intact(reply)
+}
+
+/// In AWS's XML the token is a child of the element whose name ends in `Result`.
+fn with_next_token(xml: &str, token: &str) -> String {
+    let own = xml
+        .split_once("<NextToken>")
+        .and_then(|(before, rest)| Some((before, rest.split_once("</NextToken>")?.1)));
+    match own.or_else(|| xml.split_at_checked(xml.find("Result>")? + "Result>".len())) {
+        Some((before, after)) => format!("{before}<NextToken>{token}</NextToken>{after}"),
+        None => xml.to_owned(),
+    }
 }

@@ -107,7 +107,9 @@ fn a_group_named_by_its_id_is_read_without_its_neighbours() {
         let seen = last_request(&world);
         world.spawn(&format!("wait {id}")).wait_for("rolling");
         for request in world.requests(When::any().after(seen)) {
-            let is_list = cloud.paged_list.is_some_and(|list| format!("{}?", request.path).contains(list));
+            let is_list = cloud.paged_list.is_some_and(|list| {
+                !list.path.is_empty() && format!("{}?", request.path).contains(list.path)
+            });
             assert!(!is_list && !request.path.contains(neighbour), "{request:?}");
         }
     }

@@ -3,8 +3,8 @@
 use super::{AZURE, CLOUDS, Cloud, Status, world};
 use crate::support::{Effect, Response, Server, When, World};
 
-fn paged() -> impl Iterator<Item = (Cloud, &'static str)> {
-    CLOUDS.into_iter().filter_map(|cloud| Some((cloud, cloud.paged_list?)))
+fn paged() -> impl Iterator<Item = (Cloud, When)> {
+    CLOUDS.into_iter().filter_map(|cloud| Some((cloud, cloud.paged_list?.on(cloud))))
 }
 
 fn elsewhere() -> Server {
@@ -15,7 +15,7 @@ fn elsewhere() -> Server {
 fn a_failing_second_page_keeps_the_first_and_forbids_a_write_by_name() {
     let world = world();
     for (cloud, list) in paged() {
-        let later_pages = When::read().cloud(cloud.name).path(list).nth(2).times(100);
+        let later_pages = list.nth(2).times(100);
         let fault = world.fault(later_pages.clone(), Effect::SERVER_ERROR);
         let status = Status::of(&world);
         status.assert_incomplete(cloud, "server error");
@@ -33,7 +33,7 @@ fn pages_that_go_round_or_never_end_are_cut_off() {
     let world = super::world_at(10_000);
     for (cloud, list) in paged() {
         for (effect, cause) in [(Effect::PagingLoop, "loop"), (Effect::EndlessPages, "pages")] {
-            let fault = world.fault(When::read().cloud(cloud.name).path(list), effect);
+            let fault = world.fault(list.clone(), effect);
             let status = Status::of(&world);
             status.assert_incomplete(cloud, cause);
             let groups = status.document["groups"].as_array().unwrap();

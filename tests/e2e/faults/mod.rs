@@ -2,6 +2,7 @@
 
 mod budgets;
 mod commands;
+mod console;
 mod links;
 
 use serde_json::{Value, json};
@@ -39,33 +40,50 @@ struct Cloud {
     name: &'static str,
     busy: &'static str,
     calm: &'static str,
-    /// Part of the path by which a busy group's members are read.
-    members: &'static str,
-    /// Part of the path of its list of groups, if that has pages.
-    paged_list: Option<&'static str>,
+    /// A call without which the busy group cannot be judged.
+    members: Call,
+    /// Its list of groups, if that has pages.
+    paged_list: Option<Call>,
+}
+
+/// Part of a request's path, or of its body.
+#[derive(Clone, Copy, PartialEq)]
+struct Call {
+    path: &'static str,
+    body: &'static str,
+}
+
+impl Call {
+    const fn to(path: &'static str) -> Self {
+        Self { path, body: "" }
+    }
+
+    fn on(self, cloud: Cloud) -> When {
+        When::read().cloud(cloud.name).path(self.path).body(self.body)
+    }
 }
 
 const AZURE: Cloud = Cloud {
     name: "azure",
     busy: "az-busy",
     calm: "az-calm",
-    members: "/az-busy/virtualMachines",
-    paged_list: Some("/virtualMachineScaleSets?"),
+    members: Call::to("/az-busy/virtualMachines"),
+    paged_list: Some(Call::to("/virtualMachineScaleSets?")),
 };
 const GCP: Cloud = Cloud {
     name: "gcp",
     busy: "gc-busy",
     calm: "gc-calm",
-    members: "/gc-busy/listManagedInstances",
-    paged_list: Some("/aggregated/instanceGroupManagers"),
+    members: Call::to("/gc-busy/listManagedInstances"),
+    paged_list: Some(Call::to("/aggregated/instanceGroupManagers")),
 };
 const SPOT: Cloud =
-    Cloud { name: "spot", busy: "oc-busy", calm: "oc-calm", members: "/nodes", paged_list: None };
+    Cloud { name: "spot", busy: "oc-busy", calm: "oc-calm", members: Call::to("/nodes"), paged_list: None };
 const CLOUDS: [Cloud; 3] = [AZURE, GCP, SPOT];
 
 impl Cloud {
     fn member_reads(self) -> When {
-        When::read().cloud(self.name).path(self.members)
+        self.members.on(self)
     }
 
     fn delete_busy(self, world: &World) {

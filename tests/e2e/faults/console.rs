@@ -1,0 +1,177 @@
+//! The console under faults: it keeps running, shows nothing falsely green or gone, and recovers unaided.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::budgets::{CROWDED, assert_never_throttled};
+use super::{AZURE, CLOUDS, Cloud, GCP, SPOT, outages, world, world_at};
+use crate::support::{Effect, Fault, Signal, Terminal, When, World, eventually};
+
+#[track_caller]
+fn shows_the_truth(terminal: &Terminal, cloud: Cloud) {
+    terminal.wait_for_row(&[cloud.busy, "rolling"]).wait_for_row(&[cloud.calm, "settled"]);
+}
+
+#[track_caller]
+fn shows_unknown(terminal: &Terminal, cloud: Cloud) {
+    terminal.wait_for_row(&[cloud.busy, "unknown"]).wait_for_row(&[cloud.calm, "unknown"]);
+}
+
+/// A stale row also names its last phase, so recovery is told by the end of `unknown`.
+#[track_caller]
+fn recovers(terminal: &Terminal) {
+    terminal.wait_for_no("unknown");
+    CLOUDS.into_iter().for_each(|cloud| shows_the_truth(terminal, cloud));
+}
+
+#[test]
+fn rows_turn_unknown_in_an_outage_and_come_back_after_it() {
+    let world = world_at(1000);
+    let terminal = world.terminal("");
+    CLOUDS.into_iter().for_each(|cloud| shows_the_truth(&terminal, cloud));
+    for (effect, cause) in outages() {
+        let fault = world.fault(When::any(), effect);
+        CLOUDS.into_iter().for_each(|cloud| shows_unknown(&terminal, cloud));
+        terminal.wait_for(cause);
+        fault.clear();
+        recovers(&terminal);
+    }
+    world.assert_no_writes();
+}
+
+#[test]
+fn a_login_that_expires_is_named_and_leaves_the_other_sources_live() {
+    let world = world();
+    let terminal = world.terminal("");
+    for cloud in CLOUDS {
+        shows_the_truth(&terminal, cloud);
+        let fault = world.fault(When::any().cloud(cloud.name), Effect::UNAUTHORIZED);
+        shows_unknown(&terminal, cloud);
+        terminal.wait_until("that it is signed out", |screen| screen.to_lowercase().contains("signed out"));
+        for other in CLOUDS.into_iter().filter(|other| *other != cloud) {
+            let polls = other.member_reads();
+            world.wait_for_requests(polls.clone(), world.requests(polls).len() + 1);
+        }
+        fault.clear();
+        recovers(&terminal);
+    }
+}
+
+#[test]
+fn groups_on_a_page_that_fails_or_in_a_zone_that_is_down_are_unknown_and_not_gone() {
+    let world = world();
+    let terminal = world.terminal("");
+    shows_the_truth(&terminal, GCP);
+    let later_pages =
+        When::read().path("instanceGroupManagers?prettyPrint=false&returnPartialSuccess=true&pageToken");
+    let fault = world.fault(later_pages, Effect::SERVER_ERROR);
+    terminal.wait_for_row(&[GCP.calm, "unknown"]);
+    fault.clear();
+    recovers(&terminal);
+
+    world.meddle(GCP.name, json!({ "unreachable": ["us-central1-a"] }));
+    shows_unknown(&terminal, GCP);
+    world.meddle(GCP.name, json!({ "unreachable": [] }));
+    recovers(&terminal);
+}
+
+#[test]
+fn a_group_deleted_in_mid_roll_leaves_with_a_word() {
+    for cloud in CLOUDS {
+        let world = world();
+        let terminal = world.terminal("");
+        shows_the_truth(&terminal, cloud);
+        cloud.delete_busy(&world);
+        terminal.wait_for(&format!("{} was deleted", cloud.busy));
+    }
+}
+
+#[test]
+fn after_sleep_old_rows_are_unknown_until_they_are_read_again() {
+    let world = world();
+    let terminal = world.terminal("");
+    CLOUDS.into_iter().for_each(|cloud| shows_the_truth(&terminal, cloud));
+    terminal.signal(Signal::STOP);
+    let gate = world.fault(When::any(), Effect::HoldBefore);
+    // The sleep is the fault: longer than three polls and the time allowed for a call.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    terminal.signal(Signal::CONT);
+    CLOUDS.into_iter().for_each(|cloud| shows_unknown(&terminal, cloud));
+    gate.clear();
+    recovers(&terminal);
+}
+
+#[test]
+fn a_cancel_does_not_wait_behind_polls_that_hang() {
+    for cloud in CLOUDS {
+        let world = world();
+        world.configure("call_timeout = '1h'");
+        let terminal = world.terminal(&format!("watch {}", cloud.busy));
+        terminal.wait_for_row(&[cloud.busy, "rolling"]);
+        let stuck = world.fault(cloud.member_reads().times(1), Effect::HoldBefore);
+        stuck.wait_for_hits(1);
+        terminal.send("X").wait_for("Press y").send("y");
+        world.wait_for_requests(When::write(), 1);
+    }
+}
+
+#[test]
+fn holding_down_refresh_is_never_throttled() {
+    let world = World::new(CROWDED);
+    let terminal = world.terminal("");
+    terminal.wait_for("vmss-");
+    eventually("every limit would have been reached", || {
+        terminal.send("r");
+        world.requests(SPOT.member_reads()).len() > 70
+    });
+    assert_never_throttled(&world);
+}
+
+#[test]
+fn refreshes_asked_for_during_a_read_collapse_into_one() {
+    let world = world_at(1);
+    let terminal = world.terminal("");
+    recovers(&terminal);
+    let gate = world.fault(When::read().path("/virtualMachineScaleSets?"), Effect::HoldBefore);
+    terminal.send("r");
+    gate.wait_for_hits(1);
+    terminal.send("rrrrrrrr?").wait_for("Help");
+    assert_eq!(gate.hits(), 1);
+}
+
+#[test]
+fn the_header_shows_each_sources_request_rate_and_throttling() {
+    let world = world_at(1);
+    let an_hour = BTreeMap::from([("retry-after".to_owned(), "3600".to_owned())]);
+    let refusal = Effect::Canned { status: 429, body: "{}".into(), headers: an_hour };
+    world.fault(When::any().cloud(AZURE.name), refusal);
+    let terminal = world.terminal("");
+    terminal.wait_for_row(&["azure", "THROTTLED", "1/min 1 throttled", "gcp"]);
+    shows_the_truth(&terminal, GCP);
+}
+
+#[test]
+fn replies_that_hang_or_never_end_are_given_up_and_asked_again() {
+    let world = world();
+    world.configure("call_timeout = '1s'");
+    let terminal = world.terminal("");
+    recovers(&terminal);
+    let faults =
+        [world.fault(When::any().cloud(AZURE.name), Effect::Hang), world.fault(When::any(), Effect::Trickle)];
+    for cloud in CLOUDS {
+        terminal.wait_for_row(&[cloud.busy, "unknown"]);
+    }
+    terminal.wait_for("no reply");
+    faults.into_iter().for_each(Fault::clear);
+    recovers(&terminal);
+}
+
+#[test]
+fn escape_sequences_from_a_cloud_never_reach_the_terminal() {
+    let world = world();
+    world.fault(When::read(), Effect::replace("-calm\"", r#"-calm\u001b]52;c;eA==\u0007\u009b1m""#));
+    let terminal = world.terminal("");
+    terminal.wait_for("gc-calm").wait_for("oc-calm");
+    assert!(!terminal.raw().contains("\x1b]52") && !terminal.raw().contains('\u{9b}'));
+}
