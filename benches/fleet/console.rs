@@ -1,0 +1,114 @@
+//! The console in a pseudo-terminal, with the time at which each piece of its output came.
+
+use std::io::{Read, Write};
+use std::num::NonZeroU16;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
+
+use crate::Result;
+use crate::bed::{Bed, ROLLTOP};
+
+const COLUMNS: u16 = 160;
+/// Linux reports CPU time in hundredths of a second.
+const TICK: Duration = Duration::from_millis(10);
+/// Output that follows within this time is part of the same frame.
+const FRAME_GAP: Duration = Duration::from_millis(2);
+
+struct Display {
+    parser: vt100::Parser,
+    drawn_at: Instant,
+}
+
+pub struct Console {
+    pub started_at: Instant,
+    child: Box<dyn Child + Send + Sync>,
+    keyboard: Box<dyn Write + Send>,
+    display: Arc<(Mutex<Display>, Condvar)>,
+}
+
+impl Console {
+    pub fn open(bed: &Bed, rows: u16) -> Result<Self> {
+        let pty = native_pty_system().openpty(PtySize { rows, cols: COLUMNS, ..PtySize::default() })?;
+        let mut command = CommandBuilder::new(ROLLTOP);
+        command.env_clear();
+        bed.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        let parser = vt100::Parser::new(NonZeroU16::try_from(rows)?, NonZeroU16::try_from(COLUMNS)?, 0);
+        let started_at = Instant::now();
+        let display = Arc::new((Mutex::new(Display { parser, drawn_at: started_at }), Condvar::new()));
+        let (mut output, shared) = (pty.master.try_clone_reader()?, Arc::clone(&display));
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                let drawn_at = Instant::now();
+                let mut display = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+                display.parser.process(buffer.split_at(length).0);
+                display.drawn_at = drawn_at;
+                shared.1.notify_all();
+            }
+        });
+        let child = pty.slave.spawn_command(command)?;
+        Ok(Self { started_at, child, keyboard: pty.master.take_writer()?, display })
+    }
+
+    fn display(&self) -> MutexGuard<'_, Display> {
+        self.display.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn screen(&self) -> String {
+        self.display().parser.screen().contents()
+    }
+
+    /// When the screen came to fit.
+    pub fn wait(&self, patience: Duration, fits: impl Fn(&str) -> bool) -> Result<Instant> {
+        let is_awaited = |display: &mut Display| !fits(&display.parser.screen().contents());
+        let waited = self.display.1.wait_timeout_while(self.display(), patience, is_awaited);
+        let (display, waited) = waited.unwrap_or_else(PoisonError::into_inner);
+        if waited.timed_out() {
+            return Err(
+                format!("the screen is not as awaited:\n{}", display.parser.screen().contents()).into()
+            );
+        }
+        Ok(display.drawn_at)
+    }
+
+    /// From a key to the last byte of the next frame that differs.
+    pub fn press(&mut self, key: &str) -> Result<Duration> {
+        let before = self.screen();
+        let pressed_at = Instant::now();
+        self.keyboard.write_all(key.as_bytes())?;
+        self.wait(Duration::from_secs(10), |screen| screen != before)?;
+        while self.display().drawn_at.elapsed() < FRAME_GAP {
+            std::thread::sleep(FRAME_GAP);
+        }
+        Ok(self.display().drawn_at - pressed_at)
+    }
+
+    fn about(&self, file: &str) -> Result<String> {
+        Ok(std::fs::read_to_string(format!(
+            "/proc/{}/{file}",
+            self.child.process_id().ok_or("it has ended")?
+        ))?)
+    }
+
+    /// User and system time together.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let stat = self.about("stat")?;
+        let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        Ok(TICK * ticks.map(str::parse::<u32>).sum::<Result<u32, _>>()?)
+    }
+
+    pub fn resident_mib(&self) -> Result<f64> {
+        let status = self.about("status")?;
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("it has ended")?;
+        Ok(kib.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

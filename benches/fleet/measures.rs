@@ -1,0 +1,137 @@
+//! The measurements that start programs of their own.
+
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::Result;
+use crate::bed::{Bed, ROLLTOP};
+use crate::console::Console;
+use crate::fleet::{Size, names_a_group};
+use crate::watch::Watch;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const RUNS: usize = 7;
+const DAY: Duration = Duration::from_secs(60);
+const CHANGES: usize = 15;
+
+pub const CLOUDS: [&str; 3] = ["azure", "gcp", "spot"];
+
+pub fn percentile(mut samples: Vec<Duration>, percent: usize) -> Duration {
+    samples.sort();
+    samples.get((samples.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
+}
+
+/// Medians.
+pub struct Start {
+    pub frame: Duration,
+    pub rows: Duration,
+}
+
+pub fn start_up(bed: &Bed) -> Result<Start> {
+    let (mut frames, mut rows) = (Vec::new(), Vec::new());
+    for _ in 0..RUNS {
+        let console = Console::open(bed, 45)?;
+        frames.push(console.wait(PATIENCE, |screen| screen.contains("rolltop"))? - console.started_at);
+        rows.push(console.wait(PATIENCE, names_a_group)? - console.started_at);
+        drop(console);
+        // The simulator is still answering what that one asked.
+        sleep(Duration::from_millis(200));
+    }
+    Ok(Start { frame: percentile(frames, 50), rows: percentile(rows, 50) })
+}
+
+/// The median of `rolltop status`, each on a new simulator whose rate limits are untouched.
+pub fn status(scenario: &str) -> Result<Duration> {
+    let run = |_| -> Result<Duration> {
+        let bed = Bed::start(scenario)?;
+        let mut command = Command::new(ROLLTOP);
+        command.arg("status").env_clear().envs(bed.environment()).stdout(Stdio::null()).stderr(Stdio::null());
+        let began = Instant::now();
+        if command.status()?.success() { Ok(began.elapsed()) } else { Err("status failed".into()) }
+    };
+    Ok(percentile((0..RUNS).map(run).collect::<Result<_>>()?, 50))
+}
+
+/// A day that passes in a minute, after the first sweep.
+pub struct Day {
+    /// Resident memory a quarter of the way through.
+    pub morning_mib: f64,
+    pub midnight_mib: f64,
+    pub requests: u64,
+}
+
+pub fn day(size: Size) -> Result<Day> {
+    let Watch { console, bed, .. } = &Watch::open_at(size, 86_400 / DAY.as_secs())?;
+    sleep(DAY / 4);
+    let morning_mib = console.resident_mib()?;
+    sleep(DAY * 3 / 4);
+    Ok(Day { morning_mib, midnight_mib: console.resident_mib()?, requests: bed.count("requests")? })
+}
+
+/// A console on 30 rolling groups in one account. It is opened early, so that its first burst of budget is spent.
+pub struct Changes {
+    cloud: &'static str,
+    console: Console,
+    bed: Bed,
+}
+
+pub struct Lag {
+    pub longest: Duration,
+    pub throttled: u64,
+}
+
+impl Changes {
+    pub fn open(cloud: &'static str) -> Result<Self> {
+        let bed = Bed::start(match cloud {
+            "azure" => "azure.generate = { sets = 30, rolling = 30 }",
+            "gcp" => "gcp.generate = { groups = 30, rolling = 30 }",
+            _ => "spot.generate = { groups = 30, groups_per_cluster = 1, rolling = 30 }",
+        })?;
+        Ok(Self { cloud, console: Console::open(&bed, 120)?, bed })
+    }
+
+    /// Resizes one group a second, and watches for each new size.
+    pub fn time(self) -> Result<Lag> {
+        let screen = self.console.screen();
+        let mut names: Vec<_> = screen.split_whitespace().filter(|word| names_a_group(word)).collect();
+        names.sort_unstable();
+        names.dedup();
+        if names.len() < CHANGES {
+            return Err(format!("too few rows:\n{screen}").into());
+        }
+        let (began, mut awaited, mut made, mut longest) = (Instant::now(), Vec::new(), 0, Duration::ZERO);
+        while made < CHANGES || !awaited.is_empty() {
+            if began.elapsed() > PATIENCE {
+                return Err(format!("a change never showed:\n{}", self.console.screen()).into());
+            }
+            if made < CHANGES
+                && began.elapsed().as_secs() >= made as u64
+                && let Some(group) = names.pop()
+            {
+                self.grow_to_seventy(group)?;
+                awaited.push((group, Instant::now()));
+                made += 1;
+            }
+            sleep(Duration::from_millis(50));
+            let screen = self.console.screen();
+            awaited.retain(|(group, made_at)| {
+                longest = longest.max(made_at.elapsed());
+                // Seventy, and any that a rollout has surged.
+                !screen.lines().any(|row| row.contains(group) && row.contains("/7"))
+            });
+        }
+        Ok(Lag { longest, throttled: self.bed.count("throttled")? })
+    }
+
+    fn grow_to_seventy(&self, group: &str) -> Result<()> {
+        let change = match self.cloud {
+            "azure" => json!({ "group": group, "action": "scale", "to": 70 }),
+            "gcp" => json!({ "group": group, "size": 70 }),
+            _ => json!({ "group": group, "add_nodes": 20 }),
+        };
+        self.bed.meddle(self.cloud, &change)
+    }
+}
