@@ -46,6 +46,9 @@ use session::Session;
 /// Unoptimised, the executor's nested futures outgrow the usual 2 MiB. Only what is touched takes memory.
 const WORKER_STACK: usize = 16 << 20;
 
+/// The work is mostly waiting, and each further thread costs start-up time and an allocator's arena.
+const WORKERS: usize = 2;
+
 /// Runs rolltop with the process's own arguments.
 pub fn main() -> ExitCode {
     let exit = start(Cli::parse()).unwrap_or_else(|failure| {
@@ -73,6 +76,7 @@ fn start(Cli { command, global }: Cli) -> Done {
     let minds_itself = matches!(command, Command::Watch(_) | Command::Demo(_) | Command::Sim(_));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
+        .worker_threads(WORKERS)
         .thread_stack_size(WORKER_STACK)
         .build()
         .map_err(Failure::failed)?;
