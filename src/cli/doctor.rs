@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::exit::{Done, Exit};
 use super::output::{self, Sheet, Tone};
 use super::session::{Session, logins};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::engine::{self, Check, Checkup, Engine, Health};
 use crate::fleet::Text;
+use crate::tui::Keymap;
 
 #[derive(Serialize)]
 struct Document {
@@ -20,7 +21,9 @@ struct Document {
 }
 
 pub async fn run(session: &Session) -> Done {
-    let Config { path, mut sources, .. } = Config::load(session.global.config().as_deref())?;
+    let Config { path, mut sources, console } = Config::load(session.global.config().as_deref())?;
+    Keymap::new(&console.keys)
+        .map_err(|problem| config::Error::Invalid { path: path.clone().unwrap_or_default(), problem })?;
     let mut missing = Vec::new();
     if sources.is_empty() {
         let discovery = engine::discover().await;

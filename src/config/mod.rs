@@ -15,7 +15,7 @@ pub use console::{ConsoleConfig, KeyBinding};
 pub use paths::{default_path, state_dir};
 pub use read_source::accounts_key;
 pub use source::{Auth, AuthMethod, AzureEnvironment, Narrowing, SourceConfig};
-pub use spelling::{likely, near_misses, parse_duration};
+pub use spelling::{likely, parse_duration};
 pub use table::Problem;
 use table::{Entry, Table};
 pub use text::{decode, read_text};

@@ -4,26 +4,17 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-/// The known words that `typed` may have been meant for, likeliest first.
-pub fn near_misses<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let typed = typed.to_lowercase();
-    let mut near: Vec<_> = known
-        .into_iter()
-        .filter_map(|word| {
-            let folded = word.to_lowercase();
-            let distance = strsim::damerau_levenshtein(&typed, &folded);
-            let shorter = typed.len().min(folded.len());
-            let overlaps = shorter >= 3 && (folded.contains(&typed) || typed.contains(&folded));
-            (overlaps || distance <= (shorter / 3).max(1)).then_some((distance, word))
-        })
-        .collect();
-    near.sort_unstable();
-    near.dedup();
-    near.into_iter().map(|(_, word)| word).collect()
-}
-
+/// The known word that `typed` was most likely meant for.
 pub fn likely<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    near_misses(typed, known).first().copied()
+    let typed = typed.to_lowercase();
+    let near = known.into_iter().filter_map(|word| {
+        let folded = word.to_lowercase();
+        let distance = strsim::damerau_levenshtein(&typed, &folded);
+        let shorter = typed.len().min(folded.len());
+        let overlaps = shorter >= 3 && (folded.contains(&typed) || typed.contains(&folded));
+        (overlaps || distance <= (shorter / 3).max(1)).then_some((distance, word))
+    });
+    near.min().map(|(_, word)| word)
 }
 
 /// `90s`, `10m`, `1h 30m`. A bare number is refused, since it could be seconds or minutes.

@@ -89,10 +89,6 @@ impl Engine {
         Ok(Self { sites, journal: Arc::new(Journal::at(&options.state_dir)) })
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = &SourceConfig> {
-        self.sites.iter().map(|site| &*site.config)
-    }
-
     pub fn run(&self, confirmed: Confirmed) -> Run {
         exec::start(confirmed, Arc::clone(&self.sites), Arc::clone(&self.journal))
     }

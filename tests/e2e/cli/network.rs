@@ -7,6 +7,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
 use super::fleet;
@@ -26,8 +27,11 @@ fn serve_tls(world: &World) -> (Runtime, u16) {
     let leaf =
         CertificateParams::new(["127.0.0.1".into(), THIS_HOST.into()]).unwrap().signed_by(&key, &ca).unwrap();
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![leaf.der().clone()], key);
+    let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![leaf.der().clone()], key);
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -48,6 +48,13 @@ fn doctor_finds_a_journal_that_cannot_be_written() {
 }
 
 #[test]
+fn doctor_finds_a_misspelt_action_before_the_console_is_needed() {
+    let world = World::empty();
+    world.write("config.toml", "[keys]\ncancle = 'C'");
+    world.run("doctor --config config.toml").exits(2).says("line 2").says("cancle");
+}
+
+#[test]
 fn help_completions_and_the_manual_need_no_config() {
     let world = World::empty();
     world.run("--version").success().says(env!("CARGO_PKG_VERSION"));
