@@ -26,7 +26,7 @@ def test_a_subscription_list_gives_owners_and_targets_and_no_verdict(replay: Rep
     ]
     assert targets["vmss2", None] == "Debian:debian-10:10:latest"
     assert targets["aks-default-37531762-vmss", "aks"].endswith("/2204containerd/versions/202408.12.0")
-    assert "is the name of 4" in replay.rolltop.run("show vmss1", exits=2).text
+    assert replay.rolltop.run("show vmss1", exits=2).text.count("virtualMachineScaleSets/vmss1") == 4
 
 
 def test_a_resource_group_before_and_after_its_set_is_deleted(start_replay: StartReplay) -> None:
@@ -128,7 +128,7 @@ def test_the_os_upgrade_history_becomes_events_in_utc(replay: Replay) -> None:
 def test_a_sound_instance_view_of_the_set_raises_no_finding(replay: Replay, name: str, index: int) -> None:
     model = recorded("uniform-manualupgrade").body(0)
     model["properties"]["provisioningState"] = "Failed"
-    path = serve_set(replay, model, [instance(model, 0)])
+    path = serve_set(replay, model, [instance(model, number) for number in range(5)])
     replay.serve(f"{path}/instanceView", recorded(name)[index].reply)
     seen = replay.rolltop.show(path)
     assert (seen["label"], seen["findings"]) == ("last write failed", [])

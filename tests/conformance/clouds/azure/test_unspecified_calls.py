@@ -1,6 +1,7 @@
 """The reads for which there is no Swagger file here are compared with those of Microsoft's SDKs."""
 
 import pytest
+from azure.core.exceptions import ResourceNotFoundError
 from azure.mgmt.compute import ComputeManagementClient
 from azure.mgmt.monitor import MonitorManagementClient
 from azure.mgmt.resource.subscriptions import SubscriptionClient
@@ -33,6 +34,17 @@ def test_the_versions_of_an_image(simulate: Simulate, image: str) -> None:
         versions = compute.gallery_image_versions.list_by_gallery_image("images-rg", "apps", "web")
     assert {version.name for version in versions} == {"1.0.0", "2.0.0"}
     assert "2.0.0" in simulator.rolltop.run("repoint web --to 3.0.0 --yes", exits=2).text
+    assert_asked_alike(simulator, "/versions")
+
+
+@pytest.mark.parametrize("kind", ["shared", "community"])
+def test_the_versions_in_another_tenants_gallery(simulate: Simulate, kind: str) -> None:
+    """The simulator lists none of these, so only the requests are compared."""
+    simulator = simulate(f'[[azure.set]]\nname = "web"\nimage = "/{kind}Galleries/g/images/i/versions/1.0.0"')
+    versions = getattr(ComputeManagementClient(**options(simulator)), f"{kind}_gallery_image_versions")
+    with pytest.raises(ResourceNotFoundError):
+        list(versions.list("westeurope", "g", "i"))
+    simulator.rolltop.run("repoint web --to 2.0.0 --yes")
     assert_asked_alike(simulator, "/versions")
 
 
