@@ -229,7 +229,7 @@ impl<'a> PlanJson<'a> {
             json.impact
                 .extend(turn.blast_radius().iter().map(|radius| format!("{}: {radius}", radius.group)));
             json.leaves.extend(&turn.draft.leaves);
-            json.undo.extend(turn.draft.undo.words());
+            json.undo.extend(turn.undo());
             json.drift.extend(&turn.draft.drift);
         }
         json

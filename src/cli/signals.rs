@@ -1,4 +1,4 @@
-//! INT, TERM and HUP all mean: send no further step, and exit.
+//! INT, TERM, QUIT and HUP all mean: send no further step, and exit.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -36,7 +36,8 @@ impl Incoming {
     fn listen() -> Self {
         use tokio::signal::unix::{SignalKind, signal};
         let hang_up = (!is_under_nohup()).then(SignalKind::hangup);
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hang_up);
+        let kinds =
+            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hang_up);
         Self(kinds.filter_map(|kind| signal(kind).ok()).collect())
     }
 

@@ -34,7 +34,7 @@ pub trait Cloud: Send + Sync {
         None
     }
 
-    /// The targets that the group could be given, newest first. Empty where the cloud cannot list them.
+    /// The targets that the group could be given, the likeliest first. Empty where the cloud cannot list them.
     async fn choices(&self, id: &ResourceId) -> Result<Vec<TargetChoice>>;
 
     /// Whether `reference`, in any spelling that the cloud's tools take, is the group's saved target.

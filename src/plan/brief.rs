@@ -3,7 +3,7 @@
 use strum::Display;
 
 use super::{Effect, Intent, Plan, Turn, Undo};
-use crate::fleet::{Text, counted};
+use crate::fleet::{Group, Health, Standing, Text, counted};
 
 /// What a line of a plan's small print is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
@@ -16,7 +16,7 @@ pub enum Topic {
 }
 
 impl Undo {
-    pub fn words(&self) -> Option<Text> {
+    fn words(&self) -> Option<Text> {
         match self {
             Self::NotNeeded => None,
             Self::By(how) => Some(how.clone()),
@@ -26,7 +26,7 @@ impl Undo {
 }
 
 impl Turn {
-    /// Each change of target, as `old ARROW new`.
+    /// Each change of target, as `old ARROW new`; with none, the target that members are moved to.
     pub fn moves(&self, arrow: &str) -> Vec<String> {
         let retargets = self.steps().iter().flat_map(|step| &step.retargets);
         let words = retargets.map(|retarget| {
@@ -35,7 +35,42 @@ impl Turn {
             let name = group.map_or(retarget.group.as_str(), |group| &group.name);
             self.about(name, format!("{from} {arrow} {}", retarget.to.label))
         });
-        words.collect()
+        let moves: Vec<_> = words.collect();
+        if !moves.is_empty() {
+            return moves;
+        }
+        let stays = |group: &Group| {
+            Some(self.about(&group.name, format!("{}, as saved", group.target.as_ref()?.label)))
+        };
+        self.replaced_groups().filter_map(stays).collect()
+    }
+
+    fn replaced_groups(&self) -> impl Iterator<Item = &Group> {
+        let is_replaced = |group: &&Group| {
+            self.steps()
+                .iter()
+                .flat_map(|step| &step.disrupts)
+                .any(|d| *d.group() == group.id && d.total() > 0)
+        };
+        self.draft.groups.iter().filter(is_replaced)
+    }
+
+    /// Warnings for a roll that goes on to a target on which members are failing already.
+    pub(super) fn doubts(&self) -> impl Iterator<Item = Text> {
+        let keeps_target = self.steps().iter().all(|step| step.retargets.is_empty());
+        self.replaced_groups().filter(move |_| keeps_target).filter_map(|group| {
+            let moved = || group.members().iter().filter(|member| member.standing == Standing::OnTarget);
+            let (failing, all) = (moved().filter(|member| member.health == Health::Unhealthy).count(), moved().count());
+            let (name, target) = (&group.name, &group.target.as_ref()?.label);
+            (failing > 0 && group.standing == Standing::Outdated)
+                .then(|| format!("{name}: {failing} of {all} members already on {target} are unhealthy, and this moves more to it.").into())
+        })
+    }
+
+    pub fn undo(&self) -> Option<Text> {
+        let replaces =
+            || "Replaced members do not come back; a rollback goes to the last good target.".into();
+        self.draft.undo.words().or_else(|| (self.effect() == Effect::Replaces).then(replaces))
     }
 
     /// What is replaced or deleted.
@@ -76,7 +111,7 @@ impl Plan {
         // How to undo differs for each group; of many, only that it cannot be done is worth the room.
         let undo = |turn: &Turn| {
             let is_told = turns.len() == 1 || matches!(turn.draft.undo, Undo::Impossible(_));
-            turn.draft.undo.words().filter(|_| is_told).into_iter().collect()
+            turn.undo().filter(|_| is_told).into_iter().collect()
         };
         let drift = |turn: &Turn| match turn.draft.drift.as_slice() {
             [] => Vec::new(),

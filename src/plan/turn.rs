@@ -248,6 +248,6 @@ impl Plan {
             "This goes on only as long as rolltop runs. If rolltop stops, `rolltop resume` finishes it."
                 .into()
         });
-        turn.draft.warnings.iter().cloned().chain(lesser).chain(mortal).collect()
+        turn.doubts().chain(turn.draft.warnings.iter().cloned()).chain(lesser).chain(mortal).collect()
     }
 }

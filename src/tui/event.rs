@@ -11,7 +11,7 @@ use super::key::Key;
 use super::theme::Tone;
 use crate::engine::{self, Explanation, Request};
 use crate::exec::Update;
-use crate::fleet::{Row, RowKey, TargetChoice, TargetDiff, Text};
+use crate::fleet::{ResourceId, Row, RowKey, TargetChoice, TargetDiff, Text};
 use crate::journal::Excerpt;
 use crate::plan::{Confirmed, Plan, PlanId, RunOptions};
 use crate::watch::Snapshot;
@@ -83,7 +83,7 @@ pub enum Effect {
 pub enum Ask {
     Fresh(Request),
     Resume(PlanId, RunOptions),
-    Restore(RunOptions),
+    Restore(ResourceId, RunOptions),
 }
 
 /// The effects asked for so far.

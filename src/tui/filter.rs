@@ -5,7 +5,7 @@ use nucleo_matcher::{Matcher, Utf32Str};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::config::likely;
-use crate::fleet::{Row, Text};
+use crate::fleet::{CloudName, Phase, Row, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -57,6 +57,7 @@ impl Filter {
             let test = match word.split_once(':') {
                 Some((name, values)) => {
                     let facet = facet_named(name)?;
+                    facet.check(values)?;
                     let is_word = matches!(facet, Facet::Phase | Facet::Cloud | Facet::Owner);
                     let kind = if is_word { AtomKind::Prefix } else { AtomKind::Substring };
                     let values: Vec<_> =
@@ -114,6 +115,19 @@ fn facet_named(name: &str) -> Result<Facet, String> {
 }
 
 impl Facet {
+    /// A misspelt phase must not pass for "none is in it".
+    fn check(self, values: &str) -> Result<(), String> {
+        let known: Vec<&str> = match self {
+            Self::Phase => Phase::iter().map(Into::into).collect(),
+            Self::Cloud => CloudName::iter().map(Into::into).collect(),
+            _ => return Ok(()),
+        };
+        let is_known = |value: &&str| known.iter().any(|word| word.starts_with(&value.to_lowercase()));
+        let Some(value) = values.split(',').find(|value| !is_known(value)) else { return Ok(()) };
+        let hint = likely(value, known.iter().copied()).map(|word| format!("; did you mean {word}?"));
+        Err(format!("there is no {} {value}{}", <&str>::from(self), hint.unwrap_or_default()))
+    }
+
     fn any(self, row: &Row, mut fits: impl FnMut(&str) -> bool) -> bool {
         let group = &row.group;
         match self {

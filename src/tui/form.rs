@@ -96,7 +96,7 @@ impl Form {
     pub fn request(&self) -> Option<&Request> {
         match &self.ask {
             Ask::Fresh(request) => Some(request),
-            Ask::Resume(..) | Ask::Restore(_) => None,
+            Ask::Resume(..) | Ask::Restore(..) => None,
         }
     }
 
@@ -115,12 +115,20 @@ impl Form {
                 format!("{} {}", request.intent.verb(), Text::list(request.targets.iter().map(name), 3))
             }
             Ask::Resume(plan, _) => format!("resume {plan}"),
-            Ask::Restore(_) => "restore".into(),
+            Ask::Restore(..) => "restore".into(),
         }
     }
 
     /// Whether there is no plan to make until a target is named.
-    pub fn needs_target(&self) -> bool {
+    pub fn lacks_target(&self) -> bool {
+        self.needs_target() && filled(&self.target).is_none()
+    }
+
+    pub fn lacks_reason(&self) -> bool {
+        !self.options().overrides.is_empty() && self.reason().is_none()
+    }
+
+    fn needs_target(&self) -> bool {
         matches!(self.intent(), Some(Intent::Repoint { .. }))
     }
 
@@ -168,7 +176,7 @@ impl Form {
             Field::Batch => typed(&self.batch, "20%"),
             Field::Parallel => typed(&self.parallel, "1"),
             Field::Extensions => typed(&self.extensions, "no, all of it"),
-            Field::Reason => typed(&self.reason, ""),
+            Field::Reason => typed(&self.reason, if self.lacks_reason() { "needed to override" } else { "" }),
             Field::From => Value::Chosen(self.version()),
             Field::Roll => switch(|_| true),
             Field::Paced => switch(|roll| roll.paced),
@@ -221,7 +229,7 @@ impl Form {
     }
 
     fn options(&self) -> &RunOptions {
-        let (Ask::Fresh(Request { options, .. }) | Ask::Resume(_, options) | Ask::Restore(options)) =
+        let (Ask::Fresh(Request { options, .. }) | Ask::Resume(_, options) | Ask::Restore(_, options)) =
             &self.ask;
         options
     }
@@ -259,7 +267,7 @@ fn filled(input: &Input) -> Option<&str> {
 }
 
 fn options_of(ask: &mut Ask) -> &mut RunOptions {
-    let (Ask::Fresh(Request { options, .. }) | Ask::Resume(_, options) | Ask::Restore(options)) = ask;
+    let (Ask::Fresh(Request { options, .. }) | Ask::Resume(_, options) | Ask::Restore(_, options)) = ask;
     options
 }
 

@@ -60,7 +60,7 @@ pub struct Planner {
 impl Planner {
     pub fn open(form: Form, preface: Option<Text>, now: Instant, outbox: &mut Outbox) -> Self {
         let mut planner = Self {
-            focus: (form.needs_target() && form.target.value().is_empty()).then_some(Field::Target),
+            focus: form.lacks_target().then_some(Field::Target),
             form,
             shown: Shown::Blank,
             currency: Currency::Current,
@@ -91,9 +91,7 @@ impl Planner {
     fn replan(&mut self, outbox: &mut Outbox) {
         self.currency = Currency::Current;
         match self.form.ask() {
-            _ if self.form.needs_target() && self.form.target.value().trim().is_empty() => {
-                self.shown = Shown::Blank
-            }
+            _ if self.form.lacks_target() => self.shown = Shown::Blank,
             Ok(ask) => self.currency = Currency::Asked(outbox.ask(|ticket| Effect::Plan(ticket, ask))),
             Err(problem) => self.shown = Shown::Problem(problem.into()),
         }
@@ -214,12 +212,16 @@ impl Planner {
             (Some(Action::PreviousField), _) => self.step_focus(self.form.fields().into_iter().rev(), now),
             (Some(Action::Next), Some(Field::Target)) => self.choose(1, now),
             (Some(Action::Previous), Some(Field::Target)) => self.choose(-1, now),
-            (Some(Action::Accept), Some(Field::Target))
-                if self.form.needs_target() && self.form.target.value().is_empty() =>
-            {
-                self.choose(1, now)
+            (Some(Action::Accept), Some(Field::Target)) if self.form.lacks_target() => {
+                self.complaint = Some("Type a target, or choose one from the list.".into());
             }
-            (Some(Action::Accept), Some(_)) => self.focus_on(None, now),
+            (Some(Action::Accept), Some(_)) => {
+                self.focus_on(self.form.lacks_reason().then_some(Field::Reason), now)
+            }
+            // What refused it may have passed.
+            (Some(Action::Accept), None) if self.is_current() && self.question().is_none() => {
+                self.currency = Currency::EditedAt(now);
+            }
             (Some(Action::Accept) | None, None) => return self.answer(key, action, arrival, now),
             (Some(action), _) => Motion::of(action).into_iter().for_each(|motion| self.scroll.shift(motion)),
             (None, Some(field)) => self.edit(field, Edit::Key(key), now),
@@ -280,7 +282,8 @@ impl Planner {
             (Some(Question::Yes), Some('y' | 'Y')) if arrival == Arrival::Alone => {
                 return self.confirm(&Answer::Yes, now);
             }
-            (Some(Question::Yes), _) if arrival == Arrival::InBurst => self.latch.turn_away(now),
+            // Someone who is typing words, a reason perhaps, will come to a `y` soon.
+            (Some(Question::Yes), Some(_)) => self.latch.turn_away(now),
             (Some(Question::Yes), _) => self.complaint = Some("Only y goes ahead.".into()),
             (Some(_), _) if is_enter => {
                 let typed = Answer::Typed(self.answer.value_and_reset());
@@ -304,7 +307,7 @@ impl Planner {
             Ok(confirmed) => Some(Exit::Confirmed(confirmed)),
             Err(refusal) => {
                 self.complaint = Some(format!("{}. Nothing was written.", refusal.message).into());
-                if plan.options.reason.is_none() && !plan.options.overrides.is_empty() {
+                if self.form.lacks_reason() {
                     self.focus_on(Some(Field::Reason), now);
                 }
                 None

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::filter::Filter;
 use super::order::{Placed, Sort, nest};
 use super::scroll::{Motion, Scroll};
-use crate::fleet::{Phase, Row, RowKey};
+use crate::fleet::{Freshness, Phase, Row, RowKey, SourceName};
 
 #[derive(Default)]
 pub struct Roster {
@@ -27,6 +27,8 @@ pub struct Roster {
     last_good_filter: String,
     pub trouble_only: bool,
     pub census: BTreeMap<Phase, usize>,
+    /// Sources with a row that has missed its polls.
+    pub stale: HashSet<SourceName>,
     pub longest_name: usize,
     pub scroll: Scroll,
 }
@@ -38,9 +40,10 @@ pub fn is(row: &Row, key: &RowKey) -> bool {
 impl Roster {
     pub fn take(&mut self, rows: &[Arc<Row>]) {
         self.all = self.sort.apply(rows);
-        (self.census, self.longest_name) = Default::default();
+        (self.census, self.stale, self.longest_name) = Default::default();
         for row in rows {
             *self.census.entry(row.phase()).or_default() += 1;
+            self.stale.extend((row.freshness == Freshness::Stale).then(|| row.source.clone()));
             let indent = if row.group.parent.is_some() { 2 } else { 0 };
             self.longest_name = self.longest_name.max(row.group.name.width() + indent);
         }
@@ -59,6 +62,8 @@ impl Roster {
     /// After the filter has changed: a name typed out in full gets the cursor.
     pub fn refilter(&mut self) {
         let before = self.selected().map(|row| row.key());
+        // A new filter is the operator's own doing, so the selected row gets no favour.
+        self.shown.clear();
         self.arrange();
         let typed = self.filter.value().trim();
         let named = self.shown.iter().position(|placed| placed.row.group.name.eq_ignore_ascii_case(typed));
@@ -77,7 +82,10 @@ impl Roster {
         // What cannot be read may well be in trouble.
         let is_wanted =
             |row: &Row| !self.trouble_only || row.phase().is_trouble() || row.phase() == Phase::Unknown;
-        let admitted: Vec<_> = self.all.iter().filter(|row| is_wanted(row) && filter.admits(row)).collect();
+        // The selected row stays even if it no longer fits, or the cursor would slide onto its neighbour.
+        let is_held = |row: &Row| self.is_pinned && before.as_ref().is_some_and(|key| is(row, key));
+        let admitted: Vec<_> =
+            self.all.iter().filter(|row| is_wanted(row) && filter.admits(row) || is_held(row)).collect();
         self.shown = nest(&admitted);
         self.cursor = match before.filter(|_| self.is_pinned) {
             Some(key) => self.position(&key).unwrap_or(self.cursor.min(self.shown.len().saturating_sub(1))),
@@ -165,11 +173,17 @@ impl Roster {
         }
     }
 
+    /// A cluster is left out if it has node groups: it would stand for all of them, hidden ones too.
     pub fn toggle_all_marks(&mut self) {
-        if self.shown.iter().all(|placed| self.is_marked(&placed.row)) {
-            self.clear_marks();
+        let clusters: HashSet<_> =
+            self.all.iter().filter_map(|row| Some(&row.group.parent.as_ref()?.id)).collect();
+        let rows =
+            self.shown.iter().map(|placed| &placed.row).filter(|row| !clusters.contains(&row.group.id));
+        let keys: Vec<_> = rows.map(|row| row.key()).collect();
+        if keys.iter().all(|key| self.marks.contains(key)) {
+            self.marks.clear();
         } else {
-            self.marks.extend(self.shown.iter().map(|placed| placed.row.key()));
+            self.marks.extend(keys);
         }
     }
 

@@ -91,7 +91,7 @@ impl Runner {
 async fn plan(engine: &Engine, ask: Ask) -> engine::Result<Option<Plan>> {
     let request = match ask {
         Ask::Resume(id, options) => return engine.resume(Some(id.text()), &options).await,
-        Ask::Restore(options) => engine.restore(&[], options).await?,
+        Ask::Restore(group, options) => engine.restore(&[group.to_string()], options).await?,
         Ask::Fresh(request) => Some(request),
     };
     match request {

@@ -155,10 +155,20 @@ impl Run {
 
     /// Whether it is shown under every page: while it runs, and then until it has been seen.
     fn is_prominent(&self, now: Timestamp) -> bool {
-        let Some((report, ended_at)) = &self.ending else { return true };
-        let went_well =
-            report.verdict() == Verdict::Done && self.turns.iter().all(|turn| turn.warnings.is_empty());
-        !self.is_dismissed && (!went_well || elapsed(*ended_at, now) < SUCCESS_LINGERS)
+        let Some((_, ended_at)) = &self.ending else { return true };
+        !self.is_dismissed && (!self.went_well() || elapsed(*ended_at, now) < SUCCESS_LINGERS)
+    }
+
+    pub fn went_well(&self) -> bool {
+        self.report().is_some_and(|report| report.verdict() == Verdict::Done)
+            && self.turns.iter().all(|turn| turn.warnings.is_empty())
+    }
+
+    /// Whether a cancel or a rollback ended it, and nothing else went wrong.
+    pub fn was_stopped(&self) -> bool {
+        let mut wrong =
+            self.turns.iter().filter(|turn| turn.went_wrong()).flat_map(|turn| &turn.report).peekable();
+        wrong.peek().is_some() && wrong.all(|report| report.outcome == Outcome::Stopped)
     }
 }
 
@@ -189,9 +199,11 @@ impl Runs {
         self.0.iter().filter(move |run| run.is_prominent(now))
     }
 
-    /// Whether there was anything to dismiss.
-    pub fn dismiss_finished(&mut self, now: Timestamp) -> bool {
-        let finished = self.0.iter_mut().filter(|run| run.ending.is_some() && run.is_prominent(now));
-        finished.map(|run| run.is_dismissed = true).count() > 0
+    /// Takes finished plans off the other pages.
+    pub fn dismiss(&mut self, which: fn(&Run) -> bool) {
+        self.0
+            .iter_mut()
+            .filter(|run| run.ending.is_some() && which(run))
+            .for_each(|run| run.is_dismissed = true);
     }
 }

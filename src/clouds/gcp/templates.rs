@@ -194,6 +194,10 @@ pub async fn choices(api: &Api, group: &GroupId) -> Result<Vec<TargetChoice>> {
     };
     let (global, regional) = tokio::join!(in_scope(Scope::Global), in_scope(group.scope.region()));
     let mut choices = [global?, regional.unwrap_or_default()].concat();
-    choices.sort_by_key(|choice| std::cmp::Reverse(choice.created_at));
+    // A project holds every service's templates, so those named like the group come first.
+    let family = group.name.split('-').next().unwrap_or_default();
+    choices.sort_by_key(|choice| {
+        (!choice.target.label.starts_with(family), std::cmp::Reverse(choice.created_at))
+    });
     Ok(choices)
 }

@@ -1,10 +1,12 @@
 //! The actions that open a plan, and starting one that has been confirmed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{App, Dialog, Query};
 use crate::engine::{self, Pick, Recovery, Request};
-use crate::fleet::{GuardLevel, Phase, Row, RowKey, Text, counted};
+use crate::fleet::{GuardLevel, Phase, ResourceId, Row, RowKey, Text, counted};
+use crate::journal::Loosened;
 use crate::plan::{Confirmed, Intent, Plan, RollOptions, RunOptions};
 use crate::tui::actions::Action;
 use crate::tui::event::{Ask, Effect};
@@ -18,7 +20,7 @@ use crate::tui::theme::Tone;
 
 impl App {
     /// Marks count in the table alone, where they can be seen.
-    fn has_marks(&self) -> bool {
+    pub fn has_marks(&self) -> bool {
         self.page().is_none() && self.roster.mark_count() > 0
     }
 
@@ -87,6 +89,12 @@ impl App {
     }
 
     pub(super) fn plan(&mut self, action: Action) {
+        if let Some(gone) = self.lost_aim.take().filter(|_| self.page().is_none()) {
+            return self.tell(
+                Tone::Wary,
+                format!("{gone} is gone. Check what is selected, then press the key again."),
+            );
+        }
         if !self.can_plan(action) {
             let why = match action {
                 Action::Fix | Action::Delete if self.has_marks() => {
@@ -96,14 +104,14 @@ impl App {
                 Action::Ack => "There is no failed or stopped rollout to acknowledge.",
                 Action::Resume => "No plan is unfinished.",
                 Action::Restore => "Nothing is waiting to be put back.",
-                _ => "No group is selected.",
+                _ => "No group is selected; choose one in the table first.",
             };
             return self.tell(Tone::Wary, why);
         }
         let intent = match action {
             Action::Fix => return self.offer("Which fix?", self.fixes()),
             Action::Resume => return self.offer("Resume which plan?", self.resumptions()),
-            Action::Restore => return self.open_plan(Ask::Restore(RunOptions::default()), None),
+            Action::Restore => return self.offer("Put back what?", self.restorations()),
             Action::Ack => {
                 let rows =
                     self.target_rows().into_iter().filter(|row| row.setback.is_some()).cloned().collect();
@@ -149,16 +157,12 @@ impl App {
                 });
                 self.offer("Delete which?", items.collect());
             }
-            page => {
-                let hidden = if page.is_none() { self.roster.hidden_marks() } else { 0 };
-                let preface = (hidden > 0).then(|| {
-                    format!("This includes {} that the filter hides.", counted(hidden, "marked group")).into()
-                });
+            _ => {
                 let picks = self
                     .target_rows()
                     .into_iter()
                     .map(|row| Pick::Group(row.source.clone(), Arc::clone(&row.group)));
-                self.open_plan(ask(picks.collect()), preface);
+                self.open_plan(ask(picks.collect()), self.preface(intent));
             }
         }
     }
@@ -185,6 +189,38 @@ impl App {
         items.collect()
     }
 
+    /// A group at a time, so that one which a guard refuses holds up no other.
+    fn restorations(&self) -> Vec<Item> {
+        let mut by_group: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for Loosened { temporary, .. } in &self.fleet.agenda.loosened {
+            by_group.entry((&temporary.group_name, &temporary.group)).or_default().push(&temporary.setting);
+        }
+        let item = |((name, id), settings): ((&Text, &ResourceId), Vec<&Text>)| Item {
+            name: name.to_string(),
+            detail: Text::list(settings, usize::MAX).to_string(),
+            choice: Choice::Plan(Ask::Restore(id.clone(), RunOptions::default())),
+        };
+        by_group.into_iter().map(item).collect()
+    }
+
+    /// What the operator may not expect of the groups that a plan is for.
+    fn preface(&self, intent: &Intent) -> Option<Text> {
+        let (marks, hidden) = (self.roster.mark_count(), self.roster.hidden_marks());
+        let words = match intent {
+            _ if marks > 0 && !self.has_marks() => {
+                "This is for one group; marks count only in the table.".into()
+            }
+            _ if hidden > 0 => {
+                format!("This includes {} that the filter hides.", counted(hidden, "marked group"))
+            }
+            Intent::Repoint { .. } if marks > 1 => {
+                "All get the same target. For one each, run `rolltop repoint GROUP=REF GROUP=REF`.".into()
+            }
+            _ => return None,
+        };
+        Some(words.into())
+    }
+
     fn offer(&mut self, title: &'static str, items: Vec<Item>) {
         match items.as_slice() {
             [Item { choice: Choice::Plan(ask), .. }] => self.open_plan(ask.clone(), None),
@@ -208,7 +244,7 @@ impl App {
     pub(super) fn start(&mut self, confirmed: Confirmed, form: Form) {
         let plan = confirmed.plan().clone();
         let ticket = self.outbox.ask(|ticket| Effect::Run(ticket, confirmed));
-        self.runs.dismiss_finished(self.now.wall);
+        self.runs.dismiss(Run::went_well);
         self.runs.add(Run::new(ticket, &plan, self.command_for(&plan), form, self.now.wall));
         self.is_awaiting_run = true;
         // Marks that outlived their plan would aim the next key at the same groups.

@@ -19,8 +19,6 @@ use crate::tui::picker::Choice;
 use crate::tui::planner::Exit;
 use crate::tui::scroll::{Motion, Scroll};
 
-/// A slow link can deliver a key and its Enter together.
-const MOST_BY_HAND: usize = 2;
 /// A burst this long and this varied is prose, from a terminal that does not bracket pastes.
 const PROSE: (usize, usize) = (40, 14);
 
@@ -29,7 +27,12 @@ impl App {
         if let Some(text) = self.as_paste(keys) {
             return self.paste(&text);
         }
-        let arrival = if keys.len() > MOST_BY_HAND { Arrival::InBurst } else { Arrival::Alone };
+        let arrival = match keys {
+            [_] => Arrival::Alone,
+            // A slow link can deliver a key and its Enter together.
+            [_, last] if last.event().code.is_enter() => Arrival::Alone,
+            _ => Arrival::InBurst,
+        };
         for &key in keys {
             if !self.is_leaving() {
                 self.press(key, arrival);
@@ -59,8 +62,9 @@ impl App {
         }
         let layer = self.layer();
         let action = self.setting.keymap.action(layer, key);
+        let is_way_out = self.is_asking_to_quit() || matches!(action, Some(Action::Quit | Action::Close));
         match (layer, action) {
-            _ if self.is_too_small() && !matches!(action, Some(Action::Quit | Action::Close)) => {}
+            _ if self.is_too_small() && !is_way_out => {}
             (Layer::Dialog, _) => self.press_in_dialog(key, action, arrival),
             (Layer::Page, Some(action)) => self.perform(action),
             (Layer::Page, None) => {}
@@ -106,7 +110,8 @@ impl App {
                     _ if !latch.is_open() || arrival == Arrival::InBurst => latch.turn_away(now),
                     Some('y' | 'Y') => return self.agree(query),
                     Some('n' | 'N') => return,
-                    _ => {}
+                    Some(_) => latch.turn_away(now),
+                    None => {}
                 }
                 Dialog::Ask(query, latch)
             }

@@ -69,12 +69,10 @@ impl App {
             Action::Reverse => {
                 self.roster.sort_by(Sort { reversed: !self.roster.sort.reversed, ..self.roster.sort })
             }
-            Action::Wall => {
-                self.toggle(Page::Wall(self.trails.wall().first().map(|trail| trail.row.key()), scroll))
-            }
+            Action::Wall => self.toggle(Page::Wall(self.current_row().map(|row| row.key()), scroll)),
             Action::Explain => self.show(Page::Explain(Explainer::blank(), scroll)),
             Action::Plans => {
-                self.runs.dismiss_finished(self.now.wall);
+                self.runs.dismiss(|_| true);
                 self.toggle(Page::Plans(scroll));
             }
             Action::Journal => {
@@ -121,11 +119,12 @@ impl App {
         } else if self.roster.mark_count() > 0 {
             self.roster.clear_marks();
         } else {
-            self.runs.dismiss_finished(self.now.wall);
+            self.runs.dismiss(|_| true);
         }
     }
 
     pub(super) fn travel(&mut self, motion: Motion) {
+        self.lost_aim = None;
         match self.pages.last_mut() {
             None => self.roster.travel(motion),
             Some(Page::Group(page)) => page.scroll(page.pane).shift(motion),

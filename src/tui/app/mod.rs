@@ -82,6 +82,8 @@ pub struct App {
     pub rows_area: Cell<Rect>,
     /// No key has been pressed since a plan was confirmed, so the operator is still watching it.
     is_awaiting_run: bool,
+    /// A selected or marked group has gone since the cursor last moved, so the next plan might miss its aim.
+    lost_aim: Option<Text>,
     looked_at: Option<RowKey>,
     look_due: Option<Instant>,
     leaving: Option<(Ending, Instant)>,
@@ -103,6 +105,7 @@ impl App {
             notice: None,
             rows_area: Cell::default(),
             is_awaiting_run: false,
+            lost_aim: None,
             looked_at: None,
             look_due: None,
             leaving: None,
@@ -217,6 +220,10 @@ impl App {
         self.dialog = None;
         self.outbox.push(Effect::Interrupt);
         self.leaving.get_or_insert((ending, self.now.instant + STOPPING_TIME));
+    }
+
+    pub fn is_asking_to_quit(&self) -> bool {
+        matches!(self.dialog, Some(Dialog::Ask(Query::Quit, _)))
     }
 
     pub fn is_leaving(&self) -> bool {

@@ -13,7 +13,8 @@ use crate::watch::Snapshot;
 
 impl App {
     pub(super) fn take_fleet(&mut self, snapshot: Arc<Snapshot>) {
-        let selected = self.roster.selected().cloned();
+        let aimed_at: Vec<_> =
+            self.roster.selected().into_iter().chain(self.roster.marked()).cloned().collect();
         self.roster.take(&snapshot.rows);
         let is_loaded = snapshot.sources.iter().all(|source| !source.loading && source.read == source.total);
         if is_loaded && !snapshot.rows.is_empty() {
@@ -22,8 +23,11 @@ impl App {
         let agenda_has_moved = snapshot.agenda != self.fleet.agenda;
         self.fleet = snapshot;
 
-        if let Some(row) = selected.filter(|row| self.roster.find(&row.key()).is_none()) {
-            self.mourn(&row);
+        // Marks that are still there need no search, however many there are.
+        let is_gone = |row: &&Arc<Row>| !self.roster.is_marked(row) && self.roster.find(&row.key()).is_none();
+        if let Some(row) = aimed_at.iter().find(is_gone) {
+            self.lost_aim = Some(row.group.name.clone());
+            self.mourn(row);
         }
         let mut reached = Vec::new();
         for change in self.trails.take(&self.fleet.rows, self.now.wall) {
@@ -37,9 +41,6 @@ impl App {
         for page in &mut self.pages {
             match page {
                 Page::Group(page) => page.take_row(self.roster.find(&page.row.key()), &mut self.outbox),
-                Page::Wall(cursor @ None, _) => {
-                    *cursor = self.trails.wall().first().map(|trail| trail.row.key())
-                }
                 Page::Journal(..) if agenda_has_moved => self.outbox.push(Effect::Journal),
                 _ => {}
             }
@@ -61,7 +62,8 @@ impl App {
         let Some(&(worst, _)) = reached.first() else { return };
         let words = reached.iter().map(|(phase, name)| match phase {
             Phase::Failed | Phase::Stalled | Phase::Halted => format!("{name} {phase}"),
-            _ => format!("{name} finished and is {phase}"),
+            Phase::Settled => format!("{name} finished"),
+            _ => format!("{name} is no longer rolling, and is {phase}"),
         });
         let text = Text::list(words, 3);
         self.outbox.push(Effect::Alert(text.clone()));

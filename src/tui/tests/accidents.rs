@@ -28,7 +28,7 @@ fn a_key_that_comes_before_the_question_is_not_an_answer() {
 fn a_held_key_never_confirms_however_long_it_is_held() {
     let mut console = cancel();
     console.press("y").deliver_plan().wait(660);
-    (0..200).for_each(|_| drop(console.press("y").wait(30)));
+    (0..200).for_each(|_| _ = console.press("y").wait(30));
     assert!(console.runs().is_empty());
 }
 
@@ -36,7 +36,8 @@ fn a_held_key_never_confirms_however_long_it_is_held() {
 fn only_y_answers_and_only_by_itself() {
     let mut console = cancel();
     console.deliver_plan().wait(1000).press("X enter space enter").send(Event::Paste("y".into()));
-    console.wait(1000).type_in("yes, deploy it\n");
+    console.wait(1000).type_in("yes, deploy it\n").wait(1000).type_in("yy").wait(1000);
+    typed("bad deploy").into_iter().for_each(|key| _ = console.send(Event::Keys(vec![key])).wait(300));
     assert!(console.runs().is_empty());
 }
 
@@ -73,7 +74,12 @@ fn an_override_is_a_switch_of_its_own_and_needs_a_reason() {
         .wait(300)
         .deliver_plan()
         .wait(1000);
-    console.type_in("stateless\n").shows("needs a reason");
+    console
+        .shows("needed to override")
+        .press("tab")
+        .wait(1000)
+        .type_in("stateless\n")
+        .shows("needs a reason");
     assert!(console.runs().is_empty());
     console.type_in("drained\n").wait(1000).type_in("stateless\n");
     assert_eq!(console.runs()[0].1.options.reason, Some("drained".into()));
@@ -123,7 +129,31 @@ fn escape_never_quits_and_quitting_a_running_plan_asks_first() {
     let mut console = Console::new(80, 24);
     assert!(!console.press("esc esc esc").app.is_leaving());
     assert!(!views::running(&mut console).press("q q").wait(1000).press("q enter").app.is_leaving());
-    console.press("y");
+    console.wait(1000).press("y");
     assert!(matches!(console.effects.last(), Some(Effect::Interrupt)) && console.app.ending().is_none());
     assert!(console.wait(5000).app.ending().is_some());
+}
+
+#[test]
+fn when_a_marked_group_goes_the_next_key_does_not_fall_through_to_another() {
+    let mut console = Console::new(80, 24);
+    let mut without = samples::fleet(0);
+    without.rows.retain(|row| row.group.name != "billing");
+    console.select("billing").press("space").press("g").show(without).wait(60_000);
+    assert!(console.press("X").shows("billing is gone").asked().is_none());
+    assert!(console.press("X").asked().is_some());
+}
+
+#[test]
+fn enter_picks_no_target_and_makes_a_refused_plan_again() {
+    let mut console = Console::new(80, 24);
+    assert!(console.press("P enter enter").wait(1000).asked().is_none());
+    let (refused, _) = console.press("esc").select("search").press("R").deliver_plan().shows("busy").asked().unwrap();
+    assert_ne!(console.press("enter").wait(300).asked().unwrap().0, refused);
+}
+
+#[test]
+fn a_roll_names_its_target_and_warns_if_members_are_failing_on_it() {
+    let mut console = Console::new(160, 45);
+    console.press("R").deliver_plan().shows("1.42.0, as saved").shows("3 of 3 members already on 1.42.0 are unhealthy");
 }

@@ -54,6 +54,7 @@ fn filters() {
         assert_eq!(names(Console::new(80, 24).press("/").type_in(filter)), expected, "{filter}");
     }
     Console::new(80, 24).press("/").type_in("phse:failed").shows("did you mean phase:");
+    Console::new(80, 24).press("/").type_in("phase:faild").shows("did you mean failed?");
 }
 
 #[test]
@@ -88,7 +89,8 @@ fn one_alert_for_each_rollout_that_fails_stalls_or_finishes() {
     for (phase, words) in [
         (Phase::Failed, "search failed"),
         (Phase::Stalled, "search stalled"),
-        (Phase::Settled, "search finished and is settled"),
+        (Phase::Settled, "search finished"),
+        (Phase::Pending, "search is no longer rolling, and is pending"),
     ] {
         let mut console = Console::new(160, 45);
         assert!(alerts(console.show(samples::signed_out()).show(samples::fleet(1))).is_empty());
@@ -101,4 +103,48 @@ fn one_alert_for_each_rollout_that_fails_stalls_or_finishes() {
         let lingers = console.wait(3_600_000).show(fleet).screen().contains("search  ");
         assert_eq!(lingers, phase.is_trouble());
     }
+}
+
+#[test]
+fn the_selected_row_outstays_the_filter_until_the_cursor_leaves_it() {
+    let mut console = Console::new(80, 24);
+    console.press("/").type_in("phase:rolling,stalled\n").press("j").show(samples::fleet(3));
+    assert_eq!(console.selected(), "search");
+    assert_eq!(names(console.press("k").show(samples::fleet(3))), ["ingest"]);
+}
+
+#[test]
+fn the_wall_keeps_the_selection() {
+    assert_eq!(
+        Console::new(80, 24)
+            .select("search")
+            .press("w X")
+            .deliver_plan()
+            .screen()
+            .matches("cancel search")
+            .count(),
+        1
+    );
+    assert!(Console::new(80, 24).select("billing").press("w X").asked().is_none());
+}
+
+#[test]
+fn marking_all_takes_node_groups_and_not_their_cluster() {
+    let mut console = Console::new(80, 24);
+    console.press("/").type_in("eks !stateful\n").press("m");
+    assert_eq!(
+        console.app.roster.marked().map(|row| row.group.name.as_str()).collect::<Vec<_>>(),
+        ["stateless"]
+    );
+}
+
+#[test]
+fn a_source_whose_rows_have_gone_stale_is_not_live_even_with_no_error() {
+    let mut fleet = samples::signed_out();
+    fleet.sources[1].errors.clear();
+    Console::new(160, 45)
+        .show(fleet)
+        .shows("prod-gcp production STALE")
+        .press("a")
+        .shows("prod-gcp  ? stale");
 }

@@ -37,7 +37,7 @@ const SCENES: &[Scene] = &[
     ("group_timeline", |console| diffed(console.press("enter tab tab"))),
     ("group_change", |console| diffed(console.press("enter tab tab tab"))),
     ("group_chart", |console| advanced(console).select("search").press("enter tab tab tab")),
-    ("wall", |console| advanced(console).press("w")),
+    ("wall", |console| advanced(console).press("w j")),
     ("plan", |console| console.press("F").deliver_plan().wait(500).type_in("check")),
     ("plan_requests", |console| console.select("ingest").press("X").deliver_plan().wait(500).press("ctrl-r")),
     ("plan_refused", |console| console.press("R tab").type_in("9").press("enter").wait(300).deliver_plan()),

@@ -53,7 +53,7 @@ pub fn yes_or_no(app: &App, deed: &str) -> [Vec<Span<'static>>; 2] {
 
 pub fn not_yet(latch: Latch) -> Span<'static> {
     if latch.has_ignored {
-        Tone::Wary.paint("Keys that come before the question are ignored…")
+        Tone::Wary.paint("Early and stray keys are ignored; the question follows a pause…")
     } else {
         Tone::Faint.paint("…")
     }

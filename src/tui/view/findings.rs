@@ -1,8 +1,8 @@
 //! Why a group is as it is, and which key to press about it.
 
 use super::sheet::Sheet;
-use crate::fleet::{Finding, Phase, Row};
-use crate::tui::actions::Action;
+use crate::fleet::{Finding, Phase, Row, counted};
+use crate::tui::actions::{Action, Section};
 use crate::tui::app::App;
 use crate::tui::theme::Tone;
 
@@ -45,6 +45,12 @@ pub fn write_gist(sheet: &mut Sheet, app: &App, finding: &Finding) {
 }
 
 fn write_offer(sheet: &mut Sheet, app: &App, action: Action, words: &str) {
+    if app.has_marks() && action.section() == Section::Act {
+        return sheet.text(
+            Tone::Wary,
+            format!("Keys now act on {}.", counted(app.roster.mark_count(), "marked group")),
+        );
+    }
     sheet.hang(Tone::Key.paint(format!("{}  ", app.key(action))), Tone::Busy, words);
 }
 

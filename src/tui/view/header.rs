@@ -47,12 +47,15 @@ fn census(app: &App, width: usize) -> Line<'static> {
     };
     let shortenings =
         [Phase::Settled, Phase::Rolling, Phase::Halted, Phase::Stalled, Phase::Failed].map(Some);
-    first_fitting(width, shortenings.into_iter().chain([None]).map(line))
+    let mut line = first_fitting(width, shortenings.into_iter().chain([None]).map(line));
+    // Half a number would be a wrong one.
+    while line.width() > width && line.spans.pop().is_some() {}
+    line
 }
 
 fn sources(app: &App, width: usize) -> Line<'static> {
     let line = |detail| {
-        let is_told = |source: &&SourceStatus| detail > Detail::Troubled || !is_well(source);
+        let is_told = |source: &&SourceStatus| detail > Detail::Troubled || !is_well(app, source);
         let (told, untold): (Vec<_>, Vec<_>) = app.fleet.sources.iter().partition(is_told);
         let counted =
             (!untold.is_empty()).then(|| vec![format!("{} live", counted(untold.len(), "source")).into()]);
@@ -74,8 +77,11 @@ fn with_account(app: &App, mut line: Line<'static>, width: usize) -> Line<'stati
     line
 }
 
-fn is_well(source: &SourceStatus) -> bool {
-    source.is_complete() && source.read == source.total && source.usage.blocked_for.is_none()
+fn is_well(app: &App, source: &SourceStatus) -> bool {
+    !app.roster.stale.contains(&source.name)
+        && source.is_complete()
+        && source.read == source.total
+        && source.usage.blocked_for.is_none()
 }
 
 fn source(app: &App, source: &SourceStatus, detail: Detail) -> Vec<Span<'static>> {
@@ -88,15 +94,15 @@ fn source(app: &App, source: &SourceStatus, detail: Detail) -> Vec<Span<'static>
     match (source.errors.first(), source.usage.blocked_for) {
         (Some(problem), _) => add(Tone::Bad.loud(problem.error.kind.label().to_uppercase())),
         (None, Some(pause)) => add(Tone::Wary.loud(format!("THROTTLED for {}", brief(pause)))),
+        (None, None) if app.roster.stale.contains(&source.name) => add(Tone::Wary.loud("STALE")),
         (None, None) if source.read < source.total => {
             add(Tone::Wary.paint(format!("{} of {} read", source.read, source.total)))
         }
         (None, None) if source.loading => add(Tone::Wary.paint("loading")),
         (None, None) => {}
     }
-    age.into_iter().for_each(|age| {
-        add(if source.errors.is_empty() { Tone::Good.paint(age) } else { Tone::Bad.paint(age) })
-    });
+    let age_tone = if is_well(app, source) { Tone::Good } else { Tone::Plain };
+    age.into_iter().for_each(|age| add(age_tone.paint(age)));
     if detail >= Detail::Rate {
         add(Tone::Faint.paint(format!("{}/min", source.usage.requests_last_minute)));
         if source.usage.throttled > 0 {

@@ -39,8 +39,15 @@ use crate::fleet::elapsed;
 pub fn draw(app: &App, frame: &mut Frame<'_>) {
     let (area, buffer) = (frame.area(), frame.buffer_mut());
     if app.is_too_small() || area.width < SMALLEST.width || area.height < SMALLEST.height {
-        let words =
-            format!("rolltop needs {}x{}. {} quits.", SMALLEST.width, SMALLEST.height, app.key(Action::Quit));
+        let words = match app.is_asking_to_quit() {
+            true => "A plan runs. y quits all the same.".into(),
+            false => format!(
+                "rolltop needs {}x{}. {} quits.",
+                SMALLEST.width,
+                SMALLEST.height,
+                app.key(Action::Quit)
+            ),
+        };
         Paragraph::new(words).wrap(Wrap { trim: true }).render(area, buffer);
     } else {
         draw_screen(app, area, buffer);

@@ -20,8 +20,6 @@ use crate::tui::theme::Tone;
 const WIDEST: u16 = 120;
 /// More steps than this are cut short in the middle, unless the requests are wanted.
 const MOST_STEPS: usize = 8;
-/// With more turns than this, steps are left to the requests view.
-const MOST_IN_FULL: usize = 2;
 
 pub fn draw(app: &App, planner: &Planner, stage: Rect, buffer: &mut Buffer) {
     let width = width_on(stage, WIDEST);
@@ -85,10 +83,8 @@ fn write_plan(sheet: &mut Sheet, plan: &Plan, shows_requests: bool) {
     if let Some(order) = plan.turn_order() {
         sheet.gap();
         sheet.text(Tone::Strong, order);
-        // Every name comes before any detail, so that none is confirmed unseen below the fold.
-        sheet.flow(plan.subjects().map(|subject| vec![Tone::Plain.paint(&subject.name)]), ", ");
     }
-    if plan.turns.len() > MOST_IN_FULL && !shows_requests {
+    if plan.turns.len() > 1 && !shows_requests {
         return write_in_brief(sheet, plan);
     }
     for turn in &plan.turns {
@@ -117,25 +113,45 @@ fn place(turn: &Turn) -> Vec<Vec<Span<'static>>> {
     parts
 }
 
-/// The total, then each account with a line for each of its turns.
+/// The total and every name come before any detail, so that none is confirmed unseen below the fold.
 fn write_in_brief(sheet: &mut Sheet, plan: &Plan) {
+    let (idle, busy): (Vec<_>, Vec<_>) = plan.turns.iter().partition(|turn| turn.effect() == Effect::Nothing);
+    let changed: usize = busy.iter().map(|turn| turn.draft.subjects.len()).sum();
     let replaced: u32 = plan.turns.iter().flat_map(Turn::blast_radius).map(|radius| radius.replaced).sum();
-    let queued = if plan.turns.iter().any(Turn::is_queued) { " as things stand" } else { "" };
-    sheet.field(
-        "impact",
-        stakes(plan.effect()),
-        [format!("replaces {} in all{queued}", counted(replaced, "member"))],
+    let queued = if plan.turns.iter().any(Turn::is_queued) { ", as things stand" } else { "" };
+    let total = format!(
+        "changes {}, and replaces {}{queued}",
+        counted(changed, "group"),
+        counted(replaced, "member")
     );
-    write_small_print(sheet, plan, &plan.turns);
-    for turns in plan.turns.chunk_by(|one, next| place(one) == place(next)) {
-        sheet.gap();
-        sheet.flow(turns.first().into_iter().flat_map(place), " · ");
-        for turn in turns {
-            let words = [turn.moves("→"), turn.impact()].concat().join("; ");
-            let name = clip(&turn.title(), sheet.width / 3);
-            sheet.hang(Tone::Strong.paint(format!("  {name}  ")), stakes(turn.effect()), words);
+    sheet.field("impact", stakes(plan.effect()), [total]);
+    let mut places: Vec<(_, Vec<Text>)> = Vec::new();
+    for turn in &busy {
+        match places.iter_mut().find(|(known, _)| *known == place(turn)) {
+            Some((_, names)) => names.push(name(turn)),
+            None => places.push((place(turn), vec![name(turn)])),
         }
     }
+    for (place, names) in places {
+        sheet.flow(place, " · ");
+        sheet.field("", Tone::Strong, [names.join(", ")]);
+    }
+    let untouched = idle.into_iter().map(name).collect::<Vec<_>>().join(", ");
+    sheet.field("as is", Tone::Faint, Some(untouched).filter(|names| !names.is_empty()));
+    write_small_print(sheet, plan, &plan.turns);
+    sheet.gap();
+    for turn in busy {
+        let words = [turn.moves("→"), turn.impact()].concat().join("; ");
+        let lead = Tone::Strong.paint(clip(&name(turn), sheet.width / 3) + "  ");
+        sheet.hang(lead, stakes(turn.effect()), words);
+    }
+}
+
+/// With its cluster's, since every cluster has a pool called `system`.
+fn name(turn: &Turn) -> Text {
+    let cluster = turn.draft.groups.iter().find_map(|group| group.parent.as_ref());
+    let names = Text::list(turn.draft.subjects.iter().map(|subject| &subject.name), usize::MAX);
+    cluster.map_or_else(|| names.clone(), |cluster| format!("{}/{names}", cluster.name).into())
 }
 
 fn write_step(sheet: &mut Sheet, index: usize, step: &Step) {

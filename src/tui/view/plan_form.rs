@@ -48,7 +48,7 @@ fn option(planner: &Planner, which: Field, room: usize) -> Vec<Span<'static>> {
         Value::Typed { input, placeholder } => {
             let width = match which {
                 Field::Target => room,
-                Field::Batch | Field::Parallel => 4,
+                Field::Batch | Field::Parallel => 5,
                 _ => 20,
             };
             spans.push(tone.paint(format!("{label} [")));
@@ -90,6 +90,7 @@ fn write_question(sheet: &mut Sheet, app: &App, planner: &Planner) {
         sheet.text(Tone::Bad, complaint);
     }
     let close = app.hint(Action::Close, "closes");
+    let again = app.hint(Action::Accept, "plans again");
     match (planner.focus, planner.question(), planner.plan()) {
         (Some(focus), ..) => {
             let how = match planner.form.value(focus) {
@@ -110,11 +111,10 @@ fn write_question(sheet: &mut Sheet, app: &App, planner: &Planner) {
         (None, Some(Question::Yes), _) => sheet.flow(yes_or_no(app, "go ahead"), "  "),
         (None, Some(question), _) => {
             let expected = question.expected().unwrap_or_default();
-            let what =
-                if matches!(question, Question::Count(_)) { "Type the number of groups, " } else { "Type " };
+            let what = if matches!(question, Question::Count(_)) { " (the number of groups)" } else { "" };
             let answer = field(&planner.answer, "", (expected.width() + 4).min(sheet.width), true);
             let prompt = [
-                vec![what.into(), Tone::Key.paint(expected)],
+                vec!["Type ".into(), Tone::Key.paint(expected), what.into()],
                 vec![format!("and {} to go ahead:", app.key(Action::Accept)).into()],
                 answer,
             ];
@@ -125,11 +125,11 @@ fn write_question(sheet: &mut Sheet, app: &App, planner: &Planner) {
                 .way_forward()
                 .map(|field| app.hint(Action::NextField, &format!("to try {}", field.label())));
             sheet.flow(
-                [vec![Tone::Bad.loud("A guard refuses this plan.")]].into_iter().chain(way).chain([close]),
+                [vec![Tone::Bad.loud("A guard refuses this plan.")]].into_iter().chain(way).chain([again]),
                 "  ",
             );
         }
         (None, None, Some(_)) => sheet.flow([vec![Tone::Strong.paint("Nothing to do.")], close], "  "),
-        (None, None, None) => sheet.flow([vec!["There is no plan.".into()], close], "  "),
+        (None, None, None) => sheet.flow([vec!["There is no plan.".into()], again], "  "),
     }
 }

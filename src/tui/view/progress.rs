@@ -38,8 +38,13 @@ pub fn journey(row: &Row, width: usize) -> String {
 }
 
 pub fn title(row: &Row) -> Line<'static> {
+    let cluster =
+        row.group.parent.iter().map(|cluster| Tone::Faint.paint(clip_middle(&cluster.name, 12) + "/"));
     let label = row.group.label.iter().map(|label| Tone::Plain.paint(label)).collect();
-    joined([vec![Tone::Strong.paint(&row.group.name)], vec![badge(row.phase())], label], "  ")
+    joined(
+        [cluster.chain([Tone::Strong.paint(&row.group.name)]).collect(), vec![badge(row.phase())], label],
+        "  ",
+    )
 }
 
 fn words(words: impl IntoIterator<Item = Option<String>>) -> impl Iterator<Item = Vec<Span<'static>>> {

@@ -74,6 +74,7 @@ fn title(app: &App, run: &Run) -> Line<'static> {
         Some(Verdict::Interrupted) => (Tone::Wary, "■ interrupted"),
         Some(Verdict::Refused) => (Tone::Bad, "✖ refused"),
         Some(Verdict::TimedOut) => (Tone::Bad, "✖ timed out"),
+        Some(Verdict::Trouble) if run.was_stopped() => (Tone::Wary, "■ cancelled"),
         Some(Verdict::Trouble) => (Tone::Bad, "✖ in trouble"),
         Some(Verdict::Failed) => (Tone::Bad, "✖ failed"),
     };

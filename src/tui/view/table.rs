@@ -68,7 +68,7 @@ fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
         (Column::Marks, 2),
         (Column::Phase, if is_roomy { 11 } else { 10 }),
         (Column::Name, name),
-        (Column::Progress, if is_roomy { 21 } else { 15 }),
+        (Column::Progress, if is_roomy { 21 } else { 16 }),
         (Column::Healthy, 8),
         (Column::Source, (source + 1).clamp(7, if is_roomy { 20 } else { 9 })),
         (Column::OnTarget, 9),
