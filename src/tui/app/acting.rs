@@ -79,6 +79,9 @@ impl App {
         let suits = |row: &Row| match (action, row.last_known) {
             (Action::Ack | Action::Resume | Action::Restore, _) => true,
             _ if !is_writable(row) => false,
+            (Action::Cancel, _) if row.group.running().is_some_and(|rollout| !rollout.can_be_cancelled) => {
+                false
+            }
             (Action::Cancel, phase) => phase.is_active() || row.phase() == Phase::Unknown,
             (Action::Roll | Action::Repoint, phase) => !phase.is_active(),
             (Action::Rollback, phase) => phase != Phase::Settled,

@@ -148,12 +148,17 @@ fn when_a_marked_group_goes_the_next_key_does_not_fall_through_to_another() {
 fn enter_picks_no_target_and_makes_a_refused_plan_again() {
     let mut console = Console::new(80, 24);
     assert!(console.press("P enter enter").wait(1000).asked().is_none());
-    let (refused, _) = console.press("esc").select("search").press("R").deliver_plan().shows("busy").asked().unwrap();
+    let (refused, _) =
+        console.press("esc").select("search").press("R").deliver_plan().shows("busy").asked().unwrap();
     assert_ne!(console.press("enter").wait(300).asked().unwrap().0, refused);
 }
 
 #[test]
 fn a_roll_names_its_target_and_warns_if_members_are_failing_on_it() {
     let mut console = Console::new(160, 45);
-    console.press("R").deliver_plan().shows("1.42.0, as saved").shows("3 of 3 members already on 1.42.0 are unhealthy");
+    console
+        .press("R")
+        .deliver_plan()
+        .shows("1.42.0, as saved")
+        .shows("3 of 3 members already on 1.42.0 are unhealthy");
 }

@@ -84,7 +84,9 @@ fn write_all_clear(sheet: &mut Sheet, app: &App, row: &Row) {
         ),
     };
     sheet.text(Tone::Plain, words);
-    if let Some((action, words)) = offer {
+    if let Some((action, words)) =
+        offer.filter(|(action, _)| action.section() != Section::Act || app.is_apt(*action))
+    {
         write_offer(sheet, app, action, words);
     }
     let message = row.group.running().and_then(|rollout| rollout.message.as_ref());
