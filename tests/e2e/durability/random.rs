@@ -14,6 +14,8 @@ use crate::support::{Effect, Output, Received, When, World, eventually};
 enum Cloud {
     Azure,
     Gcp,
+    Ocean,
+    Aws,
 }
 
 #[derive(Clone, Debug)]
@@ -46,14 +48,18 @@ enum Mishap {
 struct Case {
     groups: Vec<Group>,
     verb: Verb,
+    /// Asked for only if every group can be paced. A scale set in Manual mode always is.
+    paced: bool,
     batch: &'static str,
     min_healthy: u64,
     mishaps: Vec<Mishap>,
 }
 
 fn cases() -> impl Strategy<Value = Case> {
-    let group = (select(vec![Cloud::Azure, Cloud::Gcp]), 3..8u64, select(vec![0, 0, 1, 2]))
-        .prop_map(|(cloud, size, unhealthy)| Group { cloud, size, unhealthy });
+    use Cloud::{Aws, Azure, Gcp, Ocean};
+    let group =
+        (select(vec![Azure, Azure, Azure, Gcp, Gcp, Gcp, Ocean, Aws]), 3..8u64, select(vec![0, 0, 1, 2]))
+            .prop_map(|(cloud, size, unhealthy)| Group { cloud, size, unhealthy });
     let effect = || {
         use Effect::{DropReply, Html, Reset, Truncate};
         let refusals = [Effect::SERVER_ERROR, Effect::THROTTLED, Effect::UNAUTHORIZED];
@@ -67,15 +73,19 @@ fn cases() -> impl Strategy<Value = Case> {
         1 => Just(Mishap::KilledAfter),
         2 => Just(Mishap::Illness),
     ];
-    let plan = (select(vec![Verb::Roll, Verb::Repoint]), select(vec!["1", "2", "2", "3", "34%", "50%"]));
-    (prop::collection::vec(group, 1..3), plan, select(vec![25, 40, 50, 60]), prop::collection::vec(mishap, 4))
-        .prop_map(|(groups, (verb, batch), min_healthy, mishaps)| Case {
+    let batch = select(vec!["1", "2", "2", "3", "34%", "50%"]);
+    let plan = (select(vec![Verb::Roll, Verb::Repoint]), prop::bool::weighted(0.8), batch);
+    let (groups, mishaps) = (prop::collection::vec(group, 1..3), prop::collection::vec(mishap, 4));
+    (groups, plan, select(vec![25, 40, 50, 60]), mishaps).prop_map(
+        |(groups, (verb, paced, batch), min_healthy, mishaps)| Case {
             groups,
             verb,
+            paced,
             batch,
             min_healthy,
             mishaps,
-        })
+        },
+    )
 }
 
 impl Case {
@@ -85,23 +95,26 @@ impl Case {
 
     fn scenario(&self) -> String {
         let section = |(name, Group { cloud, size, unhealthy }): (String, &Group)| {
+            let ill = Vec::from_iter(0..*unhealthy);
             let (keys, saved) = match cloud {
                 Cloud::Azure => (
-                    format!(
-                        "[[azure.set]]\nbatch_time = '5s'\nunhealthy = {:?}",
-                        Vec::from_iter(0..*unhealthy)
-                    ),
+                    format!("[[azure.set]]\nsize = {size}\nbatch_time = '5s'\nunhealthy = {ill:?}"),
                     "image = '2.0.0'\nprevious = '1.0.0'",
                 ),
-                Cloud::Gcp => (format!("[[gcp.group]]\nboot = '5s'\nunhealthy = {unhealthy}"), "to = 'new'"),
+                Cloud::Gcp => (
+                    format!("[[gcp.group]]\nsize = {size}\nboot = '5s'\nunhealthy = {unhealthy}"),
+                    "to = 'new'",
+                ),
+                Cloud::Ocean => {
+                    let cluster = format!("[[spot.cluster]]\nname = '{name}-cluster'\nbatch_time = '5s'");
+                    (format!("{cluster}\n[[spot.cluster.groups]]\nnodes = {size}"), "")
+                }
+                Cloud::Aws => (format!("[[aws.group]]\nsize = {size}"), "version = '2'\nrunning = 1"),
             };
-            let saved = if self.verb == Verb::Roll { saved } else { "" };
-            format!("{keys}\nname = '{name}'\nsize = {size}\n{saved}\n")
+            format!("{keys}\nname = '{name}'\n{}\n", if self.verb == Verb::Roll { saved } else { "" })
         };
-        format!(
-            "speed = 500\n[[gcp.template]]\nname = 'new'\n{}",
-            self.named().map(section).collect::<String>()
-        )
+        let sections: String = self.named().map(section).collect();
+        format!("speed = 500\n[[gcp.template]]\nname = 'new'\n{sections}")
     }
 
     fn command(&self) -> String {
@@ -109,28 +122,38 @@ impl Case {
             (Verb::Roll, _) => name,
             (Verb::Repoint, Cloud::Azure) => format!("{name}=2.0.0"),
             (Verb::Repoint, Cloud::Gcp) => format!("{name}=new"),
+            (Verb::Repoint, Cloud::Ocean) => format!("{name}=ami-22222222"),
+            (Verb::Repoint, Cloud::Aws) => format!("{name}=2"),
         };
         let verb = if self.verb == Verb::Roll { "roll" } else { "repoint --roll" };
+        let can_pace = self.groups.iter().all(|group| matches!(group.cloud, Cloud::Azure | Cloud::Gcp));
+        let pace = if self.paced && can_pace { "--paced" } else { "" };
         let targets: Vec<_> = self.named().map(target).collect();
-        format!("{verb} {} --paced --batch {} --yes", targets.join(" "), self.batch)
+        format!("{verb} {} {pace} --batch {} --yes", targets.join(" "), self.batch)
     }
 
     fn floor(&self, group: &Group) -> u64 {
         (group.size * self.min_healthy).div_ceil(100)
     }
 
-    fn aim_of(&self, write: &Received) -> (String, &Group) {
-        self.named().find(|(name, _)| write.path.split('/').any(|part| part == name)).unwrap()
+    fn scale_set_of(&self, write: &Received) -> Option<(String, &Group)> {
+        let mut sets = self.named().filter(|(_, group)| group.cloud == Cloud::Azure);
+        sets.find(|(name, _)| write.path.split('/').any(|part| part == name))
     }
 }
 
-fn members(world: &World, name: &str, group: &Group) -> Vec<Value> {
-    let state = world.state();
-    let members = match group.cloud {
-        Cloud::Azure => &state["azure"]["sets"][name]["instances"],
-        Cloud::Gcp => &state["gcp"]["groups"][name]["members"],
-    };
-    members.as_array().unwrap().clone()
+/// How often each member has been replaced. AWS keeps no such count, so there it is the number of refreshes.
+fn replacements(state: &Value, name: &str, cloud: Cloud) -> Vec<Value> {
+    let list = |list: &Value| list.as_array().unwrap().clone();
+    let counts = |members| list(members).iter().map(|member| member["replaced"].clone()).collect();
+    match cloud {
+        Cloud::Azure => counts(&state["azure"]["sets"][name]["instances"]),
+        Cloud::Gcp => counts(&state["gcp"]["groups"][name]["members"]),
+        Cloud::Ocean => {
+            list(&state["spot"]["clusters"][format!("{name}-cluster")]["groups"][name]["replaced"])
+        }
+        Cloud::Aws => vec![list(&state["aws"]["groups"][name]["refreshes"]).len().into()],
+    }
 }
 
 /// The write has arrived and has had no effect yet.
@@ -140,9 +163,9 @@ fn inspect(world: &World, case: &Case, write: &Received) {
     assert_eq!(recorded, [Some("sending"), Some(&write.method), Some(&write.path)]);
 
     // Of a GCP group the simulator itself keeps the fewest that ever served.
+    let Some((name, group)) = case.scale_set_of(write) else { return };
     let Some(batch) = write.json()["instanceIds"].as_array().cloned() else { return };
-    let (name, group) = case.aim_of(write);
-    let mut serving = members(world, &name, group);
+    let mut serving = world.state()["azure"]["sets"][name]["instances"].as_array().unwrap().clone();
     serving.retain(|member| member["healthy"] == true && member["busy"] == false);
     let spared = serving.iter().filter(|member| !batch.contains(&json!(member["id"].to_string()))).count();
     assert!(spared == serving.len() || spared as u64 >= case.floor(group), "{batch:?} of {serving:?}");
@@ -165,10 +188,10 @@ fn supervise<'a>(
         }
         let write = world.writes().pop().unwrap();
         inspect(world, case, &write);
-        match (mishaps.next().unwrap_or(&Mishap::None), case.aim_of(&write)) {
+        match (mishaps.next().unwrap_or(&Mishap::None), case.scale_set_of(&write)) {
             (Mishap::NextWrite(effect), _) => drop(world.fault(When::write().nth(1), effect.clone())),
             (Mishap::NextRead(effect), _) => drop(world.fault(When::read().nth(1).times(4), effect.clone())),
-            (Mishap::Illness, (name, Group { cloud: Cloud::Azure, size, .. })) => {
+            (Mishap::Illness, Some((name, Group { size, .. }))) => {
                 world.meddle("azure", json!({ "set": name, "action": "sicken", "instances": [size - 1] }));
             }
             (Mishap::KilledBefore, _) => {
@@ -210,11 +233,12 @@ fn holds(case: &Case) {
         assert_eq!(record["path"], write.path, "{story}");
         assert!(record["at"].as_str().unwrap().parse::<Timestamp>().unwrap() <= write.at, "{story}");
     }
+    let state = world.state();
     for (name, group) in case.named() {
-        for member in members(&world, &name, group) {
-            assert!(member["replaced"] == 1 || member["replaced"] == 0 && !is_finished, "{member}\n{story}");
+        for times in replacements(&state, &name, group.cloud) {
+            assert!(times == 1 || times == 0 && !is_finished, "{name}: replaced {times} times\n{story}");
         }
-        if let Some(fewest) = world.state()["gcp"]["groups"][&name]["fewest_serving"].as_u64() {
+        if let Some(fewest) = state["gcp"]["groups"][&name]["fewest_serving"].as_u64() {
             let least = case.floor(group).min(group.size - group.unhealthy);
             assert!(fewest >= least, "only {fewest} of {name} were serving\n{story}");
         }
