@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{kill_at, patient, replacements};
-use crate::support::{Effect, When, World};
+use crate::support::{Effect, When, World, eventually};
 
 const AUTOMATIC: &str = "speed = 500\nazure.set = [{ name = 'web', size = 2, mode = 'automatic' }]";
 /// Its writes: Manual mode with the image, two batches, and Automatic mode again.
@@ -51,6 +51,7 @@ fn a_loosened_setting_can_be_kept_on_purpose() {
 fn a_setting_that_someone_else_put_back_needs_no_write() {
     let world = left_in_manual_mode();
     world.meddle("azure", json!({ "set": "web", "action": "mode", "to": "automatic" }));
+    eventually("Azure has moved the last instance", || world.group("web")["phase"] == "settled");
     let writes = world.writes().len();
     world.run("restore --yes").success();
     assert_eq!((world.writes().len(), unrestored(&world)), (writes, 0));
