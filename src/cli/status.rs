@@ -55,12 +55,16 @@ pub async fn run(session: &Session, Args { targets, check }: Args) -> Done {
         print_table(&snapshot);
     }
     let exit = completeness(&snapshot);
-    let troubled: Vec<_> = snapshot.rows.iter().filter(|row| check && row.phase().is_trouble()).collect();
-    if troubled.is_empty() {
-        return Ok(exit);
-    }
-    let each = troubled.iter().map(|row| format!("{} is {}", row.group.name, row.phase()));
-    Err(Failure::new(Exit::Trouble, Text::list(each, MOST_EXPLAINED)))
+    let check_none = |stops: fn(Phase) -> bool, exit| {
+        let rows = snapshot.rows.iter().filter(|row| check && stops(row.phase()));
+        let each =
+            Text::list(rows.map(|row| format!("{} is {}", row.group.name, row.phase())), MOST_EXPLAINED);
+        if each.is_empty() { Ok(()) } else { Err(Failure::new(exit, each)) }
+    };
+    check_none(Phase::is_trouble, Exit::Trouble)?;
+    // A gate must not pass a group that it cannot judge.
+    check_none(|phase| phase == Phase::Unknown, Exit::Incomplete)?;
+    Ok(exit)
 }
 
 /// With a progress bar on a terminal, once it proves slow.

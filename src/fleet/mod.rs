@@ -20,10 +20,8 @@ pub use group::{Depth, Event, Group, HealthSignal, Owner, Severity};
 pub use ids::{CloudName, GuardLevel, Kind, Resource, ResourceId, RowKey, SourceName};
 pub use member::{Counts, Health, Member, Standing, count};
 pub use percent::Percent;
-pub use phase::{Judgement, Phase, judge};
-pub use recollection::{
-    GoodTarget, History, NoHistory, OwnRollout, OwnState, PastTarget, Recollection, StallClock,
-};
+pub use phase::{Phase, judge};
+pub use recollection::{History, NoHistory, OwnRollout, OwnState, PastTarget, Recollection};
 pub use rollout::{Batch, Rollout, RolloutState};
 pub use row::{Freshness, Row};
 pub use target::{Target, TargetChoice, TargetDiff};

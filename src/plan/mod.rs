@@ -17,4 +17,4 @@ pub use guards::{GuardId, Policy, Refusal, check, check_batch, check_same_size, 
 pub use last_good::last_good;
 pub use order::{Aim, BatchSize, Destination, Intent, Marks, Order, RollOptions, Upgrade};
 pub use step::{Disruption, Payload, Preview, Retarget, Span, Step, StepKind, Temporary};
-pub use turn::{BlastRadius, Effect, Plan, PlanId, Resumption, RunOptions, Selection, Turn};
+pub use turn::{Effect, Plan, PlanId, Resumption, RunOptions, Selection, Turn};

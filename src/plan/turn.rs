@@ -226,7 +226,11 @@ impl Plan {
     pub fn title(&self) -> Text {
         let resume = if self.selection == Selection::Resumed { "resume " } else { "" };
         let names = Text::list(self.subjects().map(|subject| &subject.name), 3);
-        format!("{resume}{} {names}", self.intent.verb()).into()
+        let part = match &self.intent {
+            Intent::Delete { extensions, .. } if !extensions.is_empty() => "extensions of ",
+            _ => "",
+        };
+        format!("{resume}{} {part}{names}", self.intent.verb()).into()
     }
 
     /// The objections that stand in the way: neither mere warnings, nor overridden.

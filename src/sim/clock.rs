@@ -2,7 +2,7 @@
 //! timestamps in replies stay real, as a client expects of a cloud.
 
 use std::ops::{Add, Sub};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -80,10 +80,5 @@ impl Clock {
     pub fn stamp(&self, moment: Moment) -> Timestamp {
         let millis = if moment.0 < 0 { moment.0 } else { (moment.0 as f64 / self.speed) as i64 };
         self.began_at.saturating_add(SignedDuration::from_millis(millis)).unwrap_or(self.began_at)
-    }
-
-    /// How long `span` takes on the wall clock.
-    pub fn real(&self, span: Span) -> Duration {
-        Duration::try_from_secs_f64(span.as_seconds() / self.speed).unwrap_or_default()
     }
 }

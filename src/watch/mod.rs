@@ -11,6 +11,8 @@ mod unit;
 mod watcher;
 
 pub use feed::Feed;
-pub use snapshot::{Problem, Snapshot, SourceStatus};
+#[cfg(test)]
+pub use snapshot::Problem;
+pub use snapshot::{Snapshot, SourceStatus};
 pub use sweep::{Effort, Survey, survey, sweep};
 pub use watcher::{Selection, Watcher, start};

@@ -58,9 +58,13 @@ impl Azure {
             }
             (
                 "GET",
-                ["subscriptions", _, "providers", "microsoft.compute", "locations", location, image @ ..],
-            ) => match image {
                 [
+                    "subscriptions",
+                    _,
+                    "providers",
+                    "microsoft.compute",
+                    "locations",
+                    location,
                     "publishers",
                     publisher,
                     "artifacttypes",
@@ -70,9 +74,8 @@ impl Azure {
                     "skus",
                     sku,
                     "versions",
-                ] => self.catalog.marketplace_versions(call, &format!("{publisher}:{offer}:{sku}"), location),
-                _ => Err(call.no_route()),
-            },
+                ],
+            ) => self.catalog.marketplace_versions(call, &format!("{publisher}:{offer}:{sku}"), location),
             (
                 "GET",
                 ["subscriptions", _, "providers", "microsoft.insights", "eventtypes", "management", "values"],

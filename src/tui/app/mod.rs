@@ -35,6 +35,9 @@ const CURSOR_REST: Duration = Duration::from_millis(150);
 /// How long running plans get to record where they stopped.
 const STOPPING_TIME: Duration = Duration::from_secs(5);
 
+/// Gives a group's page in its cloud's web console.
+type Portal = Box<dyn Fn(&Row) -> Option<String>>;
+
 /// What stays the same while the console is open.
 pub struct Setting {
     pub keymap: Keymap,
@@ -43,7 +46,7 @@ pub struct Setting {
     pub practice: Option<Practice>,
     /// What a copied command needs in order to see the same sources.
     pub command_flags: String,
-    pub portal: Box<dyn Fn(&Row) -> Option<String>>,
+    pub portal: Portal,
 }
 
 pub enum Dialog {

@@ -122,3 +122,11 @@ fn the_table_fits_a_narrow_terminal_and_a_pipe_gets_all_of_it() {
         .says("PROGRESS")
         .says("recommendations-europe-1 -> recommendations-europe-2");
 }
+
+#[test]
+fn a_check_does_not_pass_a_group_in_a_state_that_it_does_not_know() {
+    let world =
+        World::new("azure.set = [{ name = 'web', mode = 'rolling', previous = '0.9.0', upgrade = 'held' }]");
+    world.fault(When::read().path("rollingUpgrades"), Effect::replace("RollingForward", "Levitating"));
+    world.run("status --check").exits(6).says("web is unknown");
+}

@@ -18,12 +18,13 @@ fn the_first_frame_is_drawn_before_any_cloud_has_answered() {
 fn the_terminal_is_restored_after_quit_and_after_a_signal() {
     let world = World::new(PENDING);
     world.edit_config(|config| config.extend("console.mouse = true".parse::<toml::Table>().unwrap()));
-    let leavings: [(&dyn Fn(&Terminal) -> &Terminal, u32); 5] = [
-        (&|terminal| terminal.signal(Signal::QUIT), 130),
-        (&|terminal| terminal.send("q"), 0),
-        (&|terminal| terminal.send(key::CTRL_C), 0),
-        (&|terminal| terminal.signal(Signal::TERM), 130),
-        (&|terminal| terminal.signal(Signal::INT), 130),
+    type Leave = fn(&Terminal) -> &Terminal;
+    let leavings: [(Leave, u32); 5] = [
+        (|terminal| terminal.signal(Signal::QUIT), 130),
+        (|terminal| terminal.send("q"), 0),
+        (|terminal| terminal.send(key::CTRL_C), 0),
+        (|terminal| terminal.signal(Signal::TERM), 130),
+        (|terminal| terminal.signal(Signal::INT), 130),
     ];
     for (leave, exit) in leavings {
         let mut terminal = world.terminal("");

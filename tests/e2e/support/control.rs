@@ -57,10 +57,6 @@ impl When {
         self.with("cloud", cloud)
     }
 
-    pub fn method(self, method: &str) -> Self {
-        self.with("method", method)
-    }
-
     /// Part of `PATH?QUERY`, in any case.
     pub fn path(self, part: &str) -> Self {
         self.with("path", part)

@@ -13,12 +13,8 @@ pub mod key {
     pub const ENTER: &str = "\r";
     /// A key that follows at once reads as Alt and that key, so wait for the screen to change first.
     pub const ESC: &str = "\x1b";
-    pub const TAB: &str = "\t";
-    pub const BACKSPACE: &str = "\x7f";
-    pub const UP: &str = "\x1b[A";
     pub const DOWN: &str = "\x1b[B";
     pub const CTRL_C: &str = "\x03";
-    pub const CTRL_U: &str = "\x15";
 }
 
 struct Display {

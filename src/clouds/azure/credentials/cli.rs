@@ -72,7 +72,7 @@ pub fn saved_accounts() -> Option<Vec<Account>> {
     let folder = variable("AZURE_CONFIG_DIR")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".azure")))?;
-    let profile: Profile = serde_json::from_str(&read_text(&folder.join("azureProfile.json")).ok()?).ok()?;
+    let profile: Profile = serde_json::from_str(&read_text(folder.join("azureProfile.json")).ok()?).ok()?;
     Some(profile.subscriptions)
 }
 
