@@ -43,6 +43,11 @@ impl<'a> TurnRun<'a> {
             self.context.note_failure();
             halted(self.shown, halt)
         });
+        if report.outcome == Outcome::Trouble {
+            for group in &self.shown.draft.groups {
+                self.context.journal.remember(&group.id, |memory| memory.ailing = true);
+            }
+        }
         if !report.outcome.can_be_resumed() && report.outcome != Outcome::NotStarted {
             let (turn, title, message) = (self.shown.index, self.shown.title(), report.message.clone());
             self.context

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Group, ResourceId, Target, Text, Timing, elapsed};
+use super::{Batch, Depth, Group, ResourceId, Target, Text, Timing, elapsed};
 
 const GOOD_TARGETS_KEPT: usize = 5;
 const PAST_TARGETS_KEPT: usize = 4;
@@ -28,6 +28,9 @@ pub struct Recollection {
     pub good: Vec<GoodTarget>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall: Option<StallClock>,
+    /// Members were unhealthy when last looked at, or a roll ended in trouble since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ailing: bool,
     /// Failed or stopped rollouts that were acknowledged or put right, and must not turn red again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dismissed: Vec<Text>,
@@ -45,6 +48,13 @@ pub struct Recollection {
 /// Gives a cloud what is remembered of a group, while it reads it.
 pub trait History: Send + Sync {
     fn recall(&self, id: &ResourceId) -> Recollection;
+
+    /// A list that says nothing of health cannot clear a group that was last known to be ailing.
+    fn doubt(&self, listed: &mut Group) {
+        if listed.depth == Depth::Summary && self.recall(&listed.id).ailing {
+            listed.depth = Depth::Suspect;
+        }
+    }
 }
 
 pub struct NoHistory;
@@ -140,8 +150,11 @@ impl Recollection {
         }
     }
 
-    /// Takes in a fresh read: a changed target, and how far the rollout has got.
+    /// Takes in a fresh read: its health, a changed target, and how far the rollout has got.
     pub fn notice(&mut self, group: &Group, now: Timestamp) {
+        if group.depth == Depth::Full {
+            self.ailing = group.counts.unhealthy > Some(0);
+        }
         if let Some(target) = &group.target {
             self.notice_target(target, group.saved_at.unwrap_or(now));
         }

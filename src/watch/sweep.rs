@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::outage::Outages;
 use super::{Feed, Snapshot, SourceStatus};
 use crate::clouds::Reading;
-use crate::fleet::{Depth, Freshness, Group, Phase, ResourceId, Row, SourceName, Text};
+use crate::fleet::{Depth, Freshness, Group, History, Phase, ResourceId, Row, SourceName, Text};
 use crate::http::{Error, ErrorKind, Lane, Result};
 use crate::journal::Journal;
 
@@ -94,10 +94,11 @@ async fn call_all<Job, T, Call: Future<Output = (Result<T>, Job)>>(
 pub async fn sweep(
     feeds: &[Feed],
     journal: &Arc<Journal>,
-    survey: Survey,
+    mut survey: Survey,
     effort: Effort,
     progress: impl Fn(usize, usize) + Send + Sync,
 ) -> Snapshot {
+    survey.groups.iter_mut().for_each(|(_, group)| journal.doubt(group));
     let (total, done) = (survey.groups.len(), AtomicUsize::new(0));
     let advance = |rows| progress(done.fetch_add(rows, Ordering::Relaxed) + rows, total);
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::fleet::{Health, Phase, RolloutState, Row, Standing, Text};
+use crate::fleet::{Counts, Health, Member, Phase, RolloutState, Row, Standing, Text};
 
 /// Reads in a row that must show a group settled.
 const CALM_READS: u8 = 2;
@@ -44,6 +44,7 @@ pub enum State {
 struct Before {
     rollouts: Vec<Text>,
     target: Option<Text>,
+    counts: Counts,
 }
 
 #[derive(Debug)]
@@ -57,8 +58,11 @@ pub struct Gate {
     /// The rollout that was running when the reference was last seen. On some clouds the reference goes with it.
     carrier: Option<Text>,
     saw_rollout: bool,
+    /// The latest rollout that ran while this watched.
+    witnessed: Option<Text>,
     /// Rollouts whose failure is none of this deploy's.
     excused: Vec<Text>,
+    did_not_finish: bool,
     calm_reads: u8,
 }
 
@@ -72,7 +76,9 @@ impl Gate {
             unsaved: None,
             carrier: None,
             saw_rollout: false,
+            witnessed: None,
             excused: Vec::new(),
+            did_not_finish: false,
             calm_reads: 0,
         }
     }
@@ -85,9 +91,9 @@ impl Gate {
         &self.awaited
     }
 
-    /// Whether the rollout to the reference ended without leaving it saved.
-    pub fn lost_its_target(&self) -> bool {
-        self.state == State::Failed && !self.is_saved
+    /// Whether the deploy's rollout was given up or undone, though the group is not red for it.
+    pub fn did_not_finish(&self) -> bool {
+        self.did_not_finish
     }
 
     /// Whether a pass may only mean that the deploy has yet to begin.
@@ -111,12 +117,22 @@ impl Gate {
         let carrier = row.group.rollout.as_ref().filter(|rollout| self.carrier.as_ref() == Some(&rollout.id));
         let was_given_up =
             carrier.is_some_and(|it| matches!(it.state, RolloutState::Failed | RolloutState::Stopped));
+        // A cloud that undoes a failed deploy by itself leaves the group settled, on the old target.
+        let was_undone = self.awaited.reference.is_none()
+            && row.group.rollout.as_ref().is_some_and(|it| {
+                it.state == RolloutState::Failed && self.witnessed.as_ref() == Some(&it.id)
+            });
+        let members = row.group.members();
+        let is_starting =
+            members.iter().any(|m| m.health == Health::WarmingUp) && !members.iter().any(Member::is_serving);
+        self.did_not_finish = !self.is_saved && was_given_up || was_undone && row.setback.is_none();
         self.state = match row.phase() {
-            _ if !self.is_saved && was_given_up => State::Failed,
+            _ if self.did_not_finish => State::Failed,
             _ if !self.is_saved => State::AwaitingTarget,
             _ if self.awaited.new && !self.saw_rollout => State::AwaitingRollout,
             Phase::Failed | Phase::Halted if is_excused => State::PastOldTrouble,
             Phase::Failed | Phase::Halted | Phase::Stalled => State::Failed,
+            Phase::Settled if is_starting => State::Moving,
             Phase::Settled if self.calm_reads + 1 >= CALM_READS => State::Passed,
             Phase::Settled => State::Confirming,
             _ => State::Moving,
@@ -134,7 +150,13 @@ impl Gate {
         // A short rollout can begin and end between two reads, and some clouds keep no record of it.
         self.saw_rollout |= row.phase() == Phase::Rolling
             || now.rollouts.iter().any(|rollout| !first.rollouts.contains(rollout))
-            || row.phase() == Phase::Settled && now.target != first.target;
+            || row.phase() == Phase::Settled && now.target != first.target
+            || now.has_members_moved_since(first);
+        if let Some(rollout) = &row.group.rollout
+            && (rollout.state == RolloutState::Running || !first.rollouts.contains(&rollout.id))
+        {
+            self.witnessed = Some(rollout.id.clone());
+        }
     }
 
     fn notice_target(&mut self, sighting: &Sighting) {
@@ -161,7 +183,17 @@ impl Before {
         Self {
             rollouts: clouds.chain(row.own.iter().map(|own| own.plan.clone())).collect(),
             target: row.group.target.as_ref().map(|target| target.reference.clone()),
+            counts: row.group.counts,
         }
+    }
+
+    /// More are on target and fewer are not, which scaling alone does not bring about.
+    fn has_members_moved_since(&self, earlier: &Self) -> bool {
+        let split =
+            |counts: Counts| Some((counts.on_target?, counts.total?.saturating_sub(counts.on_target?)));
+        split(self.counts)
+            .zip(split(earlier.counts))
+            .is_some_and(|(now, then)| now.0 > then.0 && now.1 < then.1)
     }
 }
 
@@ -268,6 +300,26 @@ mod tests {
         assert_eq!(to(Some(-90), &["oo a:failed *"]), [Failed]);
         assert_eq!(to(Some(-30), &["xT a:failed *"]), [PastOldTrouble]);
         assert_eq!(to(Some(-30), &["Xo a:failed *"]), [Failed]);
+    }
+
+    #[test]
+    fn a_deploy_that_the_cloud_undid_fails_it_unless_that_was_before_its_time() {
+        assert_eq!(plain(&["To a:running", "TT a:failed"]), [Moving, Failed]);
+        assert_eq!(new(&["TT a:done", "TT b:failed"]), [AwaitingRollout, Failed]);
+        assert_eq!(plain(&["TT a:failed", "TT a:failed"]), [Confirming, Passed]);
+    }
+
+    #[test]
+    fn it_does_not_pass_while_nobody_is_up_yet() {
+        assert_eq!(plain(&["ww", "ww", "Tw", "Tw"]), [Moving, Moving, Confirming, Passed]);
+    }
+
+    #[test]
+    fn members_moved_by_hand_are_a_rollout_and_scaling_is_not() {
+        assert_eq!(
+            new(&["oo", "ooT", "o", "TT"]),
+            [AwaitingRollout, AwaitingRollout, AwaitingRollout, Confirming]
+        );
     }
 
     #[test]

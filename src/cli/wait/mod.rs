@@ -233,7 +233,7 @@ impl Watched {
             (State::PastOldTrouble, _) => "a rollout later than the one that failed or was stopped".into(),
             (State::Confirming, _) => "a second read to agree".into(),
             (State::Moving, Phase::Pending) => "its members to be moved to the target".into(),
-            (State::Moving, Phase::Degraded) => "its members to be healthy".into(),
+            (State::Moving, Phase::Degraded | Phase::Settled) => "its members to be healthy".into(),
             (State::Moving, _) => "the rollout to end".into(),
         })
     }
@@ -248,7 +248,7 @@ impl Watched {
 
     fn reason(&self) -> String {
         let waiting = self.waiting_for().map(|what| format!(", waiting for {what}")).unwrap_or_default();
-        let waiting = if self.gate.lost_its_target() {
+        let waiting = if self.gate.did_not_finish() {
             ", and the awaited rollout did not finish".into()
         } else {
             waiting

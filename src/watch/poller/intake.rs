@@ -79,7 +79,8 @@ impl Poller {
 
         let mut listed: HashMap<ResourceId, Vec<Group>> = HashMap::new();
         let mut order = Vec::new();
-        for group in listing.groups.into_iter().filter(|group| self.wanted.includes(group)) {
+        for mut group in listing.groups.into_iter().filter(|group| self.wanted.includes(group)) {
+            self.journal.doubt(&mut group);
             let groups = listed.entry(group.unit.clone()).or_insert_with(|| Vec::with_capacity(1));
             if groups.is_empty() {
                 order.push(group.unit.clone());

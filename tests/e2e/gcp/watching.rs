@@ -83,3 +83,16 @@ fn without_the_operations_a_last_batch_is_told_from_autoscaling() {
         assert_eq!(world.group("web")["phase"], phase);
     }
 }
+
+#[test]
+fn a_list_does_not_clear_a_group_that_was_last_seen_unhealthy() {
+    let world = web("size = 2");
+    let phase = || world.run("status -o json").group("web")["phase"].clone();
+    let sick = world.fault(When::read(), Effect::replace("\"HEALTHY\"", "\"UNHEALTHY\""));
+    assert_eq!([world.group("web")["phase"].clone(), phase()], ["degraded"; 2]);
+    sick.clear();
+    assert_eq!(phase(), "settled");
+    let reads = || world.requests(When::read().path("listManagedInstances")).len();
+    let before = reads();
+    assert_eq!((phase(), reads()), ("settled".into(), before));
+}
