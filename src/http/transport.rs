@@ -13,6 +13,8 @@ use super::{Error, ErrorKind, Reply, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the calls that fetch tokens. Those to an API have their source's own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
+/// Each HTTP/1 connection keeps a buffer of up to 400 KiB. HTTP/2 needs only one connection.
+const IDLE_CONNECTIONS: usize = 4;
 /// After decompression.
 const LARGEST_REPLY: usize = 256 << 20;
 /// Only one reply at a time grows past this, so that many endless ones cannot add up to all the memory.
@@ -43,6 +45,7 @@ pub fn plain_client(destination: Option<&Url>, ca_file: Option<&Path>) -> Result
         .user_agent(concat!("rolltop/", env!("CARGO_PKG_VERSION"), " (gzip)"))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        .pool_max_idle_per_host(IDLE_CONNECTIONS)
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(CALL_TIMEOUT);
     if destination.is_some_and(is_loopback) {

@@ -47,10 +47,11 @@ impl Trails {
 
     pub fn take(&mut self, rows: &[Arc<Row>], now: Timestamp) -> Vec<Change> {
         let mut before = std::mem::take(&mut self.trails);
+        let followed: HashSet<_> = before.keys().map(|key| key.id.clone()).collect();
         let mut changes = Vec::new();
         for row in rows {
             let phase = row.last_known;
-            if before.is_empty() && !phase.is_active() && !phase.is_trouble() {
+            if !phase.is_active() && !phase.is_trouble() && !followed.contains(&row.group.id) {
                 continue;
             }
             let known = before.remove(&row.key());

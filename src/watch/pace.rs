@@ -52,8 +52,8 @@ impl Tier {
     /// Reads in flight in one scope, and in one source. A scope that hangs cannot take them all.
     pub fn slots(self) -> (usize, usize) {
         match self {
-            Self::Attended | Self::Rolling => (16, 48),
-            Self::Stirring | Self::Resting => (4, 12),
+            Self::Attended | Self::Rolling => (12, 24),
+            Self::Stirring | Self::Resting => (4, 8),
         }
     }
 }
@@ -107,8 +107,10 @@ impl Pace {
     }
 
     /// Units that were first read together are spread over a whole round, and then stay apart.
-    pub fn first_rest(self) -> Duration {
-        self.listing + self.resting.saturating_sub(self.listing).mul_f64(fastrand::f64())
+    pub fn first_interval(self, tier: Tier) -> Duration {
+        let longest = self.interval(Some(tier));
+        let shortest = if tier == Tier::Resting { self.listing } else { longest / 4 };
+        shortest + longest.saturating_sub(shortest).mul_f64(fastrand::f64())
     }
 
     pub fn slower(self, one: Option<Tier>, other: Option<Tier>) -> Option<Tier> {

@@ -172,7 +172,9 @@ impl Unit {
             (Some(Prompt::Changed), _) | (None, None) => now.instant,
             (None, Some(_)) if self.error.is_some() => now.instant + pace.retry(self.misses),
             (None, Some(tried)) if self.rows.iter().any(|row| row.error.is_some()) => tried,
-            (None, Some(tried)) if tier == Tier::Resting && self.times_heard < 2 => tried + pace.first_rest(),
+            (None, Some(tried)) if tier != Tier::Attended && self.times_heard < 2 => {
+                tried + pace.first_interval(tier)
+            }
             (None, Some(tried)) => tried + pace.interval(Some(tier)),
         }
     }

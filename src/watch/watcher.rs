@@ -171,7 +171,7 @@ impl Polling {
         let rows = u32::try_from(self.sender.borrow().rows.len()).unwrap_or(u32::MAX);
         let pause = match self.pollers.iter().map(Poller::news).max()? {
             News::Awaited => Duration::from_millis(10) + Duration::from_micros(20) * rows.min(25_000),
-            News::Notable => Duration::from_millis(10) + Duration::from_micros(80) * rows.min(20_000),
+            News::Notable => Duration::from_millis(10) + Duration::from_micros(140) * rows.min(12_000),
             News::Routine => Duration::from_millis(50) + Duration::from_micros(500) * rows.min(20_000),
             // The request rate moves even when nothing else does.
             News::None => Duration::from_secs(10),

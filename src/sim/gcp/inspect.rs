@@ -120,10 +120,9 @@ pub fn meddle(gcp: &mut Gcp, change: Value, now: Moment) -> Result<(), String> {
         }
     }
     let Some(name) = change.group.take() else { return Ok(()) };
+    let ending = format!("/{name}");
     for project in gcp.projects.values_mut() {
-        if let Some(key) =
-            project.groups.values().find(|group| group.name() == name).map(|group| group.key.clone())
-        {
+        if let Some(key) = project.groups.keys().find(|key| key.ends_with(&ending)).cloned() {
             return change_group(project, &key, change, now);
         }
     }

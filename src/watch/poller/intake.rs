@@ -12,7 +12,7 @@ use crate::watch::pace::{Now, Pace, Size, Tier};
 use crate::watch::scope::{Chore, Scope};
 use crate::watch::unit::{Prompt, Unit, Work};
 
-/// In a source with more units than this, quiet groups that nobody looks at lose their members and details.
+/// In a source with more groups than this, quiet groups that nobody looks at lose their members and details.
 const MEMBERS_KEPT_UP_TO: usize = 200;
 const FAREWELL_SHOWN: Duration = Duration::from_secs(600);
 const FAREWELLS_KEPT: usize = 5;
@@ -107,7 +107,8 @@ impl Poller {
         }
         let sum = |count: fn(&Scope) -> usize| self.scopes.values().map(count).sum();
         let (groups, units_read_apart) = (sum(|scope| scope.groups), sum(|scope| scope.queue.len()));
-        self.pace = Pace::of(&self.feed, Size { groups, units: self.units.len(), units_read_apart });
+        self.size = Size { groups, units: self.units.len(), units_read_apart };
+        self.pace = Pace::of(&self.feed, self.size);
     }
 
     fn was_listed(&mut self, id: &ResourceId, groups: Vec<Group>, began: Now, now: Now) {
@@ -164,7 +165,7 @@ impl Poller {
 
     fn set_rows(&mut self, id: &ResourceId, groups: Vec<Group>, at: Now) {
         let attended = self.is_attended(id);
-        let keeps_members = attended || self.units.len() <= MEMBERS_KEPT_UP_TO;
+        let keeps_members = attended || self.size.groups.max(self.units.len()) <= MEMBERS_KEPT_UP_TO;
         let Some(unit) = self.units.get_mut(id) else { return };
         let config = &self.feed.config;
         let row = |group: Group| {

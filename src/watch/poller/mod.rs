@@ -29,6 +29,8 @@ pub struct Poller {
     feed: Feed,
     journal: Arc<Journal>,
     pace: Pace,
+    /// As of the last list.
+    size: Size,
     wanted: Wanted,
     /// Asks which scopes there are. `None` if no list is needed.
     discovery: Option<Chore>,
@@ -100,6 +102,7 @@ impl Poller {
         }
         let mut poller = Self {
             pace: Pace::of(&feed, Size::default()),
+            size: Size::default(),
             feed,
             journal,
             discovery: lists.then(|| Chore::due_at(now)),
