@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use super::{AZURE, CLOUDS, GCP, SPOT, world, world_at};
+use super::{AWS, AZURE, CLOUDS, GCP, SPOT, world, world_at};
 use crate::support::{Effect, When, World};
 
 /// Limits so low, and so many rollouts, that polling on time would overrun them.
@@ -12,6 +12,7 @@ pub const CROWDED: &str = "
     speed = 300
     azure.generate = { sets = 80, members = 1, rolling = 80, batch_time = '100h' }
     gcp = { quota_per_minute = 1500, generate = { groups = 4, members = 2, rolling = 4, boot = '100h' } }
+    aws.generate = { groups = 20, size = 4, rolling = 20 }
     spot.rate_limit = 30
     spot.generate = { groups = 8, groups_per_cluster = 1, nodes = 2, rolling = 8, batch_time = '100h' }";
 
@@ -62,12 +63,13 @@ fn a_throttled_read_stays_away_for_as_long_as_it_is_told() {
         Effect::Canned { status, body: "{}".into(), headers }
     };
     let world = world();
-    // Google names no time, and Ocean has a header of its own.
+    // Google and AWS name no time, and Ocean has a header of its own.
     for (cloud, refusal, seconds) in [
         (AZURE, retry_after(429), 30),
         (AZURE, retry_after(503), 30),
         (GCP, Effect::THROTTLED, 5),
         (SPOT, Effect::THROTTLED, 10),
+        (AWS, Effect::THROTTLED, 5),
     ] {
         let members = cloud.member_reads().after(last_request(&world));
         world.fault(members.clone().times(1), refusal);
@@ -110,7 +112,10 @@ fn a_group_named_by_its_id_is_read_without_its_neighbours() {
             let is_list = cloud.paged_list.is_some_and(|list| {
                 !list.path.is_empty() && format!("{}?", request.path).contains(list.path)
             });
-            assert!(!is_list && !request.path.contains(neighbour), "{request:?}");
+            assert!(
+                !is_list && !request.path.contains(neighbour) && !request.body.contains(neighbour),
+                "{request:?}"
+            );
         }
     }
 }

@@ -27,7 +27,7 @@ fn recovers(terminal: &Terminal) {
 
 #[test]
 fn rows_turn_unknown_in_an_outage_and_come_back_after_it() {
-    let world = world_at(1000);
+    let world = world_at(500);
     let terminal = world.terminal("");
     CLOUDS.into_iter().for_each(|cloud| shows_the_truth(&terminal, cloud));
     for (effect, cause) in outages() {

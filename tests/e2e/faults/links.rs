@@ -15,7 +15,8 @@ fn elsewhere() -> Server {
 fn a_failing_second_page_keeps_the_first_and_forbids_a_write_by_name() {
     let world = world();
     for (cloud, list) in paged() {
-        let later_pages = list.nth(2).times(100);
+        // The first try and both retries.
+        let later_pages = list.nth(2).times(3);
         let fault = world.fault(later_pages.clone(), Effect::SERVER_ERROR);
         let status = Status::of(&world);
         status.assert_incomplete(cloud, "server error");
@@ -30,7 +31,7 @@ fn a_failing_second_page_keeps_the_first_and_forbids_a_write_by_name() {
 
 #[test]
 fn pages_that_go_round_or_never_end_are_cut_off() {
-    let world = super::world_at(10_000);
+    let world = super::world_at(500);
     for (cloud, list) in paged() {
         for (effect, cause) in [(Effect::PagingLoop, "loop"), (Effect::EndlessPages, "pages")] {
             let fault = world.fault(list.clone(), effect);

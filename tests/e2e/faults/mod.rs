@@ -33,6 +33,13 @@ rolls = [{ groups = ["oc-busy"], began = "10s", batch_time = "100h" }]
 [[spot.cluster]]
 name = "second"
 groups = [{ name = "oc-calm" }]
+
+[aws]
+page_size = 1
+group = [
+    { name = "aw-busy", refresh = { to = 2, began = "9m", checkpoints = [50, 100], checkpoint_delay = 172800 } },
+    { name = "aw-calm" },
+]
 "#;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,7 +86,14 @@ const GCP: Cloud = Cloud {
 };
 const SPOT: Cloud =
     Cloud { name: "spot", busy: "oc-busy", calm: "oc-calm", members: Call::to("/nodes"), paged_list: None };
-const CLOUDS: [Cloud; 3] = [AZURE, GCP, SPOT];
+const AWS: Cloud = Cloud {
+    name: "aws",
+    busy: "aw-busy",
+    calm: "aw-calm",
+    members: Call { path: "", body: "DescribeInstanceRefreshes" },
+    paged_list: Some(Call { path: "", body: "DescribeAutoScalingGroups" }),
+};
+const CLOUDS: [Cloud; 4] = [AZURE, GCP, SPOT, AWS];
 
 impl Cloud {
     fn member_reads(self) -> When {
