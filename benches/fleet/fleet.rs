@@ -39,9 +39,10 @@ impl Size {
         const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
         let large =
             (0..self.fifth_rolling() * 2).zip(SERVICES.into_iter().cycle()).flat_map(|(number, service)| {
+let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
                 [
                     ("azure", json!({ "group": format!("vmss-{number:05}"), "action": "finish" })),
-                    ("gcp", json!({ "group": format!("{service}-mig-{number:05}"), "boot": "1ms" })),
+                    ("gcp", json!({ "group": format!("{service}-mig-{number:05}"), "boot": "1ms", "patch": all_at_once })),
                 ]
             });
         let ocean =

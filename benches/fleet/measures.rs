@@ -10,7 +10,7 @@ use crate::Result;
 use crate::bed::{Bed, ROLLTOP};
 use crate::console::Console;
 use crate::fleet::{Size, names_a_group};
-use crate::watch::Watch;
+use crate::watch::{LONGEST_SWEEP, Watch};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const RUNS: usize = 7;
@@ -64,7 +64,7 @@ pub struct Day {
 }
 
 pub fn day(size: Size) -> Result<Day> {
-    let Watch { console, bed, .. } = &Watch::open_at(size, 86_400 / DAY.as_secs())?;
+    let Watch { console, bed, .. } = &Watch::open_at(size, 86_400 / DAY.as_secs(), LONGEST_SWEEP - DAY)?;
     sleep(DAY / 4);
     let morning_mib = console.resident_mib()?;
     sleep(DAY * 3 / 4);

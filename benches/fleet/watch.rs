@@ -10,7 +10,7 @@ use crate::fleet::{Size, names_a_group};
 use crate::measures::percentile;
 
 /// A first sweep that takes longer goes on beside the measurements, so that the benchmark's time is bounded.
-pub const LONGEST_SWEEP: Duration = Duration::from_secs(170);
+pub const LONGEST_SWEEP: Duration = Duration::from_secs(160);
 const LONGEST_ENDING: Duration = Duration::from_secs(120);
 /// About as fast as a held key repeats.
 const KEY_GAP: Duration = Duration::from_millis(25);
@@ -20,7 +20,7 @@ pub struct Watch {
     pub console: Console,
     pub bed: Bed,
     size: Size,
-    /// How long it took to read every group. `None` if that was more than [`LONGEST_SWEEP`].
+    /// How long it took to read every group. `None` if that was not waited for.
     pub first_sweep: Option<Duration>,
 }
 
@@ -37,14 +37,14 @@ fn header_says(screen: &str, words: &[&str]) -> bool {
 
 impl Watch {
     pub fn open(size: Size) -> Result<Self> {
-        Self::open_at(size, 1)
+        Self::open_at(size, 1, LONGEST_SWEEP)
     }
 
-    pub fn open_at(size: Size, speed: u64) -> Result<Self> {
+    pub fn open_at(size: Size, speed: u64, patience: Duration) -> Result<Self> {
         let bed = Bed::start(&format!("speed = {speed}\n{}", size.scenario()))?;
         let console = Console::open(&bed, 45)?;
         let is_swept = |screen: &str| names_a_group(screen) && !header_says(screen, &[" read", "loading"]);
-        let first_sweep = console.wait(LONGEST_SWEEP, is_swept).ok().map(|at| at - console.started_at);
+        let first_sweep = console.wait(patience, is_swept).ok().map(|at| at - console.started_at);
         Ok(Self { console, bed, size, first_sweep })
     }
 
