@@ -11,6 +11,9 @@ use super::order::{Placed, Sort, nest};
 use super::scroll::{Motion, Scroll};
 use crate::fleet::{Freshness, Phase, Row, RowKey, SourceName};
 
+/// What the table allows for the `cluster/` before a node group's name.
+const CLUSTER_ROOM: usize = 10;
+
 #[derive(Default)]
 pub struct Roster {
     /// Every row, sorted.
@@ -44,7 +47,8 @@ impl Roster {
         for row in rows {
             *self.census.entry(row.phase()).or_default() += 1;
             self.stale.extend((row.freshness == Freshness::Stale).then(|| row.source.clone()));
-            let indent = if row.group.parent.is_some() { 2 } else { 0 };
+            let indent =
+                row.group.parent.as_ref().map_or(0, |cluster| (cluster.name.len() + 1).min(CLUSTER_ROOM));
             self.longest_name = self.longest_name.max(row.group.name.width() + indent);
         }
         if !self.marks.is_empty() {

@@ -26,7 +26,9 @@ pub fn draw(app: &App, page: &GroupPage, area: Rect, buffer: &mut Buffer) {
         overview.text(Tone::Bad, "This group is no longer listed. This is how it last stood.");
     }
     progress::write(&mut overview, app, row);
-    progress::write_facts(&mut overview, app, row);
+    if shows_all {
+        progress::write_facts(&mut overview, app, row);
+    }
     let height =
         (overview.height() + 2).max(if shows_all { area.height / 4 } else { 0 }).min(area.height / 2);
     let [top, rest] = area.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
@@ -64,7 +66,13 @@ fn draw_pane(
     match (which, &page.diff) {
         (Pane::Members, _) => return members::draw(row, block, page.scroll(which), area, buffer),
         (Pane::Progress, _) => return chart::draw(app, row, block, area, buffer),
-        (Pane::Why, _) => findings::write_for_row(&mut sheet, app, row, Depth::Full),
+        (Pane::Why, _) => {
+            findings::write_for_row(&mut sheet, app, row, Depth::Full);
+            // On a small terminal the overview has no room for them, and this pane scrolls.
+            if area.width == app.size.width {
+                progress::write_facts(&mut sheet, app, row);
+            }
+        }
         (Pane::Timeline, _) => write_timeline(&mut sheet, app, row),
         (Pane::Change, None) => sheet.text(Tone::Faint, "Reading both targets…"),
         (Pane::Change, Some(Err(error))) => {
