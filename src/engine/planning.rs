@@ -246,7 +246,8 @@ fn with_provenance(mut turn: Turn) -> Turn {
     for (aim, subject) in turn.order.aims.iter().zip(&turn.draft.subjects) {
         if let Some(Destination::Remembered { target, learned }) = &aim.to {
             turn.draft.notes.push(
-                format!("The last good target of {} is {}: {learned}.", subject.name, target.label).into(),
+                format!("The last good target of {} is {}: {learned}.", subject.name, target.exact_label())
+                    .into(),
             );
         }
     }

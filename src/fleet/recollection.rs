@@ -5,11 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Depth, Group, ResourceId, Target, Text, Timing, elapsed};
+use super::{Batch, CloudName, Depth, Group, ResourceId, Target, Text, Timing, elapsed};
 
 const GOOD_TARGETS_KEPT: usize = 5;
 const PAST_TARGETS_KEPT: usize = 4;
 const DISMISSALS_KEPT: usize = 4;
+/// How far `looked_at` may lag, so that a fleet at rest is not saved after every read.
+const LOOKS_APART: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +22,9 @@ pub struct Recollection {
     /// When the group is known to have been given that target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_at: Option<Timestamp>,
+    /// A recent time at which its target was read. Kept only where members report no target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub looked_at: Option<Timestamp>,
     /// The targets before it, oldest first. Where members report no target, their age is held against these.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past: Vec<PastTarget>,
@@ -77,7 +82,14 @@ pub struct GoodTarget {
 pub struct PastTarget {
     /// `None` if only the time of the change is known.
     pub target: Option<Target>,
+    /// The change was made no later than this.
     pub until: Timestamp,
+    /// Rolltop made the change, so it was no earlier either.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_exact: bool,
+    /// When a read last showed that the change had not been made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub looked_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,7 +135,7 @@ pub enum OwnState {
 
 impl Recollection {
     /// The group was given `to` at `at`: seen in a read, journalled, or proved by a pasted error.
-    /// Learning of one change twice counts once.
+    /// Only a change of rolltop's own comes with `from`. Learning of one change twice counts once.
     pub fn retarget(&mut self, from: Option<&Target>, to: &Target, at: Timestamp) {
         let is_new = !self.target.as_ref().is_some_and(|seen| seen.eq_ignore_ascii_case(&to.reference));
         let seen = self.target.replace(to.reference.clone()).filter(|_| is_new).map(|seen| {
@@ -132,9 +144,19 @@ impl Recollection {
         });
         let target = from.cloned().or(seen);
         match self.past.last_mut() {
-            Some(last) if !is_new => last.target = target.or(last.target.take()),
+            Some(last) if !is_new => {
+                last.target = target.or(last.target.take());
+                if from.is_some() && at <= last.until && !last.is_exact {
+                    (last.until, last.is_exact) = (at, true);
+                }
+            }
             _ => {
-                self.past.push(PastTarget { target, until: at });
+                self.past.push(PastTarget {
+                    target,
+                    until: at,
+                    is_exact: from.is_some(),
+                    looked_at: self.looked_at,
+                });
                 self.past.drain(..self.past.len().saturating_sub(PAST_TARGETS_KEPT));
                 self.changed_at = Some(at);
             }
@@ -157,6 +179,11 @@ impl Recollection {
         }
         if let Some(target) = &group.target {
             self.notice_target(target, group.saved_at.unwrap_or(now));
+            if group.cloud == CloudName::Spot
+                && self.looked_at.is_none_or(|at| elapsed(at, now) >= LOOKS_APART)
+            {
+                self.looked_at = Some(now);
+            }
         }
         let Some(rollout) = group.running() else {
             self.stall = None;

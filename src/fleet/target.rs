@@ -28,6 +28,12 @@ impl Target {
         self.pinned.as_ref().unwrap_or(&self.reference)
     }
 
+    /// The label, unless that names only an alias: then the version that it stood for.
+    pub fn exact_label(&self) -> &str {
+        let version = self.pinned.as_ref().and_then(|pinned| pinned.rsplit(['/', ':']).next());
+        version.filter(|&version| !self.label.contains(version)).unwrap_or(self.label.as_str())
+    }
+
     /// Whether members made from the two would be alike.
     pub fn is_same(&self, other: &Self) -> bool {
         self.exact().eq_ignore_ascii_case(other.exact())

@@ -54,9 +54,11 @@ impl Ocean {
         for (flavour, error) in failures {
             let had_clusters =
                 self.known().places.values().any(|p| p.flavour == flavour && p.account == *account);
-            let is_absent = error.status == Some(404) || error.kind == ErrorKind::NotFound;
-            let may_hide_all = listing.groups.is_empty() && error.kind != ErrorKind::Rejected;
-            if had_clusters || !is_absent && (may_hide_all || flavour == Flavour::Aws && error.is_passing()) {
+            // An account may refuse the flavours of other clouds. A refusal of the commonest proves nothing.
+            let is_main = flavour == Flavour::Aws;
+            let is_absent = error.status == Some(404) || !is_main && error.kind == ErrorKind::NotFound;
+            let may_hide_all = listing.groups.is_empty() && (is_main || error.kind != ErrorKind::Rejected);
+            if had_clusters || !is_absent && (may_hide_all || is_main && error.is_passing()) {
                 listing.gaps.push(error);
             } else if !is_absent {
                 listing.notes.push(format!("{flavour} in {account}: {}", error.kind.label()).into());

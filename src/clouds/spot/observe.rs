@@ -9,10 +9,10 @@ use super::Ocean;
 use super::action::{Action, Answer, Deed, Repoint, Start, Started};
 use super::ids::Place;
 use super::rolls::{Roll, Rolls, Status};
-use super::snapshot::failure_line;
+use super::snapshot::{Node, Snapshot, failure_line};
 use crate::clouds::partial::optional;
 use crate::clouds::{Observation, PlanError, Progress};
-use crate::fleet::{Text, elapsed};
+use crate::fleet::{Health, NoHistory, Text, counted, elapsed};
 use crate::http::Result;
 
 /// How long a read may lag behind a write that Spot has accepted.
@@ -116,7 +116,7 @@ impl Ocean {
                 allowance: start.allowance,
             }),
             Status::Completed if !roll.nodes.values().any(|fate| fate.is_unreplaced()) => {
-                Observation::Done(Vec::new())
+                outcome(&self.snapshot(place).await?, start, roll)
             }
             Status::Failed => {
                 let log = optional(self.api.log(place, roll.updated_at.unwrap_or_else(Timestamp::now))).await;
@@ -127,6 +127,43 @@ impl Ocean {
             }
             Status::Completed | Status::Partial | Status::Stopped => Observation::Trouble(note.into()),
         })
+    }
+}
+
+/// `COMPLETED` says neither which image the new nodes booted, nor that they are well.
+fn outcome(snapshot: &Snapshot, start: &Start, roll: &Roll) -> Observation {
+    let (mut sick, mut registering) = (Vec::new(), 0_usize);
+    for (pool, expected) in start.images.iter().filter_map(|(id, image)| Some((snapshot.pool(id)?, image))) {
+        let now = snapshot.cluster.target(pool).map(|target| target.reference).unwrap_or_default();
+        if now != *expected {
+            let why = format!(
+                "someone changed the image of {} from {expected} to {now} during the roll",
+                pool.name
+            );
+            return Observation::Trouble(why.into());
+        }
+        let view = snapshot.view(pool, &NoHistory);
+        let is_new = |node: &&Node| node.facts.created_at.is_none_or(|at| Some(at) >= roll.started_at());
+        for node in start.selection.nodes_of(snapshot, &pool.id).into_iter().filter(is_new) {
+            match view.health(node) {
+                Health::Unhealthy => sick.push(&node.id),
+                // One that came after the roll is the autoscaler's.
+                Health::WarmingUp if node.facts.created_at <= roll.updated_at => registering += 1,
+                _ => {}
+            }
+        }
+    }
+    if !sick.is_empty() {
+        let (nodes, ids) = (counted(sick.len(), "new node"), Text::list(sick, 5));
+        Observation::Trouble(format!("roll {} has completed, with {nodes} unhealthy: {ids}", roll.id).into())
+    } else if registering > 0 {
+        Observation::Running(Progress {
+            note: format!("{} still registering", counted(registering, "new node")).into(),
+            advance: roll.advance(),
+            allowance: start.allowance,
+        })
+    } else {
+        Observation::Done(Vec::new())
     }
 }
 

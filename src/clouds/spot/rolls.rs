@@ -158,22 +158,25 @@ impl Roll {
         };
         let (group_ids, node_ids) =
             (roll.launch_spec_ids.unwrap_or_default(), roll.instance_ids.unwrap_or_default());
+        let wire::Progress { value: percent, detailed_status } = roll.progress.unwrap_or_default();
+        let detail = detailed_status.and_then(|detail| detail.old_instances).unwrap_or_default();
+        let own_comment = roll.comment.as_deref().and_then(|comment| comment.strip_prefix(SIGNATURE));
+        let is_id = |word: &&str| ["ols-", "vng-", "o-"].iter().any(|prefix| word.starts_with(prefix));
+        let commented = own_comment.into_iter().flat_map(str::split_whitespace).filter(is_id);
+        let groups: Vec<_> =
+            group_ids.iter().map(Text::as_str).chain(commented).map(ResourceId::new).collect();
         let scope = match roll.scope.map(|scope| scope.to_ascii_lowercase()).as_deref() {
             _ if !group_ids.is_empty() => Scope::Groups,
             _ if !node_ids.is_empty() => Scope::Nodes,
+            // Every echo is optional, so silence means the cluster only if nothing else tells.
+            None if !groups.is_empty() || !detail.is_empty() => Scope::Nodes,
             None | Some("cluster") => Scope::Cluster,
             Some("vng" | "vngs") => Scope::Groups,
             Some(_) => Scope::Nodes,
         };
-        let wire::Progress { value: percent, detailed_status } = roll.progress.unwrap_or_default();
-        let detail = detailed_status.and_then(|detail| detail.old_instances).unwrap_or_default();
         let stated = detail.into_iter().filter_map(|node| {
             Some((node.instance_id.or(node.node_name)?, Fate::of(node.status.as_deref())))
         });
-        let own_comment = roll.comment.as_deref().and_then(|comment| comment.strip_prefix(SIGNATURE));
-        let commented =
-            own_comment.into_iter().flat_map(str::split_whitespace).filter(|word| word.contains('-'));
-        let groups = group_ids.iter().map(Text::as_str).chain(commented).map(ResourceId::new).collect();
         let batch =
             roll.current_batch.or(roll.batch_number).zip(roll.num_of_batches).filter(|&(_, of)| of > 0);
         Self {

@@ -11,6 +11,7 @@ pub struct Timeline {
     /// Oldest first.
     past: Vec<PastTarget>,
     current: Option<Target>,
+    saved_at: Option<Timestamp>,
 }
 
 impl Timeline {
@@ -24,7 +25,7 @@ impl Timeline {
         {
             last.until = last.until.min(saved_at);
         }
-        Self { past: memory.past, current: group.target.clone() }
+        Self { past: memory.past, current: group.target.clone(), saved_at: group.saved_at }
     }
 
     /// When the image last changed, if that was seen, journalled or proved by a pasted error.
@@ -43,9 +44,19 @@ impl Timeline {
 
     /// Whether a node made at that time presumably runs `target`. With no change known, nothing is presumed.
     pub fn ran(&self, created_at: Timestamp, target: &Target) -> bool {
-        let then =
-            self.past.iter().find(|past| created_at < past.until).map_or(&self.current, |past| &past.target);
+        let then = match self.past.iter().find(|past| created_at < past.until) {
+            Some(past) if !self.surely_precedes(created_at, past) => return false,
+            Some(past) => &past.target,
+            None => &self.current,
+        };
         !self.past.is_empty() && then.as_ref().is_some_and(|then| then.is_same(target))
+    }
+
+    /// A change that was only seen is dated by the group's last edit, which may be a later one. It can have
+    /// been made at any time since the read before.
+    fn surely_precedes(&self, created_at: Timestamp, change: &PastTarget) -> bool {
+        let is_before_look = change.looked_at.is_some_and(|at| at.duration_since(created_at) > SKEW);
+        (change.is_exact || is_before_look) && self.saved_at.is_none_or(|saved_at| created_at < saved_at)
     }
 
     pub fn is_outdated(&self, created_at: Timestamp) -> bool {

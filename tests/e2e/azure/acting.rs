@@ -192,7 +192,7 @@ fn a_rollback_from_latest_pins_the_version_that_was_good() {
     assert_eq!(world.group("web")["phase"], "settled");
     world.meddle("azure", json!({ "set": "web", "action": "publish", "version": "3.0.0", "bad": true }));
     world.run("roll web --upgrade os --yes").exits(3);
-    world.run("rollback web --yes").success();
+    world.run("rollback web --yes").success().says("last good target of web is 2.0.0:");
     assert_eq!(set(&world, "web")["image"], "2.0.0");
     assert_eq!(versions(&world, "web"), ["2.0.0"; 2]);
 }

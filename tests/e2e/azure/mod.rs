@@ -2,6 +2,7 @@
 
 mod acting;
 mod blocked_destroy;
+mod false_greens;
 mod findings;
 mod image_update_refused;
 mod marked_for_deletion;

@@ -2,6 +2,7 @@
 
 mod acting;
 mod credentials;
+mod false_greens;
 mod findings;
 mod flavours;
 mod rollback;

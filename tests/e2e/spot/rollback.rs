@@ -91,3 +91,24 @@ fn the_new_roll_waits_for_a_stopped_roll_s_last_batch() {
     assert_eq!(writes(&world), ["stop", "repoint ols-1", "roll"]);
     assert_eq!(images(&world, "web"), json!({ "ami-0": 4 }));
 }
+
+#[test]
+fn a_later_edit_does_not_vouch_for_the_nodes_of_a_change_that_was_only_seen() {
+    let world = ocean("");
+    world.run("status").success();
+    world.meddle("spot", json!({ "group": "web", "image": "ami-2", "roll": { "groups": ["web"] } }));
+    eventually("the roll has ended", || statuses(&world) == ["COMPLETED"]);
+    world.meddle("spot", json!({ "group": "web", "image": "ami-2" }));
+    world.run("rollback web --yes").success().never_says("Keeps");
+    assert_eq!(images(&world, "web"), json!({ "ami-1": 4 }));
+}
+
+#[test]
+fn nodes_older_than_the_last_read_of_the_good_image_are_kept() {
+    let world = ocean("");
+    world.run("status").success();
+    world.meddle("spot", json!({ "group": "web", "image": "ami-2", "add_nodes": 1 }));
+    world.meddle("spot", json!({ "group": "web", "image": "ami-3" }));
+    world.run("rollback web --yes").success().says("Keeps 4 nodes");
+    assert_eq!(images(&world, "web"), json!({ "ami-1": 5 }));
+}

@@ -194,6 +194,10 @@ impl Vm {
             .or(self.name.as_deref())
     }
 
+    pub fn is_among(&self, members: &[Text]) -> bool {
+        members.iter().any(|id| self.member_id() == Some(id))
+    }
+
     fn has_status(&self, prefix: &str) -> bool {
         self.properties.instance_view.statuses.iter().any(|status| starts_with(&status.code, prefix))
     }

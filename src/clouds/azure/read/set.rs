@@ -128,12 +128,9 @@ impl Snapshot {
         self.vms.iter().find(|vm| vm.member_id() == Some(member_id))
     }
 
-    /// Whether it matches the model. A Flexible member does not say, so its image has to.
+    /// Whether it matches the model. Where it does not say, as no Flexible member does, its image has to.
     pub fn is_current(&self, vm: &Vm) -> Option<bool> {
-        vm.properties.latest_model_applied.or_else(|| {
-            let same = vm.image()? == *self.image.as_ref()?;
-            (!same || self.model.is_flexible()).then_some(same)
-        })
+        vm.properties.latest_model_applied.or_else(|| Some(vm.image()? == *self.image.as_ref()?))
     }
 
     /// Those that a write to the model would set moving, in a mode that moves them.
@@ -173,10 +170,13 @@ impl Snapshot {
         let member = |vm: &Vm| {
             let (id, state, build) = (vm.member_id().unwrap_or("?"), vm.state(), vm.build());
             let behind = newest.is_some() && build.is_some() && build != newest;
+            // Its image is reason enough not to roll it, but the rest of a Uniform set's model may differ.
+            let is_silent = vm.properties.latest_model_applied.is_none() && !self.model.is_flexible();
             Member {
                 zone: vm.zones.iter().flatten().next().map(Into::into),
                 version: build.map(|build| build.label().into()),
                 standing: match self.is_current(vm) {
+                    Some(true) if is_silent => Standing::Unknown,
                     Some(true) if behind || changing && state == Provisioning::Updating => Standing::Outdated,
                     Some(true) => Standing::OnTarget,
                     Some(false) => Standing::Outdated,
@@ -231,7 +231,27 @@ impl Snapshot {
         group.events = self.latest.as_ref().map(events).unwrap_or_default();
         group.facts = self.facts();
         group.findings = findings::of_set(self, &group, history);
+        self.mark_if_short(&mut group);
         group
+    }
+
+    /// A set that should be serving, and has no instance up, has not arrived whatever its instances match.
+    fn mark_if_short(&self, group: &mut Group) {
+        let state = self.model.state();
+        let is_up = |vm: &Vm| !matches!(vm.health(), Health::WarmingUp | Health::Leaving);
+        if group.desired.unwrap_or(0) == 0 || state != Provisioning::Deleting && self.vms.iter().any(is_up) {
+            return;
+        }
+        let is_coming_up = match state {
+            Provisioning::Deleting => false,
+            Provisioning::Creating | Provisioning::Updating => true,
+            _ => self.vms.iter().any(|vm| vm.health() == Health::WarmingUp),
+        };
+        if is_coming_up {
+            group.standing = Standing::Outdated;
+        } else {
+            group.impaired = true;
+        }
     }
 
     /// What `latest` stands for, if every instance agrees.

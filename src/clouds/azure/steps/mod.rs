@@ -37,9 +37,14 @@ pub enum Action {
     /// Follows the first upgrade later than the run `after`.
     FollowUpgrade {
         after: Option<Text>,
+        #[serde(default)]
+        goal: Goal,
     },
     /// Follows what Automatic mode does, which leaves no record.
-    FollowInstances,
+    FollowInstances {
+        #[serde(default)]
+        goal: Goal,
+    },
     /// Waits until no instance is being updated.
     AwaitQuiet,
     Batch(Batch),
@@ -73,6 +78,14 @@ pub enum Action {
     FollowPool,
 }
 
+/// What must hold when a rollout of Azure's own has ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Goal {
+    pub image: Option<Image>,
+    /// Instances that were stopped beforehand, or unhealthy and not to be moved.
+    pub excused: Vec<Text>,
+}
+
 /// One `manualupgrade`, and the wait until its instances are healthy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Batch {
@@ -83,6 +96,9 @@ pub struct Batch {
     /// When each of those was last provisioned. Nothing else shows that one has been updated in place.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub provisioned: BTreeMap<Text, Timestamp>,
+    /// Members that were stopped beforehand. Any other has to come back running.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

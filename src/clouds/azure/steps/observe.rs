@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::operation::Call;
-use super::{Action, Batch, Change, Mending};
+use super::{Action, Batch, Change, Goal, Mending};
 use crate::clouds::azure::Azure;
 use crate::clouds::azure::arm::found;
 use crate::clouds::azure::findings::kinds;
 use crate::clouds::azure::ids::ArmId;
+use crate::clouds::azure::image::Image;
 use crate::clouds::azure::read::{Snapshot, count};
 use crate::clouds::azure::wire::{Mode, Provisioning, Upgrade, UpgradeCode, Vm};
 use crate::clouds::{Observation, Progress};
@@ -34,10 +35,11 @@ impl Azure {
                 (Some(_), _) | (None, Call::Succeeded) => DONE,
                 (None, call) => call.without_effect(),
             },
-            Action::FollowUpgrade { after } => self.follow_upgrade(id, after.as_ref()).await?,
-            Action::FollowInstances => {
+            Action::FollowUpgrade { after, goal } => self.follow_upgrade(id, after.as_ref(), goal).await?,
+            Action::FollowInstances { goal } => {
                 let set = self.instances_now(id).await?;
-                arrival(&set, &set.movable().collect::<Vec<_>>())
+                retargeted(&set, goal.image.as_ref(), "upgrade")
+                    .unwrap_or_else(|| arrival(&set, &set.movable().collect::<Vec<_>>(), &goal.excused))
             }
             Action::AwaitQuiet => match count(self.instances_now(id).await?.updating()) {
                 0 => DONE,
@@ -143,7 +145,7 @@ impl Azure {
     }
 
     /// The operation of a cancelled upgrade succeeds, so only the upgrade's own status is believed.
-    async fn follow_upgrade(&self, id: &ArmId, after: Option<&Text>) -> Result<Observation> {
+    async fn follow_upgrade(&self, id: &ArmId, after: Option<&Text>, goal: &Goal) -> Result<Observation> {
         let upgrade = self.upgrade_after(id, after).await?;
         if let Some(upgrade) = upgrade.as_ref().filter(|upgrade| upgrade.code() != UpgradeCode::Completed) {
             let (rollout, counts) = (upgrade.rollout(), upgrade.properties.progress.unwrap_or_default());
@@ -168,6 +170,9 @@ impl Azure {
             });
         }
         let set = self.instances_now(id).await?;
+        if let Some(trouble) = retargeted(&set, goal.image.as_ref(), "upgrade") {
+            return Ok(trouble);
+        }
         let left = count(set.outdated().filter(|vm| vm.health() != Health::Stopped));
         Ok(match upgrade {
             None if left > 0 || set.model.state() == Provisioning::Updating => {
@@ -177,15 +182,7 @@ impl Azure {
                 "the upgrade has completed, with {} still behind",
                 counted(left, "instance")
             )),
-            _ => {
-                let sick = count(set.vms.iter().filter(|vm| vm.health() == Health::Unhealthy));
-                Observation::Done(
-                    (sick > 0)
-                        .then(|| format!("{} unhealthy", counted(sick, "instance")).into())
-                        .into_iter()
-                        .collect(),
-                )
-            }
+            _ => after_upgrade(&set, &goal.excused),
         })
     }
 
@@ -250,17 +247,46 @@ fn deletion(state: Option<Provisioning>, call: Call) -> Observation {
     }
 }
 
-fn observe_batch(set: &Snapshot, batch: &Batch, call: Call) -> Observation {
-    if batch.image.is_some() && batch.image != set.image {
-        return Observation::Trouble("someone changed the image during the batch".into());
+fn retargeted(set: &Snapshot, image: Option<&Image>, during: &str) -> Option<Observation> {
+    let image = image.filter(|&image| Some(image) != set.image.as_ref())?;
+    let now = set.image.as_ref().map_or_else(|| "none".into(), Image::label);
+    let why = format!("someone changed the image during the {during}, from {} to {now}", image.label());
+    Some(Observation::Trouble(why.into()))
+}
+
+/// Azure completes an upgrade with as many unhealthy instances as the set's policy allows.
+fn after_upgrade(set: &Snapshot, excused: &[Text]) -> Observation {
+    let moved = || set.movable().filter(|vm| !vm.is_among(excused));
+    let is_sick = |vm: &&Vm| vm.health() == Health::Unhealthy;
+    let lost: Vec<_> = moved().filter(is_sick).map(|vm| vm.member_id().unwrap_or("?")).collect();
+    if !lost.is_empty() {
+        let (instances, ids) = (counted(lost.len(), "instance"), Text::list(lost, 8));
+        return Observation::Trouble(
+            format!("the upgrade has completed, with {instances} unhealthy: {ids}").into(),
+        );
     }
-    let vms: Vec<_> =
-        set.movable().filter(|vm| batch.members.iter().any(|id| vm.member_id() == Some(id))).collect();
+    // One that is being created is the autoscaler's.
+    let warming =
+        count(moved().filter(|vm| vm.health() == Health::WarmingUp && vm.state() != Provisioning::Creating));
+    if warming > 0 {
+        return Observation::running(format!("{} still warming up", counted(warming, "instance")));
+    }
+    let sick = count(set.vms.iter().filter(is_sick));
+    Observation::Done(Vec::from_iter(
+        (sick > 0).then(|| format!("{} unhealthy", counted(sick, "instance")).into()),
+    ))
+}
+
+fn observe_batch(set: &Snapshot, batch: &Batch, call: Call) -> Observation {
+    if let Some(trouble) = retargeted(set, batch.image.as_ref(), "batch") {
+        return trouble;
+    }
+    let vms: Vec<_> = set.movable().filter(|vm| vm.is_among(&batch.members)).collect();
     let moving = set.model.state() == Provisioning::Updating || vms.iter().any(|vm| vm.is_busy());
-    let was_updated =
-        |(id, before): (&Text, _)| set.vm(id).and_then(Vm::provisioned_at).as_ref() > Some(before);
-    let untouched = batch.include_current && !batch.provisioned.iter().any(was_updated)
-        || vms.iter().any(|vm| set.is_current(vm) == Some(false));
+    let was_updated = |(id, before): (&Text, &_)| Some(set.vm(id)?.provisioned_at()? > *before);
+    let updates: Vec<_> = batch.provisioned.iter().filter_map(was_updated).collect();
+    let is_behind = vms.iter().any(|vm| set.is_current(vm) == Some(false));
+    let untouched = is_behind || batch.include_current && !updates.contains(&true);
     match call {
         Call::Failed(why) if vms.iter().any(|vm| vm.error().is_some()) => Observation::Trouble(why),
         Call::Failed(why) => Observation::Failed(why),
@@ -271,14 +297,18 @@ fn observe_batch(set: &Snapshot, batch: &Batch, call: Call) -> Observation {
                     .iter()
                     .all(|vm| set.is_current(vm) == Some(true) && vm.health() == Health::Unhealthy) =>
         {
-            Observation::NotStarted
+            if is_behind || !updates.is_empty() {
+                Observation::NotStarted
+            } else {
+                Observation::Unknown("Azure does not say when these instances were last updated".into())
+            }
         }
-        _ => arrival(set, &vms),
+        _ => arrival(set, &vms, &batch.stopped),
     }
 }
 
-/// Done once all of `vms` are on the model and, if the set can tell, healthy.
-fn arrival(set: &Snapshot, vms: &[&Vm]) -> Observation {
+/// Done once all of `vms` are on the model and, if the set can tell, healthy. Only the `excused` may be stopped.
+fn arrival(set: &Snapshot, vms: &[&Vm], excused: &[Text]) -> Observation {
     let moved = |vm: &&&Vm| set.is_current(vm) != Some(false) && !vm.is_busy();
     if let Some((vm, error)) = vms
         .iter()
@@ -290,15 +320,18 @@ fn arrival(set: &Snapshot, vms: &[&Vm]) -> Observation {
         );
     }
     let is_well = |vm: &&&Vm| match vm.health() {
-        Health::Healthy | Health::Stopped => true,
+        Health::Healthy => true,
+        Health::Stopped => vm.is_among(excused),
         Health::Unknown => !set.model.has_health_source(),
         _ => false,
     };
     let (total, updated, well) =
         (count(vms.iter()), count(vms.iter().filter(moved)), count(vms.iter().filter(moved).filter(is_well)));
+    let stopped = count(vms.iter().filter(|vm| vm.health() == Health::Stopped && !vm.is_among(excused)));
     let note = match updated {
         _ if well == total => return DONE,
         updated if updated < total => format!("{updated} of {total} updated"),
+        _ if stopped > 0 => format!("{well} of {total} healthy, {stopped} came back stopped"),
         _ => format!("{well} of {total} healthy"),
     };
     Observation::Running(Progress {

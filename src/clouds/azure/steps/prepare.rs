@@ -84,7 +84,7 @@ impl Azure {
                 self.prepare_pool(id, &action).await
             }
             Action::FollowUpgrade { .. }
-            | Action::FollowInstances
+            | Action::FollowInstances { .. }
             | Action::AwaitQuiet
             | Action::AwaitVmGone
             | Action::FollowPool => skip("a wait sends nothing"),
@@ -168,7 +168,7 @@ impl Azure {
                 set.model.mode()
             )));
         }
-        let in_batch = |vm: &&Vm| batch.members.iter().any(|id| vm.member_id() == Some(id));
+        let in_batch = |vm: &&Vm| vm.is_among(&batch.members);
         let others: Vec<_> = set.updating().filter(|vm| !in_batch(vm)).filter_map(Vm::member_id).collect();
         if !others.is_empty() {
             let message =
@@ -179,14 +179,16 @@ impl Azure {
         if vms().any(Vm::is_busy) {
             return later("instances of this batch are being updated already");
         }
+        let is_unwell = |vm: &Vm| match vm.health() {
+            Health::Stopped => !vm.is_among(&batch.stopped),
+            health => matches!(health, Health::Unhealthy | Health::WarmingUp),
+        };
         let due = vms().filter(|vm| batch.include_current || set.is_current(vm) != Some(true));
         match due.filter_map(Vm::member_id).map(Text::new).collect::<Vec<_>>() {
             members if !members.is_empty() => {
                 self.send(&set.id, &Action::Batch(Batch { members, ..batch.clone() }), Some(set))
             }
-            _ if vms().any(|vm| matches!(vm.health(), Health::Unhealthy | Health::WarmingUp)) => {
-                later("this batch is on the model already, and not healthy")
-            }
+            _ if vms().any(is_unwell) => later("this batch is on the model already, and not healthy"),
             _ => skip("they are on the model already, or gone"),
         }
     }

@@ -3,7 +3,6 @@
 use super::Drafter;
 use crate::clouds::PlanError;
 use crate::clouds::spot::action::Selection;
-use crate::clouds::spot::rolls::Status;
 use crate::clouds::spot::snapshot::{Node, Pool};
 use crate::fleet::{Health, Text, counted};
 use crate::plan::{GuardId, RollOptions, Undo};
@@ -52,16 +51,11 @@ impl<'a> Drafter<'a> {
     fn sound_nodes(&self, pool: &Pool) -> Vec<Text> {
         let view = self.snapshot.view(pool, self.history);
         let Some(good) = self.target_afterwards(pool) else { return Vec::new() };
-        let is_going_back = self.snapshot.cluster.target(pool).is_none_or(|current| !current.is_same(&good));
-        // A change that was only seen is dated by the group's last edit, which may be a later one.
-        let suspect_roll = view.roll.filter(|roll| is_going_back && roll.status != Status::Completed);
-        let suspect_since = suspect_roll.and_then(|roll| roll.started_at());
         let is_sound = |node: &&Node| {
             node.facts.created_at.is_some_and(|created_at| {
-                let is_suspect = suspect_since.is_some_and(|since| created_at >= since);
                 let is_fresh_failure =
                     view.health(node) == Health::Unhealthy && Some(created_at) >= view.timeline.changed_at();
-                view.timeline.ran(created_at, &good) && !is_suspect && !is_fresh_failure
+                view.timeline.ran(created_at, &good) && !is_fresh_failure
             })
         };
         view.nodes().iter().filter(is_sound).map(|node| node.id.clone()).collect()

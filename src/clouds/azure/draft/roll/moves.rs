@@ -5,7 +5,7 @@ use crate::clouds::azure::draft::restore::{describe, turns_os_upgrade_on};
 use crate::clouds::azure::draft::{Drafted, protected_note, wait};
 use crate::clouds::azure::image::Image;
 use crate::clouds::azure::read::{Snapshot, count};
-use crate::clouds::azure::steps::{Action, Batch, Change, ImageChange, Setting, keepsakes};
+use crate::clouds::azure::steps::{Action, Batch, Change, Goal, ImageChange, Setting, keepsakes};
 use crate::clouds::azure::wire::{Mode, Provisioning, RollingPolicy, Vm};
 use crate::clouds::pacing::{self, Whom};
 use crate::clouds::{PlanError, preview};
@@ -102,7 +102,9 @@ impl<'a> Roll<'a> {
         let set = self.set;
         self.draft.handles_running = true;
         match set.running() {
-            Some(_) if !self.repoints() => self.follow(&Action::FollowUpgrade { after: None }),
+            Some(_) if !self.repoints() => {
+                self.follow(&Action::FollowUpgrade { after: None, goal: self.goal() })
+            }
             Some(upgrade) => self.draft.steps.push(self.azure.cancel_step(&set.id, upgrade)?),
             None => {}
         }
@@ -175,6 +177,9 @@ impl<'a> Roll<'a> {
                 provisioned: (members.iter().filter(|_| options.include_current))
                     .filter_map(|id| Some((id.clone(), set.vm(id)?.provisioned_at()?)))
                     .collect(),
+                stopped: (batch.iter().filter(|member| member.health == Health::Stopped))
+                    .map(|member| member.id.clone())
+                    .collect(),
             });
             let disrupts = vec![Disruption::Named { group: group.id.clone(), members }];
             steps.push(Step { span: Span::Batch, disrupts, ..self.azure.write(&set.id, summary, &action)? });
@@ -223,7 +228,7 @@ impl<'a> Roll<'a> {
         settings.retain(|setting| !setting.holds_in(&set.model));
         let disruption = self.platform_roll(Some(&policy));
         self.write_model(settings, Some(disruption))?;
-        self.follow(&Action::FollowUpgrade { after: set.run() });
+        self.follow(&Action::FollowUpgrade { after: set.run(), goal: self.goal() });
         self.finish(Mode::Rolling)
     }
 
@@ -231,7 +236,7 @@ impl<'a> Roll<'a> {
         let disruption = self.platform_roll(None);
         self.write_model(Vec::new(), Some(disruption))?;
         self.draft.warnings.push("In Automatic mode Azure may take every instance down at once, and nothing can cancel that. --paced is the safe way.".into());
-        self.follow(&Action::FollowInstances);
+        self.follow(&Action::FollowInstances { goal: self.goal() });
         self.finish(Mode::Automatic)
     }
 
@@ -261,7 +266,9 @@ impl<'a> Roll<'a> {
             disrupts,
             ..self.azure.write(&set.id, summary, &Action::StartUpgrade { kind, after: set.run() })?
         });
-        self.follow(&Action::FollowUpgrade { after: set.run() });
+        // It takes every instance, so none is excused.
+        let goal = Goal { excused: Vec::new(), ..self.goal() };
+        self.follow(&Action::FollowUpgrade { after: set.run(), goal });
         Ok(self.draft)
     }
 
@@ -272,6 +279,20 @@ impl<'a> Roll<'a> {
             none if none.total() == 0 => disruption(self.set, self.due(), policy),
             some => some,
         }
+    }
+
+    fn goal(&self) -> Goal {
+        let stays = |vm: &Vm| {
+            if self.repoints() { self.runs_target(vm) } else { self.set.is_current(vm) == Some(true) }
+        };
+        let is_excused = |vm: &&Vm| match vm.health() {
+            Health::Stopped => true,
+            Health::Unhealthy => stays(vm),
+            _ => false,
+        };
+        let excused =
+            self.set.movable().filter(is_excused).filter_map(Vm::member_id).map(Text::new).collect();
+        Goal { image: Some(self.to.clone()), excused }
     }
 
     fn follow(&mut self, action: &Action) {

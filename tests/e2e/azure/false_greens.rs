@@ -1,0 +1,94 @@
+//! Replies that look like success, or like no trace of a write, and are not.
+
+use super::*;
+
+fn instances() -> When {
+    When::read().path("/virtualMachines?")
+}
+
+/// Runs `command`, and does something between its first write and the reply.
+fn meanwhile(world: &World, command: &str, interfere: impl FnOnce()) -> Output {
+    let first = world.fault(When::write().nth(1), Effect::HoldAfter);
+    let run = world.spawn(command);
+    first.wait_for_hits(1);
+    interfere();
+    first.clear();
+    run.finish()
+}
+
+#[test]
+fn a_completed_upgrade_whose_instances_are_unhealthy_is_trouble() {
+    let world = web("mode = 'rolling', size = 2");
+    let sicken = || _ = world.fault(instances(), Effect::replace("State/healthy", "State/unhealthy"));
+    meanwhile(&world, "repoint web --to 2.0.0 --roll --yes", sicken).exits(3).says("2 instances unhealthy");
+    assert_eq!(set(&world, "web")["upgrade"], "Completed");
+}
+
+#[test]
+fn an_upgrade_during_which_the_old_image_was_put_back_is_trouble() {
+    let world = web("mode = 'rolling', size = 2, batch_time = '1000h'");
+    let roll = world.spawn("repoint web --to 2.0.0 --roll --yes");
+    roll.wait_for("0 of 2 upgraded");
+    let reads = world.fault(When::read().path("rollingUpgrades/latest"), Effect::HoldBefore);
+    reads.wait_for_hits(1);
+    meddle(&world, "web", "finish");
+    world.meddle("azure", json!({ "set": "web", "action": "repoint", "to": "1.0.0" }));
+    meddle(&world, "web", "finish");
+    reads.clear();
+    roll.finish().exits(3).says("from 2.0.0 to 1.0.0");
+}
+
+#[test]
+fn a_lost_update_in_place_is_in_doubt_where_statuses_carry_no_time() {
+    let world = web("size = 2");
+    world.fault(instances(), Effect::replace("\"time\"", "\"absent\""));
+    let first = world.fault(When::write().nth(1), Effect::HoldAfter);
+    let roll = world.spawn("roll web --include-current --yes");
+    first.wait_for_hits(1);
+    roll.kill();
+    first.discard();
+    crate::support::eventually("the batch has ended", || {
+        each_instance(&set(&world, "web"), "busy") == [false; 2]
+    });
+    world.run("resume --yes").exits(5).says("in-doubt");
+    assert_eq!(writes(&world), ["POST manualupgrade 0"]);
+}
+
+#[test]
+fn a_set_with_capacity_and_no_instance_up_is_not_settled() {
+    for (state, is_listed, phase) in
+        [("Updating", false, "pending"), ("Succeeded", false, "degraded"), ("Deleting", true, "degraded")]
+    {
+        let world = web("size = 2");
+        if !is_listed {
+            world.fault(instances(), Effect::canned(200, json!({ "value": [] })));
+        }
+        let model = |state| format!("\"provisioningState\":\"{state}\"");
+        for path in ["/virtualMachineScaleSets?", "/web?"] {
+            world.fault(When::read().path(path), Effect::replace(&model("Succeeded"), &model(state)));
+        }
+        assert_eq!(world.group("web")["phase"], phase, "{state}");
+    }
+    assert_eq!(web("size = 0").group("web")["phase"], "settled");
+}
+
+#[test]
+fn only_an_instance_that_was_stopped_before_its_batch_may_come_back_stopped() {
+    let world = web(SAVED);
+    world.configure("stall_after = '1m'");
+    let stop = || _ = world.fault(instances(), Effect::replace("PowerState/running", "PowerState/stopped"));
+    meanwhile(&world, "roll web --yes", stop).exits(3).says("came back stopped");
+    assert_eq!(writes(&world), ["POST manualupgrade 0"]);
+
+    let world = web(&format!("{SAVED}, stopped = [1]"));
+    world.run("roll web --yes").success();
+}
+
+#[test]
+fn an_instance_that_does_not_say_whether_it_is_current_is_judged_by_its_image() {
+    let world = web(&format!("{SAVED}, size = 2"));
+    world.fault(instances(), Effect::replace("latestModelApplied", "absent"));
+    world.run("roll web --yes").success();
+    world.run("roll web --yes").success().says("No instance of web needs moving");
+    assert_eq!(writes(&world), ["POST manualupgrade 0", "POST manualupgrade 1"]);
+}

@@ -1,0 +1,63 @@
+//! Replies that look like success, or like nothing to worry about, and are not.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Effect, When};
+
+/// AKS echoes no targets. Without `scope`, nothing in a roll says what it takes.
+fn without_scope(keys: &str) -> World {
+    let groups = "groups = [{ name = 'web', nodes = 4 }, { name = 'api', nodes = 2 }]";
+    let world = ocean(&format!("flavour = 'aks'\nimage = '1.31.2'\n{groups}\n{keys}"));
+    world.fault(When::read().path("/roll"), Effect::replace("\"scope\"", "\"absent\""));
+    world
+}
+
+#[test]
+fn a_roll_that_states_no_scope_takes_the_groups_in_its_comment_or_of_its_nodes() {
+    let ours = without_scope("batch_time = '1000h'");
+    ours.run("roll web --no-wait --yes").success();
+    for world in [ours, without_scope(WEB_ROLLING)] {
+        let status = world.run("status -o json").success();
+        assert_eq!([&status.group("web")["phase"], &status.group("api")["phase"]], ["rolling", "settled"]);
+        world.run("cancel api --yes").success().says("Nothing to cancel");
+        assert_eq!(statuses(&world), ["IN_PROGRESS"]);
+    }
+}
+
+#[test]
+fn a_completed_roll_whose_new_nodes_are_unhealthy_is_trouble() {
+    let world = ocean("");
+    let held = world.fault(When::write(), Effect::HoldAfter);
+    let roll = world.spawn("roll web --yes");
+    held.wait_for_hits(1);
+    world.fault(When::read().path("/nodes"), Effect::replace("\"Registered\"", "\"Failed\""));
+    held.clear();
+    roll.finish().exits(3).says("4 new nodes unhealthy");
+}
+
+#[test]
+fn a_roll_during_which_the_old_image_was_put_back_is_trouble() {
+    let world = ocean("batch_time = '1000h'");
+    let roll = world.spawn("repoint web --to ami-2 --roll --yes");
+    eventually("the roll begins", || statuses(&world) == ["IN_PROGRESS"]);
+    world.meddle("spot", json!({ "group": "web", "image": "ami-1" }));
+    release(&world);
+    roll.finish().exits(3).says("from ami-2 to ami-1");
+}
+
+#[test]
+fn a_refused_list_of_aws_clusters_is_no_empty_account() {
+    let refusal =
+        || Effect::canned(400, json!({ "response": { "errors": [{ "code": "X", "message": "No." }] } }));
+    let world = ocean("");
+    world.fault(When::read().path("/ocean/aws/k8s/cluster?"), refusal());
+    world.run("status --check").exits(6);
+
+    // An account on another cloud may well refuse it, and an account on AWS the others.
+    for (flavour, refused) in [("ecs", "/ocean/aws/k8s/"), ("aws", "/ocean/gcp/")] {
+        let world = ocean(&format!("flavour = '{flavour}'"));
+        world.fault(When::read().path(refused), refusal());
+        world.run("status --check").success().says("web");
+    }
+}
