@@ -192,7 +192,7 @@ pub struct RollFlags {
     /// Start the platform's rollout and do not follow it
     #[arg(long, conflicts_with_all = ["paced", "queue"])]
     no_wait: bool,
-    /// On Ocean, evict pods even where that breaks a disruption budget
+    /// On Ocean, EKS and GKE, evict pods even where that breaks a disruption budget
     #[arg(long)]
     ignore_pdb: bool,
 }

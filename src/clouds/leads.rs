@@ -49,10 +49,15 @@ impl Pasted {
         &self.squeezed
     }
 
-    /// The first of `known` that it fits, with the names that it holds.
-    pub fn lead(&self, known: &[Known], patterns: &Patterns) -> Option<Lead> {
+    /// The first of `known` that it fits.
+    pub fn first_of<'a>(&self, known: &'a [Known]) -> Option<&'a Known> {
         let fits = |phrases: &&[&str]| phrases.iter().all(|phrase| self.says(phrase));
-        let known = known.iter().find(|known| known.wordings.iter().any(fits))?;
+        known.iter().find(|known| known.wordings.iter().any(fits))
+    }
+
+    /// The same, with the names that it holds.
+    pub fn lead(&self, known: &[Known], patterns: &Patterns) -> Option<Lead> {
+        let known = self.first_of(known)?;
         let mut mentions = Vec::new();
         for (what, pattern) in patterns.compiled().iter().filter(|(what, _)| known.mentions.contains(what)) {
             for name in pattern.captures_iter(&self.squeezed).filter_map(|found| found.get(1)) {

@@ -1,6 +1,7 @@
 //! Keeps slow-changing answers for a while, so that polling does not ask for them each time.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::hash::Hash;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -16,16 +17,22 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     }
 
     pub async fn get(&self, key: K, fetch: impl Future<Output = V>) -> V {
+        let Ok(value) = self.try_get(key, async { Ok::<_, Infallible>(fetch.await) }).await;
+        value
+    }
+
+    /// A failure is not kept.
+    pub async fn try_get<E>(&self, key: K, fetch: impl Future<Output = Result<V, E>>) -> Result<V, E> {
         let entries = || self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         let kept =
             entries().get(&key).filter(|(at, _)| at.elapsed() < self.life).map(|(_, value)| value.clone());
         if let Some(value) = kept {
-            return value;
+            return Ok(value);
         }
-        let value = fetch.await;
+        let value = fetch.await?;
         let mut entries = entries();
         entries.retain(|_, (at, _)| at.elapsed() < self.life);
         entries.insert(key, (Instant::now(), value.clone()));
-        value
+        Ok(value)
     }
 }

@@ -28,6 +28,9 @@ impl Undo {
 impl Turn {
     /// Each change of target, as `old ARROW new`; with none, the target that members are moved to.
     pub fn moves(&self, arrow: &str) -> Vec<String> {
+        if let Some((from, to)) = &self.draft.journey {
+            return vec![format!("{from} {arrow} {to}")];
+        }
         let retargets = self.steps().iter().flat_map(|step| &step.retargets);
         let words = retargets.map(|retarget| {
             let group = self.draft.groups.iter().find(|group| group.id == retarget.group);

@@ -18,6 +18,8 @@ pub struct Draft {
     /// What the steps rely on, by name: `("target", "1.41.0")`. If a value differs when the order is drafted
     /// again, the `changed` guard refuses. Leave out whatever moves with progress or autoscaling.
     pub basis: BTreeMap<Text, Text>,
+    /// From what to what, where the labels of the steps' retargets would mislead or there are none to give.
+    pub journey: Option<(Text, Text)>,
     pub pace: Pace,
     /// A running rollout is no obstacle, because the steps stop it or do not disturb it.
     pub handles_running: bool,

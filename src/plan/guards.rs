@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 use super::{Disruption, Effect, Intent, Step, Turn};
-use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Percent, Text, count, counted};
+use crate::fleet::{Group, GuardLevel, HealthSignal, Kind, Owner, Percent, Text, count, counted};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter, EnumString, IntoStaticStr,
@@ -122,10 +122,10 @@ pub fn check(turn: &Turn) -> Vec<Refusal> {
     }));
     for group in &draft.groups {
         // A roll with nothing left to start must still not pass for done while another runs.
-        let minds = acts || matches!(intent, Intent::Roll(_) | Intent::Repoint { roll: Some(_) });
+        let moves_forward = matches!(intent, Intent::Roll(_) | Intent::Repoint { roll: Some(_) });
+        let minds = acts || moves_forward;
         if let Some(rollout) = group.busy_with().filter(|_| minds && !waits && !draft.handles_running) {
-            let way =
-                if intent.roll_options().is_some() { "add --queue to wait for it" } else { "wait for it" };
+            let way = if moves_forward { "add --queue to wait for it" } else { "wait for it" };
             let must_end = group.running().is_some_and(|running| !running.can_be_cancelled);
             let other_way = if must_end { "" } else { ", or cancel it first" };
             let message = format!("{} is busy with {rollout}; {way}{other_way}", group.name);
@@ -138,6 +138,9 @@ pub fn check(turn: &Turn) -> Vec<Refusal> {
             );
             found.push(Refusal::new(GuardId::Owned, message));
         }
+        if *intent == Intent::Cancel && !acts && steps.is_empty() && draft.refusals.is_empty() {
+            found.extend(beneath_a_pool(group));
+        }
         let shortfall = capacity(intent, group, steps, policy);
         // Members are down now for the rollout ahead. The question is asked again when that has ended.
         found
@@ -146,6 +149,17 @@ pub fn check(turn: &Turn) -> Vec<Refusal> {
     }
     found.retain(|refusal| !draft.waived.contains(&refusal.guard));
     found
+}
+
+/// A pool replaces nodes with no rollout on the group beneath it, so finding none there proves nothing.
+fn beneath_a_pool(group: &Group) -> Option<Refusal> {
+    let is_pool = |owner: &&Owner| matches!(owner, Owner::Aks | Owner::Gke | Owner::Eks);
+    let owner = group.owner.as_ref().filter(is_pool).filter(|_| group.kind != Kind::NodePool)?;
+    let message = format!(
+        "{} belongs to {owner}, whose upgrades cannot be seen or stopped here, so one may be running; go to its node pool",
+        group.name
+    );
+    Some(Refusal::new(GuardId::Owned, message))
 }
 
 /// The objections to sending one step now, given a read made just before.

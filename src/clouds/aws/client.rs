@@ -26,7 +26,7 @@ use crate::fleet::{Group, History, ResourceId, Target, TargetChoice, TargetDiff,
 use crate::http::{Error, ErrorKind, Reader, Reply, Request, Result};
 use crate::plan::{Draft, Order, Step, StepKind};
 
-/// For what never changes, but may have been unreadable when it was asked for.
+/// For what never changes. It is let go in time, so that what was deleted takes no room.
 const KEPT: Duration = Duration::from_secs(600);
 
 pub struct Aws {
@@ -143,7 +143,7 @@ impl Cloud for Aws {
     async fn read(&self, id: &ResourceId, reading: Reading<'_>) -> Result<Vec<Group>> {
         let extras = if reading.thorough { Extras::All } else { Extras::Needed };
         Ok(vec![match Id::parse(id.as_str())? {
-            Id::Group(id) => self.snapshot(&id, extras).await?.group(),
+            Id::Group(id) => self.snapshot(&id, extras).await?.judged()?,
             Id::Pool(id) => self.pool(&id, extras).await?.group(),
         }])
     }

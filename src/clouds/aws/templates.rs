@@ -247,19 +247,15 @@ impl Resolved {
 }
 
 impl Aws {
-    /// `None` for an alias whose template is gone, or may not be read.
-    pub(super) async fn resolve(&self, region: &Region, spec: &Spec) -> Result<Option<Resolved>> {
+    /// Fails only for an alias.
+    pub(super) async fn resolve(&self, region: &Region, spec: &Spec) -> Result<Resolved> {
         let read = self.api.template_version(region, &spec.template, spec.version);
         if spec.version.number().is_some() {
             // A version never changes, and its number is known even if it cannot be read.
-            let is_parameter =
-                async { optional(read).await.is_some_and(|version| version.has_parameter_image()) };
-            let has_parameter_image = self.parameter_images.get(spec.clone(), is_parameter).await;
-            return Ok(Some(Resolved { numbered: spec.clone(), has_parameter_image }));
+            let is_parameter = async { read.await.map(|version| version.has_parameter_image()) };
+            let is_parameter = optional(self.parameter_images.try_get(spec.clone(), is_parameter)).await;
+            return Ok(Resolved { numbered: spec.clone(), has_parameter_image: is_parameter == Some(true) });
         }
-        match read.await {
-            Err(error) if matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound) => Ok(None),
-            read => Ok(Resolved::of(&read?)),
-        }
+        Resolved::of(&read.await?).ok_or_else(|| Error::garbled(format!("{spec} has no version number")))
     }
 }

@@ -7,10 +7,10 @@ use super::arm::found;
 use super::findings::{self, kinds};
 use super::ids::{ArmId, ArmKind};
 use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
-use super::read::{Snapshot, count};
+use super::read::Snapshot;
 use super::wire::{Mode, Reference};
 use crate::clouds::{Inspection, Lead, Mention, pools};
-use crate::fleet::{Finding, Group, History, Remedy, Shown, Text};
+use crate::fleet::{Finding, Group, History, Remedy, Shown, Text, count};
 use crate::http::Result;
 
 impl Azure {

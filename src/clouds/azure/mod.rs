@@ -28,6 +28,7 @@ use super::{
     Cloud, Connection, Inspection, Lead, Listing, Login, Observation, Pasted, PlanError, Prepared, Probe,
     Provider, Reading, Receipt, Sent,
 };
+use crate::clouds::memo::Memo;
 use crate::config::SourceConfig;
 use crate::fleet::{CloudName, FindingKind, Group, History, Kind, Resource, ResourceId, TargetChoice, Text};
 use crate::http::{Error, ErrorKind, Reply, Result};
@@ -49,6 +50,7 @@ impl Provider for AzureProvider {
             config: config.clone(),
             throttles,
             memory: Mutex::default(),
+            writes: Memo::new(config.timing.scale.real(read::WRITES_KEPT)),
             census: tokio::sync::Mutex::default(),
         })
     }
@@ -79,6 +81,7 @@ pub struct Azure {
     config: SourceConfig,
     throttles: Throttles,
     memory: Mutex<read::Memory>,
+    writes: Memo<ResourceId, Arc<[read::Write]>>,
     /// When Resource Graph was last asked, and what it said if it answered.
     census: tokio::sync::Mutex<Option<(Instant, Option<Arc<read::Census>>)>>,
 }

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::findings::kinds;
+use crate::clouds::leads::Known;
 use crate::clouds::{Lead, Mention, Pasted, pools};
-use crate::fleet::{FindingKind, Text};
+use crate::fleet::Text;
 
 pub const SUBSCRIPTION: &str = "subscription";
 pub const RESOURCE_GROUP: &str = "resource group";
@@ -20,93 +21,101 @@ pub const POOL: &str = "AKS node pool";
 pub const NEEDS_MANUAL_MODE: &str =
     "Azure refused manualUpgrade, because the scale set is not in Manual mode.";
 
-struct Known {
-    /// Any one of these lists, whole.
-    phrases: &'static [&'static [&'static str]],
-    kind: &'static FindingKind,
-    summary: &'static str,
-}
+/// Any error may name any of them.
+const RESOURCES: &[&str] = &[SCALE_SET, VM, NIC, POOL, CLUSTER, RESOURCE_GROUP, SUBSCRIPTION];
 
 static KNOWN: &[Known] = &[
     Known {
-        phrases: &[
+        wordings: &[
             &["since the VM is marked for deletion"],
             &["OperationNotAllowed", "on VM", "marked for deletion"],
         ],
         kind: &kinds::MARKED_FOR_DELETION,
         summary: "Azure refused the change, because the VM is marked for deletion.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[
+        wordings: &[
             &["not allowed while there is a Rolling Upgrade in progress"],
             &["OperationNotAllowed", "Rolling Upgrade in progress"],
         ],
         kind: &kinds::UPGRADE_BLOCKS_WRITE,
         summary: "Azure refused the write, because a rolling upgrade was running.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["health probe or health extension was not provided"]],
+        wordings: &[&["health probe or health extension was not provided"]],
         kind: &kinds::NO_HEALTH_SIGNAL,
         summary: "Azure refused the update, because it would have left a Rolling set with no health probe or extension.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["must have all VM instances upgraded to same Platform Image"]],
+        wordings: &[&["must have all VM instances upgraded to same Platform Image"]],
         kind: &kinds::MODE_CONFLICT,
         summary: "Azure refused the image change, because automatic OS upgrade is on.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["manualUpgrade", "is only allowed on"]],
+        wordings: &[&["manualUpgrade", "is only allowed on"]],
         kind: &kinds::MODE_CONFLICT,
         summary: NEEDS_MANUAL_MODE,
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[
+        wordings: &[
             &["MaxUnhealthyUpgradedInstancePercentExceeded"],
             &["exceeding the MaxUnhealthyUpgradedInstancePercent"],
         ],
         kind: &kinds::UPGRADED_UNHEALTHY,
         summary: "The rolling upgrade failed, because too many upgraded instances were unhealthy.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["MaxUnhealthyInstancePercentExceeded"], &["exceeding the MaxUnhealthyInstancePercent"]],
+        wordings: &[&["MaxUnhealthyInstancePercentExceeded"], &["exceeding the MaxUnhealthyInstancePercent"]],
         kind: &kinds::ALREADY_UNHEALTHY,
         summary: "The rolling upgrade could not go on, because too much of the set was unhealthy.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["has reached its limit of 10 models"]],
+        wordings: &[&["has reached its limit of 10 models"]],
         kind: &kinds::MODEL_LIMIT,
         summary: "Azure refused the change, because the scale set has reached its limit of 10 models.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[&["Drain node", "evict"], &["PodDrainFailure"], &["UpgradeFailed", "disruption budget"]],
+        wordings: &[&["Drain node", "evict"], &["PodDrainFailure"], &["UpgradeFailed", "disruption budget"]],
         kind: &pools::DRAIN_BLOCKED,
         summary: "AKS could not drain a node, because a pod would not leave it.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[
+        wordings: &[
             &["OperationNotAllowed", "there's an in progress", "pool"],
             &["OperationNotAllowed", "there's an in-progress", "pool"],
         ],
         kind: &pools::OPERATION,
         summary: "AKS refused the change, because another operation on the node pool was running.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[
+        wordings: &[
             &["VMExtensionProvisioning"],
             &["Provisioning of VM extension", "has timed out"],
             &["VM has reported a failure when processing extension"],
         ],
         kind: &kinds::EXTENSION_FAILED,
         summary: "A VM extension failed or timed out.",
+        mentions: RESOURCES,
     },
     Known {
-        phrases: &[
+        wordings: &[
             &["too many requests have been received for this subscription"],
             &["TooManyRequests", "GetVMScaleSet"],
             &["SubscriptionRequestsThrottled"],
         ],
         kind: &kinds::READ_THROTTLED,
         summary: "Azure throttled the call, because the subscription's request budget was spent.",
+        mentions: RESOURCES,
     },
 ];
 
@@ -152,11 +161,9 @@ static EXTENSION: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?i-u)extension["']([\w.-]+)["']"#).ok());
 
 pub fn recognise(error: &Pasted) -> Option<Lead> {
-    let known = KNOWN
-        .iter()
-        .find(|known| known.phrases.iter().any(|all| all.iter().all(|phrase| error.says(phrase))))?;
+    let known = error.first_of(KNOWN)?;
     let mut mentions: Vec<Mention> = Vec::new();
-    for (what, pattern) in NAMES.iter() {
+    for (what, pattern) in NAMES.iter().filter(|(what, _)| known.mentions.contains(what)) {
         for found in pattern.captures_iter(error.squeezed()) {
             let unquoted = found.get(2).and_then(|name| {
                 let end = error.prose_begins(name.range(), AFTER_AN_ID).unwrap_or(name.end());

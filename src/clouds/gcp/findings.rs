@@ -11,8 +11,8 @@ use super::settings::{Release, Replacement};
 use super::vm::Vm;
 use super::wire::{Activity, Notice, PastError};
 use crate::fleet::{
-    Finding, FindingKind, Group, Health, OwnState, Recollection, Remedy, Shown, Standing, Text, counted,
-    elapsed, tally,
+    Finding, FindingKind, Group, Health, OwnState, Owner, Recollection, Remedy, Shown, Standing, Text,
+    counted, elapsed, tally,
 };
 
 const STOCKOUT: &str = "ZONE_RESOURCE_POOL_EXHAUSTED";
@@ -186,7 +186,9 @@ pub fn longer_delay(manager: &Manager) -> Option<u32> {
 fn saved_not_rolling(snapshot: &Snapshot, group: &Group, memory: &Recollection) -> Option<Finding> {
     let outdated = snapshot.having(Standing::Outdated).count();
     let own = memory.own.as_ref().map(|own| own.state);
+    // GKE moves its nodes one by one, and between two the group looks at rest.
     if outdated == 0
+        || group.owner == Some(Owner::Gke)
         || group.rollout.is_some()
         || own == Some(OwnState::Pacing)
         || !snapshot.vms.iter().all(Vm::is_idle)

@@ -251,3 +251,38 @@ fn resume_does_not_take_a_colleagues_refresh_for_its_own() {
     world.run("resume --yes").says("was not made").says("busy");
     assert_eq!(world.writes().len(), 1);
 }
+
+#[test]
+fn a_repeated_rollback_of_a_parameter_image_replaces_nothing() {
+    let world = web(&format!("parameter_image = true, {STUCK}"));
+    world.run("rollback web --yes").success();
+    let sent = writes(&world);
+    world.run("rollback web --yes").success().says("no instance to move to v1");
+    assert_eq!(writes(&world), sent);
+    world.run("rollback web --include-current --dry-run").success().says("refresh to v1");
+}
+
+#[test]
+fn a_repoint_that_can_replace_no_instance_names_those_it_skips() {
+    let world = web("protected = 4");
+    world.run("repoint web --to 2 --roll --yes").success().says("Skips 4 instances");
+    assert_eq!(writes(&world), ["UpdateAutoScalingGroup"]);
+}
+
+#[test]
+fn a_cancel_says_when_it_is_a_rollback_that_it_stops() {
+    still_web(r#"size = 10, boot = "20m", refresh = { to = 2, began = "70m", rolled_back_after = "65m" }"#)
+        .run("cancel web --dry-run")
+        .success()
+        .says("stops the rollback")
+        .never_says("Cancel is not rollback");
+}
+
+#[test]
+fn a_group_too_small_to_terminate_first_is_warned_of() {
+    let plan = |size| {
+        web(&format!("size = {size}, terminate_first = true")).run("repoint web --to 2 --roll --dry-run")
+    };
+    plan(1).success().says("launching first").says("policy asks to terminate first");
+    plan(5).success().says("terminating first").never_says("policy asks to terminate first");
+}

@@ -23,6 +23,7 @@ fn without_rights_on_eks_the_group_is_shown_and_guarded() {
     let row = rows(&world).remove(0);
     assert_eq!([&row["kind"], &row["owner"], &row["phase"]], ["auto-scaling-group", "eks", "settled"]);
     world.run(&format!("repoint {} --to 6 --yes", row["name"])).exits(5).says("owned");
+    world.run(&format!("cancel {} --yes", row["name"])).exits(5).says("belongs to eks");
     world.assert_no_writes();
 }
 
@@ -52,6 +53,7 @@ fn a_running_update_shows_its_progress_and_cannot_be_cancelled() {
         .exits(5)
         .says("busy")
         .never_says("cancel it first")
+        .never_says("--queue")
         .never_says("rolltop cancel");
     world.assert_no_writes();
 }
@@ -74,8 +76,10 @@ fn a_pool_with_no_template_goes_to_a_release_and_never_to_another_kubernetes() {
     world.run("repoint workers --to 2 --roll --yes").exits(2).says("AMI release");
     world
         .run("repoint workers --to 1.33.9-20260120 --roll --yes")
-        .exits(1)
-        .says("not valid for Kubernetes version 1.32");
+        .exits(5)
+        .says("no release of Kubernetes 1.32");
+    world.run("repoint workers --to 1.32.3-20251001 --roll --yes").exits(5).says("earlier release");
+    world.assert_no_writes();
     world.run("repoint workers --to 1.32.9-20260120 --roll --yes").success().says("release_version");
     world.run("wait workers=1.32.9-20260120").success();
     assert_eq!(pool_truth(&world)["kubernetes"], "1.32");
@@ -164,4 +168,37 @@ fn neither_a_lost_reply_nor_a_kill_makes_a_second_update() {
     held.discard();
     world.run("resume --yes").success();
     assert_eq!((&pool_truth(&world)["version"], world.writes().len()), (&json!(3), 2));
+}
+
+#[test]
+fn the_target_line_names_a_release_that_changes_under_the_same_template() {
+    let plan = workers("").run("repoint workers --to 1.32.10-20260220 --roll --dry-run").success();
+    plan.says("1.32.3-20251104 -> ").never_says("v1 -> v1");
+}
+
+#[test]
+fn a_bottlerocket_release_is_not_taken_for_a_kubernetes_version() {
+    let world = workers("versions = 0");
+    world.fault(
+        When::read().path("/node-groups/"),
+        Effect::replace(r#""amiType":""#, r#""amiType":"BOTTLEROCKET_"#),
+    );
+    world.run("repoint workers --to 1.52.0-0a1b2c3d --roll --dry-run").success();
+    world.run("repoint workers --to 1.31.0-0a1b2c3d --roll --dry-run").exits(5).says("earlier release");
+}
+
+#[test]
+fn spare_nodes_are_not_counted_as_replaced() {
+    workers(UPDATING).run("rollback workers --yes").exits(5).says("replaces 3 of 3");
+}
+
+#[test]
+fn an_update_that_succeeds_and_leaves_nodes_unhealthy_exits_3() {
+    let world = workers("");
+    let held = world.fault(When::write(), Effect::HoldAfter);
+    let roll = world.spawn("repoint workers --to 2 --roll --yes");
+    held.wait_for_hits(1);
+    world.fault(action("DescribeAutoScalingGroups"), Effect::replace(">Healthy<", ">Unhealthy<"));
+    held.clear();
+    roll.finish().exits(3).says("3 unhealthy nodes");
 }

@@ -46,7 +46,10 @@ fn what_cannot_be_known_is_null() {
     assert_eq!(web("parameter_image = true").group("web")["members"]["on_target"], Value::Null);
     let world = web(r#"version = "$Latest", running = 1"#);
     let denied = world.fault(action("DescribeLaunchTemplateVersions"), Effect::FORBIDDEN);
-    assert_eq!(world.group("web")["members"]["on_target"], Value::Null);
+    let status = world.run("status -o json").exits(6).says("DescribeLaunchTemplateVersions");
+    assert_eq!(status.group("web")["phase"], "unknown");
+    assert_ne!(world.run("wait web --timeout 1s").code, Some(0));
+    world.run("cancel web --yes").success();
     world.run("roll web --yes").exits(5).says("unreadable");
     denied.clear();
     world.fault(action("DescribeLaunchTemplateVersions"), Effect::SERVER_ERROR);
@@ -133,4 +136,20 @@ fn the_demo_has_aws_rows_and_still_fits_a_screen() {
         [&status.group("batch-workers")["phase"], &status.group("payments")["phase"]],
         ["pending", "failed"]
     );
+}
+
+#[test]
+fn a_version_that_could_not_be_read_is_asked_for_again() {
+    let world = web("parameter_image = true");
+    world.fault(action("DescribeLaunchTemplateVersions").nth(1), Effect::FORBIDDEN);
+    world.run("wait web").success();
+    assert!(world.requests(action("DescribeLaunchTemplateVersions")).len() > 1);
+}
+
+#[test]
+fn a_group_with_no_instance_in_service_is_degraded() {
+    let world = web("");
+    world.fault(When::read(), Effect::replace("InService", "Pending:Wait"));
+    world.run("status --check").exits(3).says("degraded");
+    world.run("show web").says("No instance is in service").says("Pending:Wait");
 }

@@ -41,6 +41,7 @@ fn without_aks_its_sets_stay_visible_and_guarded() {
         assert_eq!([&status.group(NODES)["owner"], &status.group(NODES)["phase"]], ["aks", "pending"]);
         assert_eq!(status.group("web")["phase"], "settled");
         world.run(&format!("roll {NODES} --yes")).exits(5).says("owned");
+        world.run(&format!("cancel {NODES} --yes")).exits(5).says("belongs to aks");
         world.assert_no_writes();
     }
 }
@@ -135,4 +136,14 @@ fn a_pasted_operation_in_progress_is_checked_against_the_pool() {
     recover(&world, &pasted, "").exits(5).says("still busy");
     recover(&apps("size = 1"), &pasted, "").success().says("Nothing to do");
     assert_eq!(world.writes().len(), 1);
+}
+
+#[test]
+fn a_roll_to_an_image_that_aks_does_not_name_says_so() {
+    for effect in [Effect::FORBIDDEN, not_found()] {
+        let world = apps("size = 2");
+        world.fault(When::read().path("upgradeProfiles"), effect);
+        world.run("roll apps --yes").success().says("-> unknown").says("did not say").never_says("as saved");
+        assert_eq!(each_instance(&pool(&world), "version"), [NEWEST; 2]);
+    }
 }

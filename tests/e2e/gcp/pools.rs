@@ -197,3 +197,35 @@ fn the_scenario_has_a_pool_in_each_state() {
         ["rolling", "stalled", "failed"]
     );
 }
+
+#[test]
+fn the_group_beneath_an_unreadable_pool_is_neither_cancelled_nor_called_forgotten() {
+    let world = World::new(&format!(
+        "gcp.serves = 'no-gke'\ngcp.pool = [{{ name = 'general', size = 4, {UPGRADING} }}]"
+    ));
+    let row = world.run("status -o json").json()["groups"][0].clone();
+    assert_eq!((&row["phase"], finding_ids(&row)), (&json!("pending"), vec![]));
+    world.run(&format!("cancel {} --yes", row["name"])).exits(5).says("belongs to gke");
+    world.assert_no_writes();
+}
+
+#[test]
+fn a_rollback_that_was_cancelled_is_not_rolled_back() {
+    let world = pool("to = '1.34.1', updated = 2, upgrade = 'cancelled', node_time = '10h'");
+    world.run("rollback general --no-wait --yes").success();
+    world.run("cancel general --yes").success();
+    eventually("it has stopped", || upgrades(&world)[1]["status"] == "aborted");
+    world.run("rollback general --yes").exits(5).says("did not finish").says("--cluster-version 1.33.5");
+    assert_eq!(world.writes().len(), 2);
+}
+
+#[test]
+fn a_rollback_drops_no_flag_in_silence_and_force_takes_an_override() {
+    let world = pool("to = '1.34.1', updated = 1, upgrade = 'cancelled', node_time = '5s'");
+    world.run("rollback general --paced --yes").exits(5).says("--paced does not apply");
+    world.run("rollback general --batch 3 --dry-run").success().says("not by --batch");
+    world.run("rollback general --ignore-pdb --yes").exits(5).says("disruption-budget");
+    world.assert_no_writes();
+    world.run("rollback general --ignore-pdb --override disruption-budget --reason agreed --yes").success();
+    assert_eq!(world.writes()[0].json()["respectPdb"], false);
+}

@@ -62,6 +62,7 @@ fn ecs_and_gke_are_repointed_and_rolled_back_node_by_node() {
 fn aks_has_no_image_to_repoint_or_go_back_to() {
     let world = flavour("aks", "1.31.2", "");
     world.run("repoint web --to 1.32.0 --yes").exits(5).says("unsupported");
+    world.run("rollback web --yes").exits(5).says("unsupported");
     world.run("rollback web --to 1.30.0 --yes").exits(5).says("unsupported");
     world.assert_no_writes();
 }

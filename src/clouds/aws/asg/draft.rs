@@ -8,9 +8,9 @@ use crate::clouds::PlanError;
 use crate::clouds::aws::client::{Action, Aws};
 use crate::clouds::aws::ids::GroupId;
 use crate::clouds::aws::templates::{Resolved, Spec};
-use crate::fleet::{Group, Target, Text};
+use crate::fleet::{Group, Health, Standing, Target, Text};
 use crate::http::{Error, ErrorKind};
-use crate::plan::{Destination, Disruption, Draft, GuardId, Intent, Retarget, RollOptions, Span, Step, Undo};
+use crate::plan::{Destination, Draft, GuardId, Intent, Retarget, RollOptions, Span, Step, Undo};
 
 pub(super) struct Drafter<'a> {
     aws: &'a Aws,
@@ -174,10 +174,10 @@ impl Drafter<'_> {
 
     fn cancel_step(&self, refresh: &Refresh, at_once: bool) -> Result<Step, PlanError> {
         let task = Task::Cancel { refresh: Some(refresh.id.clone()), at_once };
-        Ok(Step {
-            before: Some(refresh.describe().into()),
-            ..self.step(format!("cancel the refresh {}", refresh.id), task)?
-        })
+        let verb =
+            if refresh.status() == Status::RollbackInProgress { "stop the rollback of" } else { "cancel" };
+        let step = self.step(format!("{verb} the refresh {}", refresh.id), task)?;
+        Ok(Step { before: Some(refresh.describe().into()), ..step })
     }
 
     fn cancel(&mut self) -> Result<(), PlanError> {
@@ -187,6 +187,7 @@ impl Drafter<'_> {
             self.note(format!("No refresh of {} is left to cancel.", self.group.name));
             return Ok(());
         };
+        let is_going_back = refresh.status() == Status::RollbackInProgress;
         self.draft.steps.push(self.cancel_step(refresh, false)?);
         self.draft.rely_on("refresh", &refresh.id);
         let again = self.snapshot.heading().spec().map(|spec| self.command("repoint --roll", &spec));
@@ -194,7 +195,10 @@ impl Drafter<'_> {
             Undo::By(again.unwrap_or_else(|| format!("rolltop roll {}", self.group.name)).into());
         let saved = self.snapshot.target_of(&self.saved()).map(|target| target.label).unwrap_or_default();
         self.draft.leaves.push(format!("{} launches {saved} when it scales out.", self.group.name).into());
-        self.warn("Cancel is not rollback: instances already replaced stay as they are, and Auto Scaling cannot roll this refresh back afterwards.");
+        self.warn(match is_going_back {
+            true => "This stops the rollback that is running: instances not yet put back stay on the version that it is undoing.",
+            false => "Cancel is not rollback: instances already replaced stay as they are, and Auto Scaling cannot roll this refresh back afterwards.",
+        });
         Ok(())
     }
 
@@ -266,15 +270,7 @@ impl Drafter<'_> {
             Some((refresh, Status::InProgress | Status::Baking))
                 if plain && self.platform_can_return_to(&spec) =>
             {
-                let due = self.due(&saved, false);
-                let (at_once, surge) = refresh.bounds().batch(self.size());
-                let disruption = Disruption::Platform {
-                    group: self.group.id.clone(),
-                    total: due.total.max(1),
-                    serving: due.serving,
-                    at_once,
-                    surge,
-                };
+                let disruption = self.disruption(self.due(&saved, false), refresh.bounds());
                 let task = Task::RollBack { refresh: refresh.id.clone(), saved };
                 let step =
                     self.step(format!("have Auto Scaling roll the refresh back to v{}", spec.version), task)?;
@@ -305,7 +301,15 @@ impl Drafter<'_> {
                     self.repoint(&spec, spec.version.number())?;
                 }
                 let saved = if is_saved { saved } else { saved.with(&spec) };
-                self.refresh(saved, Some(good), options)?;
+                if good.has_parameter_image && !options.include_current && self.is_all_on(&spec) {
+                    self.note(format!(
+                        "{0} has no instance to move to v{1}. Its image is a Systems Manager parameter; if that has changed, `rolltop roll {0}` replaces all.",
+                        self.group.name, spec.version
+                    ));
+                    self.warn_of_skipped(&saved, false);
+                } else {
+                    self.refresh(saved, Some(good), options)?;
+                }
             }
         }
         if let Some(bad) = bad.filter(|_| !self.draft.steps.is_empty()) {
@@ -314,7 +318,16 @@ impl Drafter<'_> {
         Ok(())
     }
 
+    /// Of those that a refresh would take. With a parameter image, the version's number is all there is to go by.
     fn is_all_on(&self, spec: &Spec) -> bool {
-        self.snapshot.live().is_none() && self.due(&self.saved().with(spec), false).total == 0
+        let members = self.snapshot.members(&self.saved().with(spec));
+        let mut instances = self.snapshot.description.instances.iter().zip(&members);
+        self.snapshot.live().is_none()
+            && instances.all(|(instance, member)| match member.standing {
+                _ if member.protected || member.health == Health::Leaving => true,
+                Standing::OnTarget => true,
+                Standing::Outdated => false,
+                Standing::Unknown => instance.launch.spec().as_ref() == Some(spec),
+            })
     }
 }

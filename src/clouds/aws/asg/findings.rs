@@ -40,7 +40,16 @@ impl Snapshot {
         if findings.iter().all(|finding| finding.shown != Shown::Always) {
             findings.extend(self.saved_not_rolling(group));
         }
+        findings.extend(self.outage());
         findings
+    }
+
+    fn outage(&self) -> Option<Finding> {
+        let states = self.description.instances.iter().map(|it| (&it.instance_id, &it.lifecycle_state));
+        (self.description.is_out_of_service() && self.failed_launches().is_empty()).then(|| {
+            let finding = Finding::new(FindingKind::UNRECOGNISED, "No instance is in service.");
+            finding.with_evidence(tally(states)).shown(Shown::InTrouble)
+        })
     }
 
     fn same_version_rollback(&self, group: &Group) -> Option<Finding> {

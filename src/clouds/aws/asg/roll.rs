@@ -34,6 +34,24 @@ impl Drafter<'_> {
         Tally::of(self.snapshot.members(goal).iter().filter(|it| is_due(it, everyone) && !it.protected))
     }
 
+    pub fn disruption(&self, due: Tally, bounds: Bounds) -> Disruption {
+        let (group, (at_once, surge)) = (self.group.id.clone(), bounds.batch(self.size()));
+        Disruption::Platform { group, total: due.total.max(1), serving: due.serving, at_once, surge }
+    }
+
+    pub fn warn_of_skipped(&mut self, goal: &Launch, everyone: bool) {
+        let members = self.snapshot.members(goal);
+        let skipped: Vec<_> =
+            members.iter().filter(|it| is_due(it, everyone) && it.protected).map(|it| &it.name).collect();
+        if !skipped.is_empty() {
+            self.warn(format!(
+                "Skips {}, protected or on standby: {}.",
+                counted(skipped.len(), "instance"),
+                Text::list(skipped, 10)
+            ));
+        }
+    }
+
     pub fn refuse_if_suspended(&mut self) {
         if let Some(command) = self.snapshot.resume_command() {
             let why = format!(
@@ -94,6 +112,7 @@ impl Drafter<'_> {
             && saved.spec().as_ref() != Some(to)
         {
             self.note("No instance is to be replaced, so no refresh is needed.");
+            self.warn_of_skipped(&saved.with(&numbered), options.include_current);
             self.repoint(to, numbered.version.number())?;
             self.draft.undo = self.undo("repoint", saved.spec());
             return Ok(());
@@ -141,22 +160,13 @@ impl Drafter<'_> {
             Some(_) => None,
         };
         let everyone = options.include_current || cannot_tell.is_some();
-        let members = self.snapshot.members(goal);
-        let skipped: Vec<_> =
-            members.iter().filter(|it| is_due(it, everyone) && it.protected).map(|it| &it.name).collect();
         // A refresh that is being stopped may yet make instances of its own.
         let is_stopping = self.draft.handles_running && self.snapshot.live().is_some();
         let is_needless = self.due(goal, options.include_current).total == 0 && !is_stopping;
         if is_needless {
             self.note(format!("{} has no instance to move to {label}.", self.group.name));
         }
-        if !skipped.is_empty() {
-            self.warn(format!(
-                "Skips {}, protected or on standby: {}.",
-                counted(skipped.len(), "instance"),
-                Text::list(skipped, 10)
-            ));
-        }
+        self.warn_of_skipped(goal, everyone);
         if is_needless {
             return Ok(());
         }
@@ -175,13 +185,13 @@ impl Drafter<'_> {
         let (at_once, surge) = bounds.batch(size);
         let order =
             if surge > 0 { "launching first" } else { "terminating first, as its maintenance policy asks" };
-        let disruption = Disruption::Platform {
-            group: self.group.id.clone(),
-            total: due.total.max(1),
-            serving: due.serving,
-            at_once,
-            surge,
-        };
+        if surge > 0 && !description.may_surge() {
+            let warning = format!(
+                "The maintenance policy asks to terminate first, but {gap}% of {size} is less than one instance, so Auto Scaling launches first and exceeds the group's size by one."
+            );
+            self.draft.warnings.push(warning.into());
+        }
+        let disruption = self.disruption(due, bounds);
         let is_repointed = self.draft.steps.iter().any(|step| !step.retargets.is_empty());
         let retargets =
             target.filter(|_| !is_repointed).map(|target| self.retarget(target)).unwrap_or_default();

@@ -16,7 +16,7 @@ use crate::fleet::{
     CloudName, Depth, Event, Group, Health, HealthSignal, Kind, Member, Owner, Severity, Standing, Target,
     Text,
 };
-use crate::http::{ErrorKind, Result};
+use crate::http::{Error, ErrorKind, Result};
 
 /// When scaling activities are read. They always are for a group that is short of instances.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub struct Snapshot {
     pub refreshes: Vec<Refresh>,
     pub activities: Vec<Activity>,
     pub resolved: HashMap<Spec, Resolved>,
+    /// Why it is not known what new instances are launched from. A cancel or a repoint can do without.
+    unresolved: Option<Error>,
 }
 
 impl Aws {
@@ -52,13 +54,27 @@ impl Aws {
         extras: Extras,
     ) -> Result<Snapshot> {
         let Listed { id, description } = listed;
-        let mut snapshot =
-            Snapshot { id, description, refreshes, activities: Vec::new(), resolved: HashMap::new() };
+        let mut snapshot = Snapshot {
+            id,
+            description,
+            refreshes,
+            activities: Vec::new(),
+            resolved: HashMap::new(),
+            unresolved: None,
+        };
         let specs: Vec<_> = snapshot.description.launch.specs().chain(snapshot.heading().specs()).collect();
         for spec in specs {
-            if !snapshot.resolved.contains_key(&spec) {
-                let resolved = self.resolve(&snapshot.id.arn.region, &spec).await?;
-                snapshot.resolved.extend(resolved.map(|resolved| (spec, resolved)));
+            if snapshot.resolved.contains_key(&spec) {
+                continue;
+            }
+            match self.resolve(&snapshot.id.arn.region, &spec).await {
+                Ok(resolved) => drop(snapshot.resolved.insert(spec, resolved)),
+                Err(error) if matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound) => {
+                    if snapshot.heading().specs().any(|it| it == spec) {
+                        snapshot.unresolved = Some(not_gone(error));
+                    }
+                }
+                Err(error) => return Err(error),
             }
         }
         snapshot.activities = if snapshot.description.is_short() {
@@ -143,16 +159,25 @@ impl Snapshot {
         launches.take_while(|it| !it.has_succeeded()).filter(|it| it.has_failed()).filter(matters).collect()
     }
 
+    /// The row, unless its instances cannot be held against its target.
+    pub fn judged(&self) -> Result<Group> {
+        self.unresolved.clone().map_or_else(|| Ok(self.group()), Err)
+    }
+
     pub fn group(&self) -> Group {
         let (description, mut group) = (&self.description, identity(&self.id, &self.description));
         group.target = self.target_of(self.heading());
         group.set_members(self.members(self.heading()));
+        if self.unresolved.is_some() {
+            group.depth = Depth::Suspect;
+        }
         group.previous = self.previous(group.members());
         group.fallback = self.fallback();
         group.health_signal =
             if description.has_health_check() { HealthSignal::Present } else { HealthSignal::Absent };
-        group.impaired = description.is_short()
-            && (description.suspended().contains(&"Launch") || !self.failed_launches().is_empty());
+        group.impaired = description.is_out_of_service()
+            || description.is_short()
+                && (description.suspended().contains(&"Launch") || !self.failed_launches().is_empty());
         let settling = description.warmup().max(description.health_check_grace_period.unwrap_or(0));
         group.rollout = self.latest().map(|refresh| refresh.rollout(settling, self.last_activity()));
         group.blocked_by = description.status.as_ref().map(|_| "its deletion".into());

@@ -94,6 +94,12 @@ impl Description {
             .filter(|_| self.counts_units() && self.instances.iter().all(|it| it.weight() == 1))
     }
 
+    /// Whether it should have instances, and none is in service.
+    pub fn is_out_of_service(&self) -> bool {
+        self.desired_capacity.is_some_and(|desired| desired > 0)
+            && self.instances.iter().all(|it| it.stage() != Stage::InService)
+    }
+
     /// Whether it has less than it should, counting what is still starting.
     pub fn is_short(&self) -> bool {
         let live =

@@ -68,6 +68,9 @@ impl Aws {
             Some(to) => self.build_for(&pool, base, to).await?,
             None => heading.clone(),
         };
+        if let Some(why) = unreachable_release(&pool, base, &build) {
+            return Ok(draft.refused(GuardId::Unsupported, why));
+        }
         draft.rely_on("target", heading.describe());
         draft.rely_on("destination", build.describe());
         let has_failed = pool.latest().is_some_and(|update| update.state() == RolloutState::Failed);
@@ -85,6 +88,9 @@ impl Aws {
         });
         let summary =
             format!("update to {}{}", build.describe(), if options.ignore_pdb { ", by force" } else { "" });
+        if build.template.is_some() && build.release != base.release {
+            draft.journey = Some((base.describe().into(), build.describe().into()));
+        }
         describe(&mut draft, &pool, &build, options);
         let after = pool.latest().map(|update| update.id.clone());
         let action = PoolAction {
@@ -128,6 +134,30 @@ impl Aws {
     }
 }
 
+/// Why EKS would not take a node group from the release of `from` to that of `to`.
+fn unreachable_release(pool: &Pool, from: &Build, to: &Build) -> Option<String> {
+    let (name, current, wanted) = (&pool.id.name, from.release.as_ref()?, to.release.as_ref()?);
+    let numbers =
+        |text: &str| -> Vec<u64> { text.split(['.', '-']).map_while(|part| part.parse().ok()).collect() };
+    // Bottlerocket's releases are its own version and a commit. The others begin with that of Kubernetes.
+    let is_bottlerocket = pool.record.has_bottlerocket();
+    let rank = |release: &str| match release.split_once('-') {
+        Some((version, _commit)) if is_bottlerocket => numbers(version),
+        _ => numbers(release),
+    };
+    let is_other = |kubernetes: &&String| {
+        let minor = numbers(kubernetes);
+        !is_bottlerocket && rank(current).starts_with(&minor) && !rank(wanted).starts_with(&minor)
+    };
+    if let Some(kubernetes) = to.kubernetes.as_ref().filter(is_other) {
+        return Some(format!(
+            "{wanted} is no release of Kubernetes {kubernetes}, which {name} runs and rolltop does not change; give one like {current}"
+        ));
+    }
+    (rank(wanted) < rank(current))
+        .then(|| format!("EKS takes no node group back to an earlier release, and {name} has {current}"))
+}
+
 /// How many nodes EKS takes at once.
 fn batch(pool: &Pool) -> u32 {
     let (settings, size) = (&pool.record.update_config, pool.record.scaling_config.desired_size.unwrap_or(1));
@@ -162,7 +192,9 @@ fn disruption(pool: &Pool, group: &Group, is_retry: bool) -> Disruption {
     let at_once = batch(pool);
     let terminates_first = pool.record.update_config.update_strategy.as_deref() == Some("MINIMAL");
     let surge = if terminates_first { 0 } else { at_once };
-    Disruption::Platform { group: group.id.clone(), total: due.total, serving: due.serving, at_once, surge }
+    // The spare nodes of an update go when it ends, and are not replaced.
+    let total = group.desired.map_or(due.total, |size| due.total.min(size.max(1)));
+    Disruption::Platform { group: group.id.clone(), total, serving: due.serving.min(total), at_once, surge }
 }
 
 fn describe(draft: &mut Draft, pool: &Pool, build: &Build, options: &RollOptions) {

@@ -76,6 +76,18 @@ impl PoolAction {
     }
 }
 
+/// EKS calls an update successful once the nodes have joined, whatever becomes of them.
+fn read_back(pool: &Pool) -> Observation {
+    let group = pool.group();
+    let trouble = match (group.counts.unhealthy, pool.record.health.issues.first()) {
+        (Some(unhealthy @ 1..), _) => counted(unhealthy, "unhealthy node"),
+        (_, Some(issue)) => format!("a health issue ({})", issue.describe()),
+        _ if group.impaired => "the node group degraded".to_owned(),
+        _ => return Observation::Done(Vec::new()),
+    };
+    Observation::Trouble(format!("the update ended with {trouble}").into())
+}
+
 impl Aws {
     pub(in crate::clouds::aws) async fn prepare_pool(
         &self,
@@ -111,7 +123,7 @@ impl Aws {
             return Ok(Observation::NotStarted);
         };
         Ok(match update.state() {
-            RolloutState::Completed if own == action.build => Observation::Done(Vec::new()),
+            RolloutState::Completed if own == action.build => read_back(&pool),
             RolloutState::Completed => Observation::running(format!(
                 "the update has succeeded, but the node group has {}",
                 own.describe()

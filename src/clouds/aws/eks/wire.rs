@@ -130,6 +130,10 @@ impl NodeGroup {
         self.ami_type.as_deref() == Some("CUSTOM")
     }
 
+    pub fn has_bottlerocket(&self) -> bool {
+        self.ami_type.as_deref().is_some_and(|kind| kind.starts_with("BOTTLEROCKET"))
+    }
+
     pub fn build(&self) -> Build {
         Build {
             kubernetes: self.version.clone().filter(|_| !self.has_custom_ami()),

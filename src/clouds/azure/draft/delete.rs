@@ -3,10 +3,10 @@
 use super::Drafted;
 use crate::clouds::PlanError;
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::steps::Action;
 use crate::clouds::azure::wire::Mode;
-use crate::fleet::{Text, counted};
+use crate::fleet::{Text, count, counted};
 use crate::plan::{Draft, GuardId, Step, Undo};
 
 impl Azure {

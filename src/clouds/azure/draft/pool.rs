@@ -6,16 +6,17 @@ use super::{Drafted, wait};
 use crate::clouds::azure::Azure;
 use crate::clouds::azure::arm::bounded;
 use crate::clouds::azure::ids::ArmId;
-use crate::clouds::azure::read::{PoolSnapshot, PoolState, count, node_image};
+use crate::clouds::azure::read::{PoolSnapshot, PoolState, node_image};
 use crate::clouds::azure::steps::Action;
 use crate::clouds::preview;
-use crate::fleet::{Group, Standing, Text};
+use crate::fleet::{Group, Standing, Text, count};
+use crate::http::Result;
 use crate::plan::{Aim, Disruption, Draft, GuardId, Intent, Retarget, RollOptions, Span, Step, Undo};
 
 const NO_WAY_BACK: &str = "rolltop can move a pool only to AKS's newest node image";
 
 impl Azure {
-    pub async fn newest_node_image(&self, id: &ArmId) -> Option<String> {
+    pub async fn newest_node_image(&self, id: &ArmId) -> Result<String> {
         #[derive(Deserialize)]
         struct Profile {
             properties: Properties,
@@ -25,8 +26,8 @@ impl Azure {
         struct Properties {
             latest_node_image_version: String,
         }
-        let profile: Profile = bounded(self.arm.read(id, "/upgradeProfiles/default")).await.ok()?;
-        Some(profile.properties.latest_node_image_version)
+        let profile: Profile = bounded(self.arm.read(id, "/upgradeProfiles/default")).await?;
+        Ok(profile.properties.latest_node_image_version)
     }
 
     pub(super) async fn draft_pool(&self, id: &ArmId, intent: &Intent, aim: &Aim) -> Drafted {
@@ -48,7 +49,7 @@ impl Azure {
                         || newest
                             .as_deref()
                             .map(node_image)
-                            .is_some_and(|t| [t.reference, t.label].contains(wanted))
+                            .is_ok_and(|t| [t.reference, t.label].contains(wanted))
                 };
                 match roll {
                     _ if !aim.to.as_ref().is_some_and(|to| is_newest(to.reference())) => unsupported(
@@ -126,7 +127,7 @@ impl Azure {
         pool: &PoolSnapshot,
         group: &Group,
         options: &RollOptions,
-        newest: Option<String>,
+        newest: Result<String>,
         mut draft: Draft,
     ) -> Drafted {
         let id = &pool.id;
@@ -141,11 +142,17 @@ impl Azure {
             };
             return Ok(draft.refused(GuardId::Unsupported, format!("{}: {why}", id.name)));
         }
-        let is_newest = newest.is_some() && newest == pool.pool.properties.node_image_version;
+        let is_newest =
+            newest.as_ref().is_ok_and(|it| Some(it) == pool.pool.properties.node_image_version.as_ref());
         if is_newest && pool.pool.state() == PoolState::Idle && group.standing != Standing::Outdated {
             return Ok(draft.nothing_to_do(format!("{} runs the newest node image already.", id.name)));
         }
-        let to = newest.as_deref().map(node_image);
+        if let Err(error) = &newest {
+            let from = group.target.as_ref().map_or_else(|| "?".into(), |target| target.label.clone());
+            draft.journey = Some((from, "unknown (AKS's newest)".into()));
+            draft.warnings.push(format!("AKS did not say which node image is its newest: {error}").into());
+        }
+        let to = newest.as_deref().ok().map(node_image);
         let summary = format!(
             "upgrade the nodes to {}",
             to.as_ref().map_or("the newest node image", |to| &to.reference)

@@ -3,11 +3,11 @@
 use super::Drafted;
 use crate::clouds::azure::Azure;
 use crate::clouds::azure::image::Image;
-use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::steps::{Action, Change, Setting};
 use crate::clouds::azure::wire::Mode;
 use crate::clouds::{PlanError, preview};
-use crate::fleet::{Text, counted};
+use crate::fleet::{Text, count, counted};
 use crate::plan::{Draft, GuardId, Payload, Step, Temporary};
 
 const OS_UPGRADE_ON: Setting = Setting::AutomaticOsUpgrade(true);

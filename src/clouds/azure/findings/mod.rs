@@ -5,11 +5,12 @@ pub mod kinds;
 use std::collections::HashSet;
 
 use super::ids::ArmKind;
-use super::read::{PoolSnapshot, PoolState, Snapshot, UPDATED_BY_OTHERS, count};
+use super::read::{PoolSnapshot, PoolState, Snapshot, UPDATED_BY_OTHERS};
 use super::wire::{Fault, Mode, UpgradeCode, Vm};
 use crate::clouds::pools;
 use crate::fleet::{
-    Finding, FindingKind, Group, Health, History, Member, Remedy, Shown, Standing, Text, counted, tally,
+    Finding, FindingKind, Group, Health, History, Member, Remedy, Shown, Standing, Text, count, counted,
+    tally,
 };
 
 /// As many models as Azure keeps for one set.

@@ -1,7 +1,7 @@
 //! Who wrote to a scale set, from the activity log. Nothing but the story depends on it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use crate::fleet::{Event, Group, Severity, Text};
 use crate::http::Result;
 
 /// The log is slow to answer, and minutes behind anyway.
-const KEPT: Duration = Duration::from_secs(120);
+pub const WRITES_KEPT: Duration = Duration::from_secs(120);
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(1);
 /// An upgrade that begins this close to a write is that write's.
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(60);
@@ -105,13 +105,8 @@ impl Azure {
     }
 
     async fn remembered_writes(&self, id: &ArmId, around: Timestamp) -> Arc<[Write]> {
-        let kept = self.config.timing.scale.real(KEPT);
-        self.memory().writes.retain(|_, (at, _)| at.elapsed() < kept);
-        if let Some((_, writes)) = self.memory().writes.get(&id.id()) {
-            return Arc::clone(writes);
-        }
-        let writes: Arc<[Write]> = self.arm.recent_writes(id, around).await.unwrap_or_default().into();
-        self.memory().writes.insert(id.id(), (Instant::now(), Arc::clone(&writes)));
-        writes
+        let fetch =
+            async { Arc::<[Write]>::from(self.arm.recent_writes(id, around).await.unwrap_or_default()) };
+        self.writes.get(id.id(), fetch).await
     }
 }

@@ -12,9 +12,10 @@ use std::time::{Duration, Instant};
 
 use http::Method;
 
+pub use self::activity::{WRITES_KEPT, Write};
 pub use self::list::Census;
 pub use self::pool::{Pool, PoolSnapshot, PoolState, node_image};
-pub use self::set::{Snapshot, UPDATED_BY_OTHERS, count};
+pub use self::set::{Snapshot, UPDATED_BY_OTHERS};
 use super::arm::bounded;
 use super::ids::{ArmId, ArmKind};
 use super::image::Image;
@@ -37,7 +38,6 @@ pub struct Memory {
     /// The subscriptions that have been listed.
     listed: HashSet<String>,
     nodes: HashMap<ResourceId, pool::Nodes>,
-    writes: HashMap<ResourceId, (Instant, Arc<[activity::Write]>)>,
     /// The subscriptions, where there are enough for a census.
     watched: Vec<String>,
     /// For each subscription last listed as empty, how many lists have been skipped since.

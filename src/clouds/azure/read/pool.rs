@@ -3,13 +3,15 @@
 use http::Method;
 use serde::Deserialize;
 
-use super::set::{Snapshot, count};
+use super::set::Snapshot;
 use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Fault, ScaleSet};
 use crate::clouds::azure::{Azure, findings};
 use crate::clouds::lenient::{Item, null_as_default, or_default};
-use crate::fleet::{CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text};
+use crate::fleet::{
+    CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text, count,
+};
 use crate::http::Result;
 
 #[derive(Deserialize)]

@@ -14,7 +14,7 @@ use crate::clouds::azure::image::Image;
 use crate::clouds::azure::wire::{Mode, Provisioning, ScaleSet, Upgrade, UpgradeCode, Vm};
 use crate::fleet::{
     CloudName, Depth, Event, Group, Health, HealthSignal, History, Kind, Member, OwnState, Rollout,
-    RolloutState, Severity, Standing, Target, Text, elapsed,
+    RolloutState, Severity, Standing, Target, Text, count, elapsed,
 };
 use crate::http::{Error, ErrorKind, Result};
 
@@ -348,8 +348,4 @@ fn events(upgrade: &Upgrade) -> Vec<Event> {
         text: "rolling upgrade cancelled".into(),
     });
     began.into_iter().chain(cancelled).collect()
-}
-
-pub fn count(items: impl Iterator) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
 }

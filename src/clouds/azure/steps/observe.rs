@@ -9,10 +9,10 @@ use crate::clouds::azure::arm::found;
 use crate::clouds::azure::findings::kinds;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::image::Image;
-use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::wire::{Mode, Provisioning, Upgrade, UpgradeCode, Vm};
 use crate::clouds::{Observation, Progress};
-use crate::fleet::{Health, Text, counted};
+use crate::fleet::{Health, Text, count, counted};
 use crate::http::Result;
 
 const DONE: Observation = Observation::Done(Vec::new());

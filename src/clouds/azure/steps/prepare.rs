@@ -7,10 +7,10 @@ use crate::clouds::azure::Azure;
 use crate::clouds::azure::arm::found;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::image::Image;
-use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::wire::{Mode, Provisioning, Vm};
 use crate::clouds::{PlanError, Prepared};
-use crate::fleet::{Health, NoHistory, Text, counted};
+use crate::fleet::{Health, NoHistory, Text, count, counted};
 use crate::plan::GuardId;
 
 type Outcome = Result<Prepared, PlanError>;

@@ -104,6 +104,24 @@ impl Drafter<'_> {
         Ok(())
     }
 
+    /// GKE chooses the nodes, and takes `at_once` at a time.
+    fn check_pace(&mut self, pool: &Pool, options: &RollOptions, at_once: u32) {
+        let (name, size) = (&pool.group.name, pool.group.desired.unwrap_or(at_once));
+        let flags = [("--paced", options.paced), ("--include-current", options.include_current)];
+        if let Some((flag, _)) = flags.iter().find(|(_, is_set)| *is_set) {
+            let why = format!("{flag} does not apply to {name}: GKE chooses the nodes and the pace");
+            self.refuse(GuardId::Unsupported, why);
+        }
+        let pace = format!("GKE rolls {name} back {at_once} at a time, by the pool's upgrade settings");
+        match options.batch {
+            Some(batch) if batch.of(size) < at_once.min(size) => {
+                self.refuse(GuardId::Unsupported, format!("{pace}; lower those, or drop --batch"));
+            }
+            Some(_) => self.warn(format!("{pace} and not by --batch.")),
+            None => {}
+        }
+    }
+
     fn roll_pool_back(&mut self, pool: &Pool, options: &RollOptions) -> Result<(), PlanError> {
         let (record, group) = (&pool.record, &pool.group);
         let to = self.aim.to.as_ref().map_or(PREVIOUS, |to| to.reference());
@@ -130,6 +148,19 @@ impl Drafter<'_> {
             }
             (Some(RolloutState::Completed), Some(_)) => {
                 self.note(format!("{} has been rolled back already.", group.name));
+                return Ok(());
+            }
+            (Some(state), Some(_)) => {
+                let left = &self.memory.rolled_back_from;
+                let is_earlier =
+                    |target: &&Target| !left.is_empty() && !left.iter().any(|bad| bad.is_same(target));
+                let version = group.target.as_ref().filter(is_earlier).map_or("VERSION", |it| &it.reference);
+                let why = format!(
+                    "the rollback of {} did not finish ({state}), and rolling that back could go forward again; to finish it, run {}",
+                    group.name,
+                    upgrade_command(&record.id, version)
+                );
+                self.refuse(GuardId::Unsupported, why);
                 return Ok(());
             }
             _ => {}
@@ -163,7 +194,11 @@ impl Drafter<'_> {
         self.draft.rely_on("upgrade", &upgrade.name);
         let respect_pdb = !options.ignore_pdb;
         if options.ignore_pdb {
-            self.warn("Pods are evicted even where that breaks a disruption budget.");
+            let why = format!(
+                "forcing the rollback of {} evicts pods that their disruption budgets protect",
+                group.name
+            );
+            self.refuse(GuardId::DisruptionBudget, why);
         }
         let upgraded = || {
             group
@@ -173,11 +208,13 @@ impl Drafter<'_> {
         };
         let settings = record.pool.upgrade_settings.clone().unwrap_or_default();
         let surge = settings.max_surge.unwrap_or(0);
+        let at_once = surge.saturating_add(settings.max_unavailable.unwrap_or(0)).max(1);
+        self.check_pace(pool, options, at_once);
         let disruption = Disruption::Platform {
             group: group.id.clone(),
             total: count(upgraded()).max(1),
             serving: count(upgraded().filter(|node| node.is_serving())),
-            at_once: surge.saturating_add(settings.max_unavailable.unwrap_or(0)).max(1),
+            at_once,
             surge,
         };
         // The journal then knows which upgrade was undone, and a later retry is not taken for a rollback.

@@ -59,9 +59,11 @@ def serve(tmp_path: Path, specification: Specification) -> Iterator[Serve]:
 
 def test_all_three_launch_sources(serve: Serve) -> None:
     rolltop = serve(DescribeAutoScalingGroups=recorded("asg-three-launch-sources"))
-    targets = {row["name"]: row["target"] for row in rolltop.groups() if row["phase"] == "settled"}
-    assert len(targets) == 5
-    assert (targets["c7n-image-age-test"], targets["c7n-public-test"]) == ("test-offhours", "$Default")
+    # Three groups name an alias, and no template was recorded with them.
+    rows = {row["name"]: (row["target"], row["phase"]) for row in rolltop.groups(exits=6)}
+    assert len(rows) == 5
+    assert rows["c7n-image-age-test"] == ("test-offhours", "settled")
+    assert rows["c7n-public-test"] == ("$Default", "unknown")
 
 
 def test_a_recorded_mixed_policy_is_sent_back_whole(serve: Serve) -> None:
@@ -89,8 +91,8 @@ def test_a_deleted_template_does_not_take_its_group_with_it(serve: Serve) -> Non
     rolltop = serve(
         DescribeAutoScalingGroups=recorded("asg-on-latest-alias"), DescribeLaunchTemplateVersions=gone
     )
-    [row] = rolltop.groups()
-    assert (row["members"]["total"], row["members"]["on_target"]) == (1, None)
+    [row] = rolltop.groups(exits=6)
+    assert (row["phase"], row["members"]["on_target"]) == ("unknown", None)
     assert "there is no version 2" in rolltop.run("repoint test2 --to 2 --yes", exits=2).text
 
 

@@ -4,12 +4,12 @@ use crate::clouds::azure::Azure;
 use crate::clouds::azure::draft::restore::{describe, turns_os_upgrade_on};
 use crate::clouds::azure::draft::{Drafted, protected_note, wait};
 use crate::clouds::azure::image::Image;
-use crate::clouds::azure::read::{Snapshot, count};
+use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::steps::{Action, Batch, Change, Goal, ImageChange, Setting, keepsakes};
 use crate::clouds::azure::wire::{Mode, Provisioning, RollingPolicy, Vm};
 use crate::clouds::pacing::{self, Whom};
 use crate::clouds::{PlanError, preview};
-use crate::fleet::{Health, NoHistory, Standing, Text};
+use crate::fleet::{Health, NoHistory, Standing, Text, count};
 use crate::plan::{
     BatchSize, Disruption, Draft, GuardId, Intent, Pace, Retarget, RollOptions, Span, Step, Temporary,
     Upgrade,
