@@ -64,14 +64,17 @@ pub async fn run(session: &Session, args: Args) -> Result<(), Error> {
         }
         None => "Add --write-config FILE for a config that points at it.".to_owned(),
     };
-    // Last, so that whoever waits for this line finds the config written.
-    print(simulator.address());
-    writeln!(io::stderr(), "Serving {} until Ctrl-C. {next}", args.scenario).ok();
-
+    let serve = async {
+        // Last, so that whoever waits for this line finds the config written and Ctrl-C listened for.
+        print(simulator.address());
+        writeln!(io::stderr(), "Serving {} until Ctrl-C. {next}", args.scenario).ok();
+        simulator.served().await;
+    };
     tokio::select! {
-        () = simulator.served() => {}
-        () = end_of_input(), if args.until_eof => {}
+        biased;
         _ = tokio::signal::ctrl_c() => {}
+        () = serve => {}
+        () = end_of_input(), if args.until_eof => {}
     }
     Ok(())
 }
