@@ -141,7 +141,8 @@ impl Row {
             Phase::Failed => "The last rollout failed.",
             Phase::Stalled => "The rollout has stopped making progress.",
             Phase::Halted => "The last rollout was stopped part way, and nothing was undone.",
-            _ => "Members are unhealthy.",
+            _ if group.counts.unhealthy > Some(0) => "Members are unhealthy.",
+            _ => "It is not running the members that it should.",
         };
         let own = self.own.as_ref().filter(|own| self.setback.as_ref() == Some(&own.plan));
         let message =

@@ -232,6 +232,11 @@ impl Watched {
             (State::AwaitingRollout, _) => "a rollout to begin".into(),
             (State::PastOldTrouble, _) => "a rollout later than the one that failed or was stopped".into(),
             (State::Confirming, _) => "a second read to agree".into(),
+            (State::Moving, Phase::Pending)
+                if self.row.as_ref().is_some_and(|row| row.group.progress() == Some(1.0)) =>
+            {
+                "its members to come up".into()
+            }
             (State::Moving, Phase::Pending) => "its members to be moved to the target".into(),
             (State::Moving, Phase::Degraded | Phase::Settled) => "its members to be healthy".into(),
             (State::Moving, _) => "the rollout to end".into(),
