@@ -10,7 +10,7 @@ use super::credentials::Site;
 use super::ids::{ArmId, ArmKind};
 use super::wire::Page;
 use crate::clouds::partial::within;
-use crate::http::{ErrorKind, Pages, Reader, Request, Result};
+use crate::http::{Pages, Reader, Request, Result};
 
 pub const COMPUTE: &str = "2024-11-01";
 const AKS: &str = "2025-07-01";
@@ -76,12 +76,4 @@ impl Arm {
 /// Bounds a read that rolltop can do without, and keeps its error to show.
 pub async fn bounded<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
     within(OPTIONAL_TIMEOUT, read).await
-}
-
-/// `None` for what does not exist.
-pub fn found<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }

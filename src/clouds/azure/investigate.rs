@@ -3,12 +3,12 @@
 use futures::future::join_all;
 
 use super::Azure;
-use super::arm::found;
 use super::findings::{self, kinds};
 use super::ids::{ArmId, ArmKind};
 use super::pasted::{CLUSTER, NEEDS_MANUAL_MODE, NIC, POOL, RESOURCE_GROUP, SCALE_SET, SUBSCRIPTION, VM};
 use super::read::Snapshot;
 use super::wire::{Mode, Reference};
+use crate::clouds::partial::if_found;
 use crate::clouds::{Inspection, Lead, Mention, pools};
 use crate::fleet::{Finding, Group, History, Remedy, Shown, Text, count};
 use crate::http::Result;
@@ -22,7 +22,7 @@ impl Azure {
         }
         let mut inspections = Vec::new();
         for id in self.locate(lead, SCALE_SET, ArmKind::ScaleSet).await? {
-            if let Some(set) = found(self.arm.snapshot(&id).await)? {
+            if let Some(set) = if_found(self.arm.snapshot(&id).await)? {
                 let group = set.group(history);
                 inspections.push(inspection(&group, confirm(lead, &set, &group)));
             }
@@ -34,7 +34,7 @@ impl Azure {
             }
             for name in names {
                 let id = cluster.sibling(ArmKind::Pool { cluster: cluster.name.clone() }, &name);
-                let Some(group) = found(self.pool_snapshot(&id).await)?.map(|pool| pool.group()) else {
+                let Some(group) = if_found(self.pool_snapshot(&id).await)?.map(|pool| pool.group()) else {
                     continue;
                 };
                 inspections.push(inspection(&group, confirm_on_pool(lead, &group)));
@@ -75,7 +75,7 @@ impl Azure {
         let existing = candidates
             .into_iter()
             .zip(reads)
-            .filter_map(|(id, read)| found(read).map(|there| there.map(|_| id)).transpose());
+            .filter_map(|(id, read)| if_found(read).map(|there| there.map(|_| id)).transpose());
         existing.collect()
     }
 
@@ -88,7 +88,7 @@ impl Azure {
     ) -> Result<Vec<ArmId>> {
         let mut ids = Vec::new();
         for listed in join_all(subscriptions.iter().map(|id| self.list_kind::<Reference>(id, kind))).await {
-            let (resources, gaps) = found(listed)?.unwrap_or_default();
+            let (resources, gaps) = if_found(listed)?.unwrap_or_default();
             gaps.into_iter().next().map_or(Ok(()), Err)?;
             ids.extend(resources.iter().filter_map(|resource| ArmId::parse(resource.id.as_ref()?)));
         }

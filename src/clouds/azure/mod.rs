@@ -29,6 +29,7 @@ use super::{
     Provider, Reading, Receipt, Sent,
 };
 use crate::clouds::memo::Memo;
+use crate::clouds::partial::if_found;
 use crate::config::SourceConfig;
 use crate::fleet::{CloudName, FindingKind, Group, History, Kind, Resource, ResourceId, TargetChoice, Text};
 use crate::http::{Error, ErrorKind, Reply, Result};
@@ -155,7 +156,7 @@ impl Cloud for Azure {
         }
         let model = self.arm.model(&id).await?;
         let (Some(image), Some(location)) = (model.image(), &model.location) else { return Ok(Vec::new()) };
-        Ok(arm::found(self.arm.versions(&image, &id.subscription, location).await)?.unwrap_or_default())
+        Ok(if_found(self.arm.versions(&image, &id.subscription, location).await)?.unwrap_or_default())
     }
 
     fn is_target(&self, group: &Group, reference: &str) -> Result<bool, Text> {

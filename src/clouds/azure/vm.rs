@@ -4,11 +4,12 @@ use http::Method;
 use serde_json::Value;
 
 use super::Azure;
-use super::arm::{Arm, bounded, found};
+use super::arm::{Arm, bounded};
 use super::findings::kinds;
 use super::ids::{ArmId, ArmKind};
 use super::wire::{Provisioning, Vm};
 use crate::clouds::Inspection;
+use crate::clouds::partial::if_found;
 use crate::fleet::{Finding, Remedy, Text};
 use crate::http::{Error, Result};
 
@@ -82,7 +83,7 @@ impl Vm {
 impl Arm {
     pub async fn vm(&self, id: &ArmId) -> Result<Option<Vm>> {
         let request = self.on(Method::GET, id, "")?.query("$expand", "instanceView");
-        let Some(mut vm) = found(self.reader.json::<Vm>(&request).await)? else { return Ok(None) };
+        let Some(mut vm) = if_found(self.reader.json::<Vm>(&request).await)? else { return Ok(None) };
         if vm.state() == Provisioning::Failed && vm.properties.instance_view.statuses.is_empty() {
             vm.properties.instance_view = bounded(self.read(id, "/instanceView")).await.unwrap_or_default();
         }
@@ -90,7 +91,7 @@ impl Arm {
     }
 
     pub async fn nic(&self, id: &ArmId) -> Result<Option<Nic>> {
-        let nic: Option<Value> = found(self.read(id, "").await)?;
+        let nic: Option<Value> = if_found(self.read(id, "").await)?;
         if nic.as_ref().is_some_and(|nic| nic.pointer("/properties/ipConfigurations").is_none()) {
             return Err(Error::garbled(format!("{} came without its IP configurations", id.name)));
         }

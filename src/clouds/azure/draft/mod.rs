@@ -7,12 +7,12 @@ mod recover;
 mod restore;
 mod roll;
 
-use super::arm::found;
 use super::ids::{ArmId, ArmKind};
 use super::read::Snapshot;
 use super::steps::Action;
 use super::wire::Mode;
 use super::{Azure, arm_id};
+use crate::clouds::partial::if_found;
 use crate::clouds::{PlanError, preview};
 use crate::fleet::{History, Text};
 use crate::plan::{Draft, GuardId, Intent, Order, Step, StepKind};
@@ -37,7 +37,7 @@ impl Azure {
                 Err(PlanError::usage("--force is for a VM whose deletion has failed"))
             }
             (ArmKind::ScaleSet, Intent::Delete { extensions, .. }) => {
-                match found(self.arm.snapshot(&id).await)? {
+                match if_found(self.arm.snapshot(&id).await)? {
                     Some(set) => self.draft_delete(&set, extensions, Draft::about(vec![set.group(history)])),
                     None => Ok(about(&id).nothing_to_do(format!("{} is gone already.", id.name))),
                 }

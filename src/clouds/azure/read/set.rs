@@ -7,11 +7,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use jiff::Timestamp;
 
-use crate::clouds::azure::arm::{Arm, COMPUTE, found};
+use crate::clouds::azure::arm::{Arm, COMPUTE};
 use crate::clouds::azure::findings;
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::image::Image;
 use crate::clouds::azure::wire::{Mode, Provisioning, ScaleSet, Upgrade, UpgradeCode, Vm};
+use crate::clouds::partial::if_found;
 use crate::fleet::{
     CloudName, Depth, Event, Group, Health, HealthSignal, History, Kind, Member, OwnState, Rollout,
     RolloutState, Severity, Standing, Target, Text, count, elapsed,
@@ -47,7 +48,7 @@ impl Arm {
             Err(error) if error.status == Some(400) && error.message.contains("is not allowed on") => {
                 Ok(None)
             }
-            outcome => found(outcome),
+            outcome => if_found(outcome),
         }
     }
 
@@ -89,7 +90,7 @@ impl Arm {
 
     pub async fn snapshot_of(&self, id: &ArmId, model: Arc<ScaleSet>) -> Result<Snapshot> {
         let (latest, vms) = tokio::join!(self.latest(id), self.instances(id, &model));
-        let Some(vms) = found(vms)? else {
+        let Some(vms) = if_found(vms)? else {
             // Only the model's own 404 says that the set is gone.
             self.model(id).await?;
             return Err(Error::garbled(format!("{} exists, but its instances were not found", id.name)));

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::operation::Call;
 use super::{Action, Batch, Change, Goal, Mending};
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::arm::found;
 use crate::clouds::azure::findings::kinds;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::image::Image;
 use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::wire::{Mode, Provisioning, Upgrade, UpgradeCode, Vm};
+use crate::clouds::partial::if_found;
 use crate::clouds::{Observation, Progress};
 use crate::fleet::{Health, Text, count, counted};
 use crate::http::Result;
@@ -59,7 +59,7 @@ impl Azure {
                 )
             }
             Action::DeleteExtension { name } => self.observe_extension(id, name, call).await?,
-            Action::DeleteSet => match (found(self.arm.model(id).await)?, call) {
+            Action::DeleteSet => match (if_found(self.arm.model(id).await)?, call) {
                 (Some(_), Call::Failed(why)) => self.blocked_or_failed(id, why).await?,
                 (model, call) => deletion(model.map(|model| model.state()), call),
             },
@@ -188,7 +188,7 @@ impl Azure {
 
     /// In Rolling mode the deletion starts an upgrade, and its operation stays open as long as that runs.
     async fn observe_extension(&self, id: &ArmId, name: &str, call: Call) -> Result<Observation> {
-        let Some(model) = found(self.arm.model(id).await)? else { return Ok(DONE) };
+        let Some(model) = if_found(self.arm.model(id).await)? else { return Ok(DONE) };
         let is_there = model.extension(name).is_some();
         let upgrade = self.arm.latest(id).await?.filter(Upgrade::is_running).map(|upgrade| upgrade.rollout());
         Ok(match (call, upgrade) {

@@ -4,11 +4,11 @@ use http::Method;
 
 use super::{Action, Batch, Change, Setting, if_match};
 use crate::clouds::azure::Azure;
-use crate::clouds::azure::arm::found;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::image::Image;
 use crate::clouds::azure::read::Snapshot;
 use crate::clouds::azure::wire::{Mode, Provisioning, Vm};
+use crate::clouds::partial::if_found;
 use crate::clouds::{PlanError, Prepared};
 use crate::fleet::{Health, NoHistory, Text, count, counted};
 use crate::plan::GuardId;
@@ -59,11 +59,11 @@ impl Azure {
                     self.send(id, &Action::DeleteInstances { members }, None)
                 }
             }
-            Action::DeleteExtension { name } => match found(self.arm.model(id).await)? {
+            Action::DeleteExtension { name } => match if_found(self.arm.model(id).await)? {
                 Some(model) if model.extension(name).is_some() => self.send(id, &action, None),
                 _ => skip("the extension is gone already"),
             },
-            Action::DeleteSet => match found(self.arm.model(id).await)? {
+            Action::DeleteSet => match if_found(self.arm.model(id).await)? {
                 Some(model) if model.state() == Provisioning::Deleting => {
                     later("the set is being deleted already")
                 }
