@@ -73,7 +73,10 @@ impl Turn {
     pub fn undo(&self) -> Option<Text> {
         let replaces =
             || "Replaced members do not come back; a rollback goes to the last good target.".into();
-        self.draft.undo.words().or_else(|| (self.effect() == Effect::Replaces).then(replaces))
+        self.draft
+            .undo
+            .words()
+            .or_else(|| (self.effect() == Effect::Replaces && self.resumption.is_none()).then(replaces))
     }
 
     /// What is replaced or deleted.

@@ -62,7 +62,7 @@ impl Column {
 fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
     let source =
         app.fleet.sources.iter().map(|source| source.name.as_str().width()).max().unwrap_or_default();
-    let name = (app.roster.longest_name + 1).min(WIDEST_NAME).min(width / 4).max(NARROWEST_NAME);
+    let name = (app.roster.longest_name + 1).min(WIDEST_NAME).min(width * 2 / 9).max(NARROWEST_NAME);
     let is_roomy = width >= 120;
     let by_worth = [
         (Column::Marks, 2),

@@ -60,9 +60,16 @@ fn survives_after(scenario: &str, prepare: impl Fn(&World) + Sync, command: &str
     }
 }
 
-/// The truth, once no instance is still finishing what a cancel left it to do.
+/// The truth, once the cloud has finished with the instances that it had in hand.
 fn at_rest(world: &World) -> Value {
-    eventually("no instance is busy", || !world.state().to_string().contains("\"busy\":true"));
+    eventually("no instance is busy", || {
+        let state = world.state();
+        let mut groups = state["gcp"]["groups"].as_object().into_iter().flatten();
+        let text = state.to_string();
+        !text.contains("\"busy\":true")
+            && !text.contains("\"aborting\"")
+            && groups.all(|(name, group)| !name.starts_with("gke-") || group["stable"] == true)
+    });
     world.state()
 }
 
