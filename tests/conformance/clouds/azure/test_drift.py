@@ -42,7 +42,7 @@ def test_a_scale_set_that_aks_owns_stays_guarded(replay: Replay) -> None:
     model = recorded("list-scale-sets").body(0)["value"][6] | {"id": f"{SET}/{NAME}", "name": NAME}
     scene = Scene(
         "azure",
-        {"model": model, "instances": []},
+        {"model": model, "instances": [instance(model, 0)]},
         lay_out_sets,
         "scale-set",
         "settled",
