@@ -64,7 +64,7 @@ pub enum Command {
     Rollback(rollback::Args),
     /// Run the remedy for a finding
     Recover(recover::Args),
-    /// Delete one scale set or template, first clearing what blocks that
+    /// Delete one scale set, VM or template, first clearing what blocks that
     Delete(delete::Args),
     /// List what was done, by whom and why
     Journal(journal::Args),

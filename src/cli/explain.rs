@@ -64,7 +64,7 @@ pub async fn run(session: &Session, Args { file }: Args) -> Done {
     let needs_sources = clues.iter().any(|clue| clue.cloud.is_some());
     let engine = match needs_sources {
         true => session.engine().await.inspect_err(|failure| {
-            let why = failure.message.lines().next().unwrap_or_default().trim_end_matches(" It looked for:");
+            let why = failure.message.lines().next().unwrap_or_default();
             output::warn(format!("nothing was looked up: {why}"));
         }),
         false => session.offline_engine().await,

@@ -61,8 +61,7 @@ fn stakes(sheet: &mut Sheet, turn: &Turn) {
 }
 
 fn steps(sheet: &mut Sheet, turn: &Turn, detail: Detail) {
-    // A resumed turn keeps its numbers, as its progress lines do.
-    let (steps, first) = (turn.steps(), turn.resumption.map_or(1, |resumption| resumption.step + 1));
+    let (steps, first) = (turn.steps(), turn.steps_done() + 1);
     let hidden = match detail {
         Detail::Steps if steps.len() > MOST_STEPS => MOST_STEPS - 4..steps.len() - 3,
         _ => 0..0,
@@ -78,14 +77,7 @@ fn steps(sheet: &mut Sheet, turn: &Turn, detail: Detail) {
         sheet.field(tone, &format!("{} {}", first + index, step.kind), [&step.summary]);
         if let Some(preview) = step.preview.as_ref().filter(|_| detail == Detail::Requests) {
             sheet.verbatim("", format!("{} {}", preview.method, preview.url));
-            let body = preview.body.iter().map(|body| format!("{body:#}")).collect::<String>();
-            for line in body.lines() {
-                let content = line.trim_start();
-                sheet.verbatim(
-                    "",
-                    format!("{}{}", " ".repeat(line.len() - content.len()), Text::new(content)),
-                );
-            }
+            preview.body_lines().iter().for_each(|line| sheet.verbatim("", line));
         }
     }
 }

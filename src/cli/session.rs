@@ -86,7 +86,7 @@ pub fn logins(Discovery { sources, missing }: Discovery) -> Result<Vec<SourceCon
     }
     let places: String = missing.iter().map(|(cloud, place)| format!("\n  {cloud:<6} {place}")).collect();
     Err(Failure::usage(format!(
-        "no config names a source, and no login was found. It looked for:{places}\n\
+        "no config names a source, and no login was found.\nIt looked for:{places}\n\
          To try rolltop on a simulated fleet, run: rolltop demo"
     )))
 }

@@ -9,7 +9,7 @@ use super::targets::{Found, Gaps, Resolver};
 use super::{Engine, Error, Pick, Result};
 use crate::clouds::PlanError;
 use crate::exec::{Site, lane_of};
-use crate::fleet::{CloudName, History, Kind, Resource, ResourceId, SourceName, Text};
+use crate::fleet::{History, Resource, ResourceId, SourceName, Text};
 use crate::http::ErrorKind;
 use crate::plan::{
     self, Aim, Destination, Draft, GuardId, Intent, Order, Plan, PlanId, Refusal, RunOptions, Selection, Turn,
@@ -195,7 +195,7 @@ impl Engine {
             }
         }
         // Asking for a target is no help where the service has no way back at all.
-        if (group.kind == Kind::NodePool || group.cloud == CloudName::Spot)
+        if group.kind.holds_nodes()
             && let Ok(draft) = site.cloud.draft(order, &*self.journal).await
             && let Some(refusal) =
                 draft.refusals.into_iter().find(|refusal| refusal.guard == GuardId::Unsupported)

@@ -101,7 +101,7 @@ impl<'a> TurnRun<'a> {
             self.context.record(began).await?;
         }
         self.context.tell(Update::TurnBegan { turn: self.position, steps: steps.clone() });
-        let mut index = turn.resumption.map_or(0, |resumption| resumption.step);
+        let mut index = turn.steps_done();
         let mut in_doubt = turn.resumption.is_some_and(|resumption| resumption.in_doubt);
         let mut repeats = HashMap::<usize, u32>::new();
         while let Some(step) = steps.get(index) {

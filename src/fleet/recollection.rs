@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, CloudName, Depth, Group, ResourceId, Target, Text, Timing, elapsed};
+use super::{Batch, Depth, Group, ResourceId, Target, Text, Timing, elapsed};
 
 const GOOD_TARGETS_KEPT: usize = 5;
 const PAST_TARGETS_KEPT: usize = 4;
@@ -179,9 +179,7 @@ impl Recollection {
         }
         if let Some(target) = &group.target {
             self.notice_target(target, group.saved_at.unwrap_or(now));
-            if group.cloud == CloudName::Spot
-                && self.looked_at.is_none_or(|at| elapsed(at, now) >= LOOKS_APART)
-            {
+            if group.kind.goes_by_age() && self.looked_at.is_none_or(|at| elapsed(at, now) >= LOOKS_APART) {
                 self.looked_at = Some(now);
             }
         }

@@ -186,3 +186,15 @@ pub struct Preview {
     /// With secrets hidden.
     pub body: Option<Value>,
 }
+
+impl Preview {
+    /// Indented, and safe to print.
+    pub fn body_lines(&self) -> Vec<String> {
+        let body = self.body.as_ref().map(|body| format!("{body:#}")).unwrap_or_default();
+        let safe = |line: &str| {
+            let content = line.trim_start();
+            format!("{}{}", " ".repeat(line.len() - content.len()), Text::new(content))
+        };
+        body.lines().map(safe).collect()
+    }
+}

@@ -147,9 +147,14 @@ fn effect_of(steps: &[Step]) -> Effect {
 }
 
 impl Turn {
+    /// How many an earlier run finished. The rest keep their numbers.
+    pub fn steps_done(&self) -> usize {
+        self.resumption.map_or(0, |resumption| resumption.step)
+    }
+
     /// The steps still to run.
     pub fn steps(&self) -> &[Step] {
-        self.draft.steps.get(self.resumption.map_or(0, |resumption| resumption.step)..).unwrap_or_default()
+        self.draft.steps.get(self.steps_done()..).unwrap_or_default()
     }
 
     pub fn title(&self) -> Text {

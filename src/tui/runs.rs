@@ -49,8 +49,7 @@ pub struct StepProgress {
 impl TurnProgress {
     fn of(turn: &Turn) -> Self {
         let mut steps = untouched(&turn.draft.steps);
-        let done = turn.resumption.map_or(0, |resumption| resumption.step);
-        steps.iter_mut().take(done).for_each(|step| step.state = Some(StepState::Done));
+        steps.iter_mut().take(turn.steps_done()).for_each(|step| step.state = Some(StepState::Done));
         let targets =
             turn.draft.subjects.iter().map(|s| RowKey { source: turn.source.clone(), id: s.id.clone() });
         Self {

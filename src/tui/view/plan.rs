@@ -95,9 +95,9 @@ fn write_plan(sheet: &mut Sheet, plan: &Plan, shows_requests: bool) {
         sheet.field("impact", stakes(turn.effect()), turn.impact());
         sheet.field("note", Tone::Plain, &turn.draft.notes);
         if shows_requests {
-            write_requests(sheet, turn.steps());
+            write_requests(sheet, turn);
         } else {
-            write_steps(sheet, turn.steps());
+            write_steps(sheet, turn);
             write_small_print(sheet, plan, std::slice::from_ref(turn));
         }
     }
@@ -159,20 +159,21 @@ fn write_step(sheet: &mut Sheet, index: usize, step: &Step) {
     sheet.field(&format!("{} {}", index + 1, step.kind), tone, [&step.summary]);
 }
 
-fn write_steps(sheet: &mut Sheet, steps: &[Step]) {
+fn write_steps(sheet: &mut Sheet, turn: &Turn) {
+    let steps = turn.steps();
     let hidden = if steps.len() > MOST_STEPS { MOST_STEPS - 4..steps.len() - 3 } else { 0..0 };
     for (index, step) in steps.iter().enumerate() {
         if !hidden.contains(&index) {
-            write_step(sheet, index, step);
+            write_step(sheet, turn.steps_done() + index, step);
         } else if index == hidden.start {
             sheet.field("", Tone::Faint, [format!("… {} more", hidden.len())]);
         }
     }
 }
 
-fn write_requests(sheet: &mut Sheet, steps: &[Step]) {
-    for (index, step) in steps.iter().enumerate() {
-        write_step(sheet, index, step);
+fn write_requests(sheet: &mut Sheet, turn: &Turn) {
+    for (index, step) in turn.steps().iter().enumerate() {
+        write_step(sheet, turn.steps_done() + index, step);
         let Some(preview) = &step.preview else {
             sheet.field(
                 "",
@@ -182,15 +183,7 @@ fn write_requests(sheet: &mut Sheet, steps: &[Step]) {
             continue;
         };
         sheet.field("", Tone::Busy, [format!("{} {}", preview.method, preview.url)]);
-        let body: String = preview.body.iter().map(|body| format!("{body:#}")).collect();
-        sheet.field(
-            "",
-            Tone::Plain,
-            body.lines().map(|line| {
-                let content = line.trim_start();
-                format!("{}{}", " ".repeat(line.len() - content.len()), Text::new(content))
-            }),
-        );
+        sheet.field("", Tone::Plain, preview.body_lines());
     }
 }
 
