@@ -31,6 +31,10 @@ impl PlanError {
     pub fn refused(guard: GuardId, message: impl Into<Text>) -> Self {
         Self::Refused(Refusal::new(guard, message))
     }
+
+    pub fn changed(message: impl Into<Text>) -> Self {
+        Self::refused(GuardId::Changed, message)
+    }
 }
 
 /// A step's payload would not unpack.

@@ -39,7 +39,9 @@ impl Ocean {
             && let Some(ended) = rolls.with_id(id).filter(|roll| !roll.is_active())
         {
             return match rolls.active() {
-                Some(next) => Err(changed(format!("roll {id} has ended, and roll {} has begun", next.id))),
+                Some(next) => {
+                    Err(PlanError::changed(format!("roll {id} has ended, and roll {} has begun", next.id)))
+                }
                 None => Ok(Prepared::Skip(ended.describe().into())),
             };
         }
@@ -53,7 +55,7 @@ impl Ocean {
             return Ok(Prepared::Skip(format!("{id} already has {}", to.describe()).into()));
         }
         if image != *from {
-            return Err(changed(format!(
+            return Err(PlanError::changed(format!(
                 "the image of {id} went from {} to {}",
                 from.describe(),
                 image.describe()
@@ -75,10 +77,14 @@ impl Ocean {
             ));
         }
         for (id, expected) in &start.images {
-            let pool = snapshot.pool(id).ok_or_else(|| changed(format!("{id} no longer exists")))?;
+            let pool =
+                snapshot.pool(id).ok_or_else(|| PlanError::changed(format!("{id} no longer exists")))?;
             let now = snapshot.cluster.target(pool).map(|target| target.reference).unwrap_or_default();
             if now != *expected {
-                return Err(changed(format!("the image of {} went from {expected} to {now}", pool.name)));
+                return Err(PlanError::changed(format!(
+                    "the image of {} went from {expected} to {now}",
+                    pool.name
+                )));
             }
         }
         match snapshot.rolls.active() {
@@ -175,10 +181,6 @@ fn hash_settings(path: &str, settings: &Map<String, Value>, hashes: &mut BTreeMa
             }
         }
     }
-}
-
-fn changed(message: String) -> PlanError {
-    PlanError::refused(GuardId::Changed, message)
 }
 
 fn busy(roll: &Roll) -> PlanError {

@@ -121,7 +121,7 @@ impl GroupAction {
     }
 
     fn changed(&self, what: impl std::fmt::Display) -> PlanError {
-        PlanError::refused(GuardId::Changed, format!("{}: {what} since the plan was made", self.group.name))
+        PlanError::changed(format!("{}: {what} since the plan was made", self.group.name))
     }
 
     fn check_saved(&self, snapshot: &Snapshot, expected: &Launch) -> Result<(), PlanError> {

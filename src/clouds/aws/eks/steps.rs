@@ -103,7 +103,7 @@ impl Aws {
         }
         if let Some(other) = action.newer(&pool).next() {
             let message = format!("{name}: the update {} has run since the plan was made", other.id);
-            return Err(PlanError::refused(GuardId::Changed, message));
+            return Err(PlanError::changed(message));
         }
         Ok(Prepared::send(action.request()?, vec![group]))
     }

@@ -3,15 +3,13 @@
 use http::Method;
 use serde::Deserialize;
 
-use super::set::Snapshot;
+use super::set::{Snapshot, arrived};
 use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Fault, ScaleSet};
 use crate::clouds::azure::{Azure, findings};
 use crate::clouds::lenient::{Item, null_as_default, or_default};
-use crate::fleet::{
-    CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text, count,
-};
+use crate::fleet::{CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text};
 use crate::http::Result;
 
 #[derive(Deserialize)]
@@ -223,12 +221,8 @@ impl PoolSnapshot {
         let settings = &properties.upgrade_settings;
         let minutes = u64::from(settings.drain_timeout_in_minutes.unwrap_or(30))
             + u64::from(settings.node_soak_duration_in_minutes.unwrap_or(0));
-        let arrived = group
-            .members()
-            .iter()
-            .filter(|member| member.standing == Standing::OnTarget && member.action.is_none());
         Some(Rollout {
-            advance: count(arrived),
+            advance: arrived(group),
             allowance: std::time::Duration::from_secs(minutes * 60),
             message: Some(
                 self.pool.error().map_or_else(|| (&properties.provisioning_state).into(), Text::of),

@@ -300,12 +300,8 @@ impl Snapshot {
             Mode::Manual if !is_own_batch() => (UPDATED_BY_OTHERS, "someone else is updating instances"),
             _ => return None,
         };
-        let arrived = group
-            .members()
-            .iter()
-            .filter(|member| member.standing == Standing::OnTarget && member.action.is_none());
         Some(Rollout {
-            advance: count(arrived),
+            advance: arrived(group),
             message: Some(message.into()),
             ..Rollout::new(id, RolloutState::Running)
         })
@@ -333,6 +329,16 @@ impl Snapshot {
         facts.extend(model.upgrades_os_itself().then(|| ("automatic OS upgrade", "on".into())));
         facts
     }
+}
+
+/// How far a rollout has got where Azure gives no figure: the members on target and at rest.
+pub(super) fn arrived(group: &Group) -> u32 {
+    count(
+        group
+            .members()
+            .iter()
+            .filter(|member| member.standing == Standing::OnTarget && member.action.is_none()),
+    )
 }
 
 fn events(upgrade: &Upgrade) -> Vec<Event> {

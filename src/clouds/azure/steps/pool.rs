@@ -11,7 +11,6 @@ use crate::clouds::azure::read::{Pool, PoolState};
 use crate::clouds::{Observation, PlanError, Prepared, Progress};
 use crate::fleet::Text;
 use crate::http::{Error, Request, Result};
-use crate::plan::GuardId;
 
 const READ_ONLY: [&str; 5] =
     ["provisioningState", "currentOrchestratorVersion", "nodeImageVersion", "status", "eTag"];
@@ -34,10 +33,11 @@ impl Azure {
             Action::UpgradePool { before } | Action::ReconcilePool { before } => {
                 let pool = self.pool_snapshot(id).await?;
                 if pool.pool.mark() != *before {
-                    return Err(PlanError::refused(
-                        GuardId::Changed,
-                        format!("{} went from {before} to {}", id.name, pool.pool.mark()),
-                    ));
+                    return Err(PlanError::changed(format!(
+                        "{} went from {before} to {}",
+                        id.name,
+                        pool.pool.mark()
+                    )));
                 }
                 (self.arm.plain_request(id, action)?, vec![pool.group()])
             }

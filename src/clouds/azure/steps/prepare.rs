@@ -15,10 +15,6 @@ use crate::plan::GuardId;
 
 type Outcome = Result<Prepared, PlanError>;
 
-fn changed(message: String) -> PlanError {
-    PlanError::refused(GuardId::Changed, message)
-}
-
 fn skip(why: &str) -> Outcome {
     Ok(Prepared::Skip(why.into()))
 }
@@ -74,9 +70,10 @@ impl Azure {
                 Some(vm) if vm.is_marked() && vm.properties.vm_id == *identity => {
                     self.send(id, &action, None)
                 }
-                Some(_) => {
-                    Err(changed(format!("{} is no longer the VM that was marked for deletion", id.name)))
-                }
+                Some(_) => Err(PlanError::changed(format!(
+                    "{} is no longer the VM that was marked for deletion",
+                    id.name
+                ))),
                 None => skip("the VM is gone already"),
             },
             Action::FreeNic => self.prepare_nic(id).await,
@@ -105,7 +102,7 @@ impl Azure {
             latest => match latest?.filter(|upgrade| upgrade.is_running()) {
                 None => skip("no rolling upgrade is running"),
                 Some(upgrade) if run.is_some_and(|run| !run.is_empty() && *run != upgrade.run()) => {
-                    Err(changed(format!(
+                    Err(PlanError::changed(format!(
                         "{}: that upgrade has ended, and another began at {}",
                         id.name,
                         upgrade.run()
@@ -126,7 +123,7 @@ impl Azure {
         }
         check_idle(set)?;
         if ![change.mode, change.mode_after()].contains(&model.mode()) {
-            return Err(changed(format!(
+            return Err(PlanError::changed(format!(
                 "{name}: the upgrade mode went from {} to {}",
                 change.mode,
                 model.mode()
@@ -135,7 +132,7 @@ impl Azure {
         if let Some(image) = &change.image {
             check_image(set, &[&image.from, &image.to])?;
             if let Some(difference) = change.side_effects(model).first() {
-                return Err(changed(format!("{name}: {difference}")));
+                return Err(PlanError::changed(format!("{name}: {difference}")));
             }
         }
         let moves = change.mode_after() != Mode::Manual
@@ -162,7 +159,7 @@ impl Azure {
             check_image(set, &[image])?;
         }
         if set.model.mode() != Mode::Manual {
-            return Err(changed(format!(
+            return Err(PlanError::changed(format!(
                 "{}: the upgrade mode went from Manual to {}",
                 set.id.name,
                 set.model.mode()
@@ -202,7 +199,10 @@ impl Azure {
             match self.arm.vm(&holder).await? {
                 Some(vm) if vm.is_marked() => return later("the VM is not gone yet"),
                 Some(_) => {
-                    return Err(changed(format!("{} now belongs to the live VM {}", id.name, holder.name)));
+                    return Err(PlanError::changed(format!(
+                        "{} now belongs to the live VM {}",
+                        id.name, holder.name
+                    )));
                 }
                 None => {}
             }
@@ -230,7 +230,7 @@ fn check_idle(set: &Snapshot) -> Result<(), PlanError> {
 fn check_image(set: &Snapshot, expected: &[&Image]) -> Result<(), PlanError> {
     match &set.image {
         Some(image) if expected.contains(&image) => Ok(()),
-        other => Err(changed(format!(
+        other => Err(PlanError::changed(format!(
             "{}: someone changed the image to {}",
             set.id.name,
             other.as_ref().map_or("none".into(), Image::label)

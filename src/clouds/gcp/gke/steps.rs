@@ -10,7 +10,6 @@ use crate::clouds::gcp::client::Gcp;
 use crate::clouds::{Observation, PlanError, Prepared, Progress, Receipt, Sent};
 use crate::fleet::{RolloutState, Text};
 use crate::http::{Error, Reply, Request, Result};
-use crate::plan::GuardId;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PoolAction {
@@ -68,14 +67,12 @@ impl PoolAction {
         let pool = gcp.pool(&self.pool).await?;
         let (record, name) = (&pool.record, &self.pool.name);
         match (record.upgrade(), record.active()) {
-            (Some(last), _) if last.name != self.upgrade => Err(PlanError::refused(
-                GuardId::Changed,
-                format!("{name} has had another operation since: {}", describe(last)),
-            )),
-            (Some(last), _) if last.state() == RolloutState::Completed => Err(PlanError::refused(
-                GuardId::Changed,
-                format!("the upgrade of {name} completed, and GKE cannot roll that back"),
-            )),
+            (Some(last), _) if last.name != self.upgrade => {
+                Err(PlanError::changed(format!("{name} has had another operation since: {}", describe(last))))
+            }
+            (Some(last), _) if last.state() == RolloutState::Completed => Err(PlanError::changed(format!(
+                "the upgrade of {name} completed, and GKE cannot roll that back"
+            ))),
             (_, Some(other)) => {
                 Ok(Prepared::Later(format!("the cluster is running {}", describe(other)).into()))
             }

@@ -73,7 +73,7 @@ impl Patch {
         }
         if let Some(difference) = self.before.differences(&manager.settings).first() {
             let message = format!("{}: {difference} since the plan was made", self.group.name);
-            return Err(PlanError::refused(GuardId::Changed, message));
+            return Err(PlanError::changed(message));
         }
         let request = self.request(gcp, &manager)?;
         if !self.change.policy.is_proactive() {

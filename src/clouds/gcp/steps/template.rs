@@ -44,9 +44,7 @@ impl Copy {
     }
 
     async fn original(&self, gcp: &Gcp) -> Result<Template, PlanError> {
-        let gone = || {
-            PlanError::refused(GuardId::Changed, format!("{} has been deleted meanwhile", self.original.name))
-        };
+        let gone = || PlanError::changed(format!("{} has been deleted meanwhile", self.original.name));
         the_same(gcp, &self.original, &self.number).await?.ok_or_else(gone)
     }
 
@@ -55,7 +53,7 @@ impl Copy {
         match if_found(gcp.api.template(&self.stand_in).await)? {
             None => Ok(Prepared::send(self.request(gcp, &original)?, Vec::new())),
             Some(copy) if copy.is_alike(&original) => Ok(Prepared::Skip("the copy exists already".into())),
-            Some(_) => Err(PlanError::refused(GuardId::Changed, self.mismatch())),
+            Some(_) => Err(PlanError::changed(self.mismatch())),
         }
     }
 
@@ -108,9 +106,7 @@ impl Deletion {
         }
         let holders = holders(&gcp.api, &self.template, &self.number).await?;
         match (holders.found.first(), holders.gaps.first()) {
-            (Some(holder), _) => {
-                Err(PlanError::refused(GuardId::Changed, format!("{} now uses {name}", holder.id.name)))
-            }
+            (Some(holder), _) => Err(PlanError::changed(format!("{} now uses {name}", holder.id.name))),
             (None, Some(gap)) => {
                 Err(PlanError::refused(GuardId::Unreadable, format!("{name} may still have a holder: {gap}")))
             }

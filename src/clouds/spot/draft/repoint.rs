@@ -8,7 +8,7 @@ use crate::clouds::spot::flavour::Flavour;
 use crate::clouds::spot::image::Image;
 use crate::clouds::spot::snapshot::Pool;
 use crate::fleet::{Target, Text};
-use crate::plan::{Aim, Destination, GuardId, Intent, Refusal, Retarget, RollOptions, Step, Undo};
+use crate::plan::{Aim, Destination, GuardId, Intent, Retarget, RollOptions, Step, Undo};
 
 impl<'a> Drafter<'a> {
     pub(super) fn repoint(&mut self, roll: Option<&RollOptions>) -> Result<(), PlanError> {
@@ -200,5 +200,5 @@ impl<'a> Drafter<'a> {
 }
 
 fn unsupported(message: &str) -> PlanError {
-    PlanError::Refused(Refusal::new(GuardId::Unsupported, message))
+    PlanError::refused(GuardId::Unsupported, message)
 }
