@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::args::{WriteFlags, word};
 use super::exit::{Done, Exit};
 use super::session::Session;
-use super::{output, status};
+use super::{output, sweep};
 use crate::fleet::Resource;
 use crate::watch::Effort;
 
@@ -30,8 +30,8 @@ struct Document {
 
 pub async fn run(session: &Session, Args { targets, write }: Args) -> Done {
     let engine = session.engine().await?;
-    let snapshot = status::sweep(&engine, &targets, Effort::Full).await?;
-    if status::completeness(&snapshot) != Exit::Done {
+    let snapshot = sweep::run(&engine, &targets, Effort::Full).await?;
+    if sweep::completeness(&snapshot) != Exit::Done {
         return Ok(Exit::Incomplete);
     }
     let mut acknowledged = Vec::new();

@@ -9,7 +9,7 @@ use super::exit::Done;
 use super::json::{self, GroupJson, SourceJson};
 use super::markdown::{code, escaped};
 use super::session::Session;
-use super::{output, status};
+use super::{output, sweep};
 use crate::config::parse_duration;
 use crate::engine::Recovery;
 use crate::fleet::{Phase, Row, Text, ago, brief, elapsed};
@@ -51,11 +51,11 @@ struct Deed {
 
 pub async fn run(session: &Session, Args { since }: Args) -> Done {
     let engine = session.engine().await?;
-    let snapshot = status::sweep(&engine, &[], Effort::Least).await?;
+    let snapshot = sweep::run(&engine, &[], Effort::Least).await?;
     let (agenda, now) = (engine.agenda().await, Timestamp::now());
     let deeds = engine.excerpt(ENTRIES_READ).await.map(|excerpt| deeds(&excerpt.entries, since, now));
 
-    let mut note = Note(format!("# Rollout handover, {}\n\n{}.\n", minute(now), status::census(&snapshot)));
+    let mut note = Note(format!("# Rollout handover, {}\n\n{}.\n", minute(now), sweep::census(&snapshot)));
     note.fleet(&snapshot, now);
     note.agenda(&agenda);
     let done = match &deeds {
@@ -78,7 +78,7 @@ pub async fn run(session: &Session, Args { since }: Args) -> Done {
     } else {
         output::print(note.0.trim_end());
     }
-    Ok(status::completeness(&snapshot))
+    Ok(sweep::completeness(&snapshot))
 }
 
 struct Note(String);
@@ -138,7 +138,7 @@ fn group(row: &Row, now: Timestamp) -> String {
         escaped(&row.source),
         row.phase(),
         escaped(row.journey("->").replace(" -> ", " to ")),
-        status::standing(row),
+        sweep::standing(row),
     );
     item.extend(row.error.iter().map(|error| format!("\n  - {}", escaped(error))));
     for finding in row.findings() {

@@ -31,6 +31,7 @@ mod show;
 mod signals;
 mod sim;
 mod status;
+mod sweep;
 mod wait;
 
 use std::io::ErrorKind;

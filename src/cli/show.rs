@@ -8,7 +8,7 @@ use super::exit::{Done, Exit, Failure};
 use super::json::{GroupJson, MemberJson, RolloutJson, SourceJson};
 use super::output::{self, Cell, Sheet, Tone};
 use super::session::Session;
-use super::status;
+use super::sweep;
 use crate::engine::{Engine, Recovery};
 use crate::fleet::{Event, Finding, Health, Member, Row, Text, ago};
 use crate::watch::Effort;
@@ -38,7 +38,7 @@ struct Document<'a> {
 
 pub async fn run(session: &Session, Args { target }: Args) -> Done {
     let engine = session.engine().await?;
-    let snapshot = status::sweep(&engine, std::slice::from_ref(&target), Effort::Thorough).await?;
+    let snapshot = sweep::run(&engine, std::slice::from_ref(&target), Effort::Thorough).await?;
     let row = match snapshot.rows.as_slice() {
         [row] => row,
         [] => {
@@ -57,7 +57,7 @@ pub async fn run(session: &Session, Args { target }: Args) -> Done {
         output::print_json(&Document {
             sources: snapshot.sources.iter().map(SourceJson::of).collect(),
             group: GroupJson::of(row),
-            rollout: group.rollout.as_ref().map(RolloutJson::of),
+            rollout: group.rollout.as_deref().map(RolloutJson::of),
             member_list: group.members.as_ref().map(|members| members.iter().map(MemberJson::of).collect()),
             events: &group.events,
             facts: group.facts.iter().map(|(name, value)| (*name, value)).collect(),
@@ -66,7 +66,7 @@ pub async fn run(session: &Session, Args { target }: Args) -> Done {
     } else {
         output::print(page(session, &engine, row));
     }
-    Ok(status::completeness(&snapshot))
+    Ok(sweep::completeness(&snapshot))
 }
 
 fn page(session: &Session, engine: &Engine, row: &Row) -> Sheet {
@@ -90,7 +90,7 @@ fn page(session: &Session, engine: &Engine, row: &Row) -> Sheet {
     sheet.field(Tone::Faint, "owner", &group.owner);
     sheet.field(Tone::Faint, "target", group.target.iter().map(|target| &target.reference));
     sheet.field(Tone::Faint, "previous", group.previous.iter().map(|target| &target.reference));
-    sheet.field(Tone::Faint, "members", [status::standing(row)]);
+    sheet.field(Tone::Faint, "members", [sweep::standing(row)]);
     sheet.field(Tone::Faint, "rollout", rollout(row, now));
     sheet.field(Tone::Faint, "settings", group.facts.iter().map(|(name, value)| format!("{name}: {value}")));
     sheet.field(Tone::Faint, "portal", engine.portal(row).map(Text::from));

@@ -7,7 +7,6 @@ mod contract;
 pub mod credentials;
 mod gcp;
 mod leads;
-mod lenient;
 mod memo;
 mod pacing;
 mod partial;

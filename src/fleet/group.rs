@@ -10,6 +10,7 @@ use super::{
     Text,
 };
 
+/// One is held for every row of the fleet, so what most of them lack is boxed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub id: ResourceId,
@@ -35,7 +36,7 @@ pub struct Group {
     pub previous: Option<Target>,
     /// Where a cloud saves a new target only once its rollout has succeeded: the saved one, while the last
     /// rollout was to another and has not succeeded.
-    pub fallback: Option<Target>,
+    pub fallback: Option<Box<Target>>,
     pub desired: Option<u32>,
     pub counts: Counts,
     /// `Outdated` if any member is.
@@ -48,7 +49,7 @@ pub struct Group {
     /// `None` when they were not read, or were let go to save memory.
     pub members: Option<Vec<Member>>,
 
-    pub rollout: Option<Rollout>,
+    pub rollout: Option<Box<Rollout>>,
     /// A rollout elsewhere that keeps one from starting here, such as a sibling's in the same cluster.
     pub blocked_by: Option<Text>,
     /// Set only when the group is split on purpose, as in `canary 10%`. Shown beside the phase.
@@ -62,15 +63,15 @@ pub struct Group {
 
 impl Group {
     /// A group of which nothing but its identity is known.
-    pub fn new(resource: Resource, cloud: CloudName, kind: Kind, location: impl Into<Text>) -> Self {
+    pub fn new(resource: Resource, cloud: CloudName, kind: Kind, location: impl AsRef<str>) -> Self {
         Self {
             unit: resource.id.clone(),
             id: resource.id,
             name: resource.name,
             cloud,
             kind,
-            account: resource.account,
-            location: location.into(),
+            account: Text::shared(&resource.account),
+            location: Text::shared(location.as_ref()),
             parent: None,
             owner: None,
             covers: Vec::new(),
@@ -96,7 +97,7 @@ impl Group {
     }
 
     /// Takes the members, and all that follows from them. The group is then read in full.
-    pub fn set_members(&mut self, members: Vec<Member>) {
+    pub fn set_members(&mut self, mut members: Vec<Member>) {
         let any = |standing| members.iter().any(|member| member.standing == standing);
         self.standing = [Standing::Outdated, Standing::Unknown]
             .into_iter()
@@ -104,6 +105,7 @@ impl Group {
             .unwrap_or(Standing::OnTarget);
         self.counts = Counts::of(&members);
         self.oldest_member = members.iter().map(|member| member.created_at).min().flatten();
+        members.shrink_to_fit();
         self.members = Some(members);
         self.depth = Depth::Full;
     }
@@ -117,7 +119,7 @@ impl Group {
     }
 
     pub fn running(&self) -> Option<&Rollout> {
-        self.rollout.as_ref().filter(|rollout| rollout.state == RolloutState::Running)
+        self.rollout.as_deref().filter(|rollout| rollout.state == RolloutState::Running)
     }
 
     /// What keeps a new rollout from starting now, if anything does.

@@ -90,9 +90,7 @@ pub struct ResourceId {
 
 impl From<Text> for ResourceId {
     fn from(text: Text) -> Self {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(text.to_ascii_lowercase().as_bytes());
-        Self { text, digest: hasher.finish() }
+        Self::new(&text)
     }
 }
 
@@ -110,7 +108,9 @@ impl fmt::Debug for ResourceId {
 
 impl ResourceId {
     pub fn new(id: &str) -> Self {
-        Text::new(id).into()
+        let (text, mut hasher) = (Text::shared(id), DefaultHasher::new());
+        hasher.write(text.to_ascii_lowercase().as_bytes());
+        Self { text, digest: hasher.finish() }
     }
 
     pub fn as_str(&self) -> &str {

@@ -11,6 +11,7 @@ mod rollout;
 mod row;
 #[cfg(test)]
 pub mod sample;
+mod shared;
 mod target;
 mod text;
 mod time;

@@ -32,7 +32,7 @@ pub struct Recollection {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub good: Vec<GoodTarget>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stall: Option<StallClock>,
+    pub stall: Option<Box<StallClock>>,
     /// Members were unhealthy when last looked at, or a roll ended in trouble since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ailing: bool,
@@ -41,7 +41,7 @@ pub struct Recollection {
     pub dismissed: Vec<Text>,
     /// From the journal: the last rollout that rolltop drove or stopped.
     #[serde(skip)]
-    pub own: Option<OwnRollout>,
+    pub own: Option<Box<OwnRollout>>,
     /// From the journal, oldest first: targets that a rollback left.
     #[serde(skip)]
     pub rolled_back_from: Vec<Target>,
@@ -54,9 +54,13 @@ pub struct Recollection {
 pub trait History: Send + Sync {
     fn recall(&self, id: &ResourceId) -> Recollection;
 
+    fn is_ailing(&self, id: &ResourceId) -> bool {
+        self.recall(id).ailing
+    }
+
     /// A list that says nothing of health cannot clear a group that was last known to be ailing.
     fn doubt(&self, listed: &mut Group) {
-        if listed.depth == Depth::Summary && self.recall(&listed.id).ailing {
+        if listed.depth == Depth::Summary && self.is_ailing(&listed.id) {
             listed.depth = Depth::Suspect;
         }
     }
@@ -192,12 +196,12 @@ impl Recollection {
             Some(_) => Some(now),
             None => rollout.moved_at,
         };
-        self.stall = Some(StallClock {
+        self.stall = Some(Box::new(StallClock {
             rollout: rollout.id.clone(),
             advance: rollout.advance,
             seen_at: now,
             moved_at,
-        });
+        }));
     }
 
     pub fn note_good(&mut self, target: &Target, now: Timestamp) {
@@ -208,6 +212,14 @@ impl Recollection {
             self.good.insert(0, GoodTarget { target: target.clone(), seen_at: now });
             self.good.truncate(GOOD_TARGETS_KEPT);
         }
+    }
+
+    /// After loading: one is kept for every group in the fleet, and most name the same few targets.
+    pub fn compact(&mut self) {
+        let targets =
+            self.good.iter_mut().flat_map(|good| [&mut good.target.reference, &mut good.target.label]);
+        targets.chain(&mut self.target).for_each(|text| *text = Text::shared(text));
+        self.good.shrink_to_fit();
     }
 
     pub fn dismiss(&mut self, rollout: &Text) {

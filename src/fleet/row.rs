@@ -74,7 +74,7 @@ impl Row {
             freshness: Freshness::Fresh,
             error: None,
             setback: judgement.setback.filter(|_| !judgement.mended),
-            own: memory.own.clone().map(Box::new),
+            own: memory.own.clone(),
         }
     }
 

@@ -20,8 +20,9 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(reference: impl Into<Text>, label: impl Into<Text>) -> Self {
-        Self { reference: reference.into(), label: label.into(), pinned: None, variant: None }
+    pub fn new(reference: impl AsRef<str>, label: impl AsRef<str>) -> Self {
+        let (reference, label) = (Text::shared(reference.as_ref()), Text::shared(label.as_ref()));
+        Self { reference, label, pinned: None, variant: None }
     }
 
     pub fn exact(&self) -> &Text {

@@ -3,17 +3,17 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use arcstr::ArcStr;
+use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// Clouds put whole stack traces in messages; this keeps what a person would read.
 const LONGEST: usize = 2000;
 
 /// One line with no escape sequence, control character or direction override. Cheap to clone.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "String")]
-pub struct Text(Arc<str>);
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(ArcStr);
 
 impl Text {
     pub fn new(raw: &str) -> Self {
@@ -51,6 +51,10 @@ impl Text {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub(super) fn is_held_elsewhere(&self) -> bool {
+        ArcStr::strong_count(&self.0) > Some(1)
     }
 }
 
@@ -94,6 +98,31 @@ impl From<&String> for Text {
 impl From<&Text> for Text {
     fn from(text: &Text) -> Self {
         text.clone()
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
+    }
+}
+
+/// By hand, so that no `String` is made on the way.
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Words;
+        impl Visitor<'_> for Words {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_str<E: de::Error>(self, raw: &str) -> Result<Text, E> {
+                Ok(Text::new(raw))
+            }
+        }
+        deserializer.deserialize_str(Words)
     }
 }
 

@@ -17,6 +17,9 @@ const LONGEST_BLOCK_WAITED: Duration = Duration::from_secs(10);
 /// While others keep a bucket low, a call fails after this long, for the same reason.
 const LONGEST_YIELD: Duration = Duration::from_secs(60);
 const FIRST_LOOK: Duration = Duration::from_millis(50);
+/// So few cost nothing to keep, and may hold a limit that was learned from a reply.
+const BUCKETS_NEVER_PRUNED: usize = 1024;
+const PRUNING_INTERVAL: Duration = Duration::from_secs(5);
 const RATE_WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
@@ -52,7 +55,7 @@ pub(super) struct Budget {
 #[derive(Default)]
 struct State {
     buckets: HashMap<String, Bucket>,
-    prune_at: usize,
+    pruned_at: Option<Instant>,
     sent: VecDeque<Instant>,
     throttled: u64,
     blocked_until: Option<Instant>,
@@ -159,12 +162,14 @@ impl State {
         while self.sent.front().is_some_and(|sent| now.duration_since(*sent) > RATE_WINDOW) {
             self.sent.pop_front();
         }
-        if self.buckets.len() > self.prune_at.max(1024) {
+        let is_due = self.pruned_at.is_none_or(|at| now.duration_since(at) > PRUNING_INTERVAL);
+        if is_due && self.buckets.len() > BUCKETS_NEVER_PRUNED {
             self.buckets.retain(|_, bucket| {
                 bucket.fill(now, time_scale);
                 !bucket.is_as_new(now)
             });
-            self.prune_at = self.buckets.len() * 2;
+            self.buckets.shrink_to(self.buckets.len() * 2);
+            self.pruned_at = Some(now);
         }
     }
 }

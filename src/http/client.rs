@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::BoxFuture;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Method};
 use serde::de::DeserializeOwned;
@@ -12,6 +13,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::budget::Budget;
+use super::request::HTML_PAGE;
 use super::transport::{exchange, plain_client};
 use super::{Dialect, Error, ErrorKind, Lane, REDACTED, Reply, Request, Result, Settings, Signer, Usage};
 
@@ -137,7 +139,12 @@ impl Connection {
         }
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Reply> {
+    /// Boxed, or every future that makes a call would hold room for all of this one.
+    fn attempt<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(self.sign_and_send(request))
+    }
+
+    async fn sign_and_send(&self, request: &Request) -> Result<Reply> {
         let mut outgoing = self.outgoing(request)?;
         let settings = &self.settings;
         let build = || async { plain_client(settings.endpoint.as_ref(), settings.ca_file.as_deref()) };
@@ -208,14 +215,9 @@ impl Connection {
                 }
                 // A proxy's 403 or 404 says nothing about the resource.
                 ErrorKind::Forbidden | ErrorKind::NotFound | ErrorKind::Rejected if reply.is_html() => {
-                    Error::new(
-                        ErrorKind::Proxy,
-                        "an HTML page, perhaps a proxy's, came in place of the API's reply",
-                    )
+                    Error::new(ErrorKind::Proxy, HTML_PAGE)
                 }
-                _ if reply.is_html() => {
-                    Error::new(kind, "an HTML page, perhaps a proxy's, came in place of the API's reply")
-                }
+                _ if reply.is_html() => Error::new(kind, HTML_PAGE),
                 _ => Error::new(kind, "the reply gives no reason"),
             }
         });

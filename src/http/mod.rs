@@ -9,6 +9,7 @@ mod client;
 mod dialect;
 mod error;
 mod lane;
+pub mod lenient;
 mod paging;
 mod redact;
 mod request;

@@ -5,9 +5,14 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::error::Category;
 use url::{Url, form_urlencoded};
 
-use super::{Error, ErrorKind, Result, redact};
+use super::{Error, ErrorKind, Result, lenient, redact};
+
+pub(super) const HTML_PAGE: &str = "an HTML page, perhaps a proxy's, came in place of the API's reply";
+const CUT_SHORT: &str = "the reply's JSON is cut short";
+const NOT_JSON: &str = "the reply is not JSON";
 
 #[derive(Clone)]
 pub struct Request {
@@ -118,22 +123,27 @@ impl Reply {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
+        // One check of the whole is quicker than one for each string.
+        let text = match str::from_utf8(&self.body) {
+            Ok(text) => text,
+            Err(error) => return Err(self.garbled(error.error_len().map_or(CUT_SHORT, |_| NOT_JSON))),
+        };
+        lenient::from_str(text).map_err(|error| match error.classify() {
+            Category::Eof => self.garbled(CUT_SHORT),
             // Serde's own message quotes the value that it met, which may be a secret.
-            let what = match error.classify() {
-                _ if self.is_html() => {
-                    "an HTML page, perhaps a proxy's, came in place of the API's reply".into()
-                }
-                serde_json::error::Category::Eof => "the reply's JSON is cut short".into(),
-                serde_json::error::Category::Data => {
-                    format!("the reply is not in the documented shape at {}:{}", error.line(), error.column())
-                }
-                _ => "the reply is not JSON".into(),
-            };
-            let mut error = Error::garbled(what);
-            error.request_id.clone_from(&self.request_id);
-            error
+            Category::Data => self.garbled(&format!(
+                "the reply is not in the documented shape at {}:{}",
+                error.line(),
+                error.column()
+            )),
+            Category::Syntax | Category::Io => self.garbled(NOT_JSON),
         })
+    }
+
+    fn garbled(&self, what: &str) -> Error {
+        let mut error = Error::garbled(if self.is_html() { HTML_PAGE } else { what });
+        error.request_id.clone_from(&self.request_id);
+        error
     }
 
     pub fn is_html(&self) -> bool {
@@ -147,6 +157,16 @@ impl Reply {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bytes_that_are_not_text_are_told_from_a_reply_cut_in_mid_character() {
+        let complaint = |body: &'static [u8]| {
+            let reply = Reply { status: 200, headers: HeaderMap::new(), body: body.into(), request_id: None };
+            reply.json::<Value>().unwrap_err().message.clone()
+        };
+        let bodies: [&[u8]; 3] = [b"[\"\xe9\"]", b"[\"\xe6\x94", b"<html>caf\xe9</html>"];
+        assert_eq!(bodies.map(complaint), [NOT_JSON, CUT_SHORT, HTML_PAGE]);
+    }
 
     #[test]
     fn a_name_cannot_change_where_a_request_goes() {

@@ -14,7 +14,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the calls that fetch tokens. Those to an API have their source's own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 /// Each HTTP/1 connection keeps a buffer of up to 400 KiB. HTTP/2 needs only one connection.
-const IDLE_CONNECTIONS: usize = 4;
+const IDLE_CONNECTIONS: usize = 8;
 /// After decompression.
 const LARGEST_REPLY: usize = 256 << 20;
 /// Only one reply at a time grows past this, so that many endless ones cannot add up to all the memory.

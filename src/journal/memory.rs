@@ -41,14 +41,18 @@ impl Memory {
         locked(&self.known).groups.get(id).map(|memory| (**memory).clone()).unwrap_or_default()
     }
 
+    pub fn is_ailing(&self, id: &ResourceId) -> bool {
+        locked(&self.known).groups.get(id).is_some_and(|memory| memory.ailing)
+    }
+
     pub fn update<T>(&self, id: &ResourceId, change: impl FnOnce(&mut Recollection) -> T) -> T {
-        let mut known = locked(&self.known);
-        let before = known.groups.get(id).map(|memory| (**memory).clone()).unwrap_or_default();
+        let (mut known, nothing) = (locked(&self.known), Recollection::default());
+        let before = known.groups.get(id).map_or(&nothing, Box::as_ref);
         let mut memory = before.clone();
         let result = change(&mut memory);
         // These are the journal's to keep.
         let memory = Recollection { own: None, rolled_back_from: Vec::new(), rolled_back_to: None, ..memory };
-        if memory != before {
+        if memory != *before {
             known.groups.insert(id.clone(), Box::new(memory));
             known.unsaved.insert(id.clone());
         }
@@ -70,11 +74,12 @@ impl Memory {
         }
         let mut changed = false;
         *count += lines.read_on(|line| {
-            let Ok(Line::<ResourceId, Box<Recollection>> { version: FORMAT, group, memory }) =
+            let Ok(Line::<ResourceId, Box<Recollection>> { version: FORMAT, group, mut memory }) =
                 serde_json::from_slice(line)
             else {
                 return;
             };
+            memory.compact();
             let Known { groups, unsaved } = &mut *locked(&self.known);
             match groups.get_mut(&group) {
                 Some(ours) if *ours == memory => return,
@@ -99,8 +104,11 @@ impl Memory {
         let mut known = locked(&self.known);
         let unsaved = std::mem::take(&mut known.unsaved);
         let compacts = file.1 > known.groups.len() * 2 + 1000;
-        let due = known.groups.iter().filter(|(id, _)| compacts || unsaved.contains(id));
-        let due: Vec<_> = due
+        let due: Vec<_> = match compacts {
+            true => known.groups.iter().collect(),
+            false => unsaved.iter().filter_map(|id| known.groups.get_key_value(id)).collect(),
+        };
+        let due: Vec<_> = (due.into_iter())
             .map(|(id, memory)| Line { version: FORMAT, group: id.clone(), memory: memory.clone() })
             .collect();
         drop(known);

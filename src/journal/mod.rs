@@ -209,6 +209,10 @@ impl History for Journal {
         locked(&self.view).complete(id, &mut memory);
         memory
     }
+
+    fn is_ailing(&self, id: &ResourceId) -> bool {
+        self.memory.is_ailing(id)
+    }
 }
 
 impl View {
@@ -225,7 +229,7 @@ impl View {
         let record = self.ledger.groups.get(id).cloned().unwrap_or_default();
         let open =
             self.ledger.plans.iter().filter_map(|plan| plan.rollout_on(id, self.alive.contains(&plan.id)));
-        memory.own = record.own.into_iter().chain(open).max_by_key(|own| own.at);
+        memory.own = record.own.into_iter().chain(open).max_by_key(|own| own.at).map(Box::new);
         memory.rolled_back_from = record.rolled_back_from;
         memory.rolled_back_to = record.rolled_back_to;
     }

@@ -15,7 +15,7 @@ pub fn last_good(group: &Group, memory: &Recollection) -> Vec<Destination> {
         return vec![remembered(target, "an earlier rollback went there".into())];
     }
     let was_left = |target: &Target| memory.rolled_back_from.iter().any(|bad| bad.is_same(target));
-    let fallback = group.fallback.as_ref().filter(|target| !was_left(target));
+    let fallback = group.fallback.as_deref().filter(|target| !was_left(target));
     let still_named = |target| remembered(target, "it had that before its last rollout".into());
     // The members that differ are then the new ones, and must not be taken for those not yet moved.
     if let Some(target) = fallback.filter(|target| is_current(target)) {
@@ -71,7 +71,8 @@ mod tests {
     #[test]
     fn the_members_that_an_unfinished_rollout_made_vouch_for_nothing() {
         let group = group("To");
-        let group = Group { previous: Some(target("new")), fallback: group.target.clone(), ..group };
+        let group =
+            Group { previous: Some(target("new")), fallback: group.target.clone().map(Box::new), ..group };
         let mut memory = Recollection::default();
         memory.note_good(&target("0"), at(0));
         assert_eq!(references(&group, &memory), ["images/2"]);

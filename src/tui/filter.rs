@@ -4,6 +4,7 @@ use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Matcher, Utf32Str};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use super::catalogue::Card;
 use crate::config::likely;
 use crate::fleet::{CloudName, Phase, Row, Text};
 
@@ -33,6 +34,7 @@ struct Term {
     negated: bool,
 }
 
+#[derive(Default)]
 pub struct Filter {
     terms: Vec<Term>,
     matcher: Matcher,
@@ -48,10 +50,10 @@ fn atom(text: &str, kind: AtomKind) -> Atom {
 }
 
 impl Filter {
-    /// A word is taken fuzzily only if no name among `rows` holds it outright, so that `web` never drags in
+    /// A word is taken fuzzily only if no name among `cards` holds it outright, so that `web` never drags in
     /// `worker-blue` beside `web`.
-    pub fn parse<'a>(text: &str, rows: impl Iterator<Item = &'a Row> + Clone) -> Result<Self, String> {
-        let mut filter = Self { terms: Vec::new(), matcher: Matcher::default(), scratch: Vec::new() };
+    pub fn parse(text: &str, cards: &[Card]) -> Result<Self, String> {
+        let mut filter = Self::default();
         for word in text.split_whitespace() {
             let (negated, word) = word.strip_prefix('!').map_or((false, word), |word| (true, word));
             let test = match word.split_once(':') {
@@ -70,10 +72,11 @@ impl Filter {
                 None if word.is_empty() => continue,
                 None => {
                     let outright = atom(word, AtomKind::Substring);
-                    let mut is_held = |row| {
-                        names(row).any(|name| fits(&outright, name, &mut filter.matcher, &mut filter.scratch))
+                    let is_held = |card| {
+                        names(card)
+                            .any(|name| fits(&outright, name, &mut filter.matcher, &mut filter.scratch))
                     };
-                    let is_outright = negated || rows.clone().any(&mut is_held);
+                    let is_outright = negated || cards.iter().any(is_held);
                     Test::Name(if is_outright { outright } else { atom(word, AtomKind::Fuzzy) })
                 }
             };
@@ -82,13 +85,13 @@ impl Filter {
         Ok(filter)
     }
 
-    pub fn admits(&mut self, row: &Row) -> bool {
+    pub fn admits(&mut self, card: &Card) -> bool {
         let Self { terms, matcher, scratch } = self;
         terms.iter().all(|Term { test, negated }| {
             let holds = match test {
-                Test::Name(atom) => names(row).any(|name| fits(atom, name, matcher, scratch)),
+                Test::Name(atom) => names(card).any(|name| fits(atom, name, matcher, scratch)),
                 Test::Facet(facet, atoms) => {
-                    facet.any(row, |value| atoms.iter().any(|atom| fits(atom, value, matcher, scratch)))
+                    facet.any(&card.row, |value| atoms.iter().any(|atom| fits(atom, value, matcher, scratch)))
                 }
             };
             holds != *negated
@@ -101,8 +104,8 @@ fn fits(atom: &Atom, text: &str, matcher: &mut Matcher, scratch: &mut Vec<char>)
 }
 
 /// Its own, and its cluster's.
-fn names(row: &Row) -> impl Iterator<Item = &Text> {
-    std::iter::once(&row.group.name).chain(row.group.parent.as_ref().map(|parent| &parent.name))
+fn names(card: &Card) -> impl Iterator<Item = &Text> {
+    std::iter::once(&card.face.name).chain(&card.face.cluster_name)
 }
 
 fn facet_named(name: &str) -> Result<Facet, String> {

@@ -3,6 +3,7 @@
 
 mod actions;
 mod app;
+mod catalogue;
 mod event;
 mod explainer;
 mod field;

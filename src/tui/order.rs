@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
 
+use jiff::Timestamp;
 use strum::{EnumIter, IntoEnumIterator};
 
-use crate::fleet::{Phase, ResourceId, Row, SourceName};
+use super::catalogue::{Card, Slot};
+use crate::fleet::{Phase, Row, SourceName, Text};
 
 /// In a larger cluster that is not at rest, settled node groups sort apart, or they would push other
 /// clusters' trouble off the screen.
@@ -34,38 +35,33 @@ impl Sort {
         let key = SortKey::iter().skip_while(|key| *key != self.key).nth(1).unwrap_or_default();
         Self { key, reversed: false }
     }
+}
 
-    /// Ties go worst first and then by name, so that a refresh moves no row without cause.
-    pub fn apply(self, rows: &[Arc<Row>]) -> Vec<Arc<Row>> {
-        fn by<K: Ord>(rows: &[Arc<Row>], key: impl Fn(&Row) -> K) -> Vec<Arc<Row>> {
-            // Borrowed keys, side by side: a large fleet is sorted for every snapshot.
-            let mut ranked: Vec<_> = rows
-                .iter()
-                .map(|row| ((key(row), row.phase(), row.last_known, row.group.name.as_str()), row))
-                .collect();
-            ranked.sort_unstable_by(|(rank, row), (other_rank, other)| {
-                rank.cmp(other_rank)
-                    .then_with(|| (&row.source, &row.group.id).cmp(&(&other.source, &other.group.id)))
-            });
-            ranked.into_iter().map(|(_, row)| Arc::clone(row)).collect()
-        }
-        let per_mille = |share: Option<f64>| share.map(|share| (share * 1000.0) as u32);
-        let mut sorted = match self.key {
-            SortKey::Phase => by(rows, |_| ()),
-            SortKey::Name => by(rows, |row| row.group.name.to_lowercase()),
-            SortKey::Source => by(rows, |row| row.source.clone()),
-            SortKey::Progress => by(rows, |row| per_mille(row.group.progress())),
-            SortKey::Healthy => by(rows, |row| {
+/// What a row is sorted by, before its phase and name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Even,
+    Name(Text),
+    Source(SourceName),
+    PerMille(Option<u32>),
+    Moved(Reverse<Option<Timestamp>>),
+}
+
+impl SortKey {
+    pub fn rank(self, row: &Row) -> Rank {
+        let per_mille = |share: f64| (share * 1000.0) as u32;
+        match self {
+            Self::Phase => Rank::Even,
+            Self::Name => Rank::Name(row.group.name.to_lowercase().into()),
+            Self::Source => Rank::Source(row.source.clone()),
+            Self::Progress => Rank::PerMille(row.group.progress().map(per_mille)),
+            Self::Healthy => {
                 let counts = row.group.counts.healthy.zip(row.group.counts.total.filter(|total| *total > 0));
-                per_mille(counts.map(|(healthy, total)| f64::from(healthy) / f64::from(total)))
-                    .unwrap_or(u32::MAX)
-            }),
-            SortKey::Moved => by(rows, |row| Reverse(row.last_progress_at)),
-        };
-        if self.reversed {
-            sorted.reverse();
+                let share = counts.map(|(healthy, total)| f64::from(healthy) / f64::from(total));
+                Rank::PerMille(Some(share.map_or(u32::MAX, per_mille)))
+            }
+            Self::Moved => Rank::Moved(Reverse(row.last_progress_at)),
         }
-        sorted
     }
 }
 
@@ -76,54 +72,46 @@ pub enum Nesting {
     LastChild,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Placed {
-    pub row: Arc<Row>,
+    pub slot: Slot,
     pub nesting: Nesting,
 }
 
 #[derive(Default)]
-struct Family<'a> {
-    head: Option<&'a Arc<Row>>,
-    children: Vec<&'a Arc<Row>>,
-    /// Settled children are left to sort by themselves.
-    is_split: bool,
+struct Family {
+    has_head: bool,
+    children: Vec<(Slot, Phase)>,
+    is_stirring: bool,
     is_placed: bool,
 }
 
-/// A cluster stands where the first of its family would. A child whose cluster is not among `rows` stands alone.
-pub fn nest(rows: &[&Arc<Row>]) -> Vec<Placed> {
-    let mut families: HashMap<(&SourceName, &ResourceId), Family<'_>> = HashMap::new();
-    for &row in rows {
-        if let Some(parent) = &row.group.parent {
-            families.entry((&row.source, &parent.id)).or_default().children.push(row);
-        }
+/// A cluster stands where the first of its family would. A child whose cluster is not among `cards` stands alone.
+pub fn nest(cards: &[(Slot, &Card)]) -> Vec<Placed> {
+    let mut families: HashMap<Slot, Family> = HashMap::new();
+    for &(slot, card) in cards {
+        let Some(head) = card.head else { continue };
+        let family = families.entry(head).or_default();
+        family.has_head |= slot == head;
+        family.children.extend((slot != head).then_some((slot, card.face.phase)));
+        family.is_stirring |= card.face.phase != Phase::Settled;
     }
-    for &row in rows.iter().filter(|row| row.group.parent.is_none()) {
-        if let Some(family) = families.get_mut(&(&row.source, &row.group.id)) {
-            family.head = Some(row);
-            family.is_split = family.children.len() > MOST_KEPT_TOGETHER
-                && family.children.iter().chain([&row]).any(|member| member.phase() != Phase::Settled);
-        }
-    }
-    let mut placed = Vec::with_capacity(rows.len());
-    let mut place = |row: &Arc<Row>, nesting| placed.push(Placed { row: Arc::clone(row), nesting });
-    for &row in rows {
-        let id = row.group.parent.as_ref().map_or(&row.group.id, |parent| &parent.id);
-        let Some(Family { head: Some(head), children, is_split, is_placed }) =
-            families.get_mut(&(&row.source, id))
-        else {
-            place(row, Nesting::Top);
+    let mut placed = Vec::with_capacity(cards.len());
+    let mut place = |slot, nesting| placed.push(Placed { slot, nesting });
+    for &(slot, card) in cards {
+        let family = card.head.and_then(|head| Some((head, families.get_mut(&head)?)));
+        let Some((head, family @ Family { has_head: true, .. })) = family else {
+            place(slot, Nesting::Top);
             continue;
         };
-        let stands_apart =
-            |row: &Row| *is_split && row.group.parent.is_some() && row.phase() == Phase::Settled;
-        if stands_apart(row) {
-            place(row, Nesting::Top);
-        } else if !std::mem::replace(is_placed, true) {
+        let is_split = family.is_stirring && family.children.len() > MOST_KEPT_TOGETHER;
+        let stands_apart = |phase| is_split && phase == Phase::Settled;
+        if slot != head && stands_apart(card.face.phase) {
+            place(slot, Nesting::Top);
+        } else if !std::mem::replace(&mut family.is_placed, true) {
             place(head, Nesting::Top);
-            let mut nested = children.iter().filter(|child| !stands_apart(child)).peekable();
-            while let Some(child) = nested.next() {
+            let mut nested = family.children.iter().filter(|(_, phase)| !stands_apart(*phase)).peekable();
+            while let Some(&(child, _)) = nested.next() {
                 place(child, if nested.peek().is_some() { Nesting::Child } else { Nesting::LastChild });
             }
         }

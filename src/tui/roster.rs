@@ -1,38 +1,30 @@
 //! The rows as the operator has arranged them: filtered, sorted, marked, and with one under the cursor.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tui_input::Input;
-use unicode_width::UnicodeWidthStr;
 
+use super::catalogue::{Card, Catalogue, Slot, Turnover};
 use super::filter::Filter;
-use super::order::{Placed, Sort, nest};
+use super::order::{Nesting, Placed, Sort, nest};
 use super::scroll::{Motion, Scroll};
-use crate::fleet::{Freshness, Phase, Row, RowKey, SourceName};
-
-/// What the table allows for the `cluster/` before a node group's name.
-const CLUSTER_ROOM: usize = 10;
+use crate::fleet::{Phase, Row, RowKey};
 
 #[derive(Default)]
 pub struct Roster {
-    /// Every row, sorted.
-    all: Vec<Arc<Row>>,
+    all: Catalogue,
     shown: Vec<Placed>,
     cursor: usize,
     /// Until the fleet has loaded or a key is pressed, the cursor seeks the worst row. From then on it keeps to its group.
     is_pinned: bool,
     marks: HashSet<RowKey>,
-    pub sort: Sort,
     pub filter: Input,
     /// What is wrong with the filter. The rows then stay as they were.
     pub filter_problem: Option<String>,
     last_good_filter: String,
     pub trouble_only: bool,
-    pub census: BTreeMap<Phase, usize>,
-    /// Sources with a row that has missed its polls.
-    pub stale: HashSet<SourceName>,
-    pub longest_name: usize,
     pub scroll: Scroll,
 }
 
@@ -41,69 +33,72 @@ pub fn is(row: &Row, key: &RowKey) -> bool {
 }
 
 impl Roster {
-    pub fn take(&mut self, rows: &[Arc<Row>]) {
-        self.all = self.sort.apply(rows);
-        (self.census, self.stale, self.longest_name) = Default::default();
-        for row in rows {
-            *self.census.entry(row.phase()).or_default() += 1;
-            self.stale.extend((row.freshness == Freshness::Stale).then(|| row.source.clone()));
-            let indent =
-                row.group.parent.as_ref().map_or(0, |cluster| (cluster.name.len() + 1).min(CLUSTER_ROOM));
-            self.longest_name = self.longest_name.max(row.group.name.width() + indent);
+    pub fn take(&mut self, rows: &[Arc<Row>]) -> Turnover {
+        let selected = self.selected_key();
+        let turnover = self.all.take(rows);
+        for row in &turnover.gone {
+            self.marks.remove(&row.key());
         }
-        if !self.marks.is_empty() {
-            self.marks = rows.iter().map(|row| row.key()).filter(|key| self.marks.contains(key)).collect();
+        // A filter can go by anything in a row.
+        if turnover.has_moved || self.is_narrowed() {
+            self.arrange(selected);
         }
-        self.arrange();
+        turnover
     }
 
     pub fn sort_by(&mut self, sort: Sort) {
-        self.sort = sort;
-        self.all = sort.apply(&self.all);
-        self.arrange();
+        self.all.sort_by(sort);
+        self.arrange(self.selected_key());
     }
 
     /// After the filter has changed: a name typed out in full gets the cursor.
     pub fn refilter(&mut self) {
-        let before = self.selected().map(|row| row.key());
+        let before = self.shown.get(self.cursor).map(|placed| placed.slot);
         // A new filter is the operator's own doing, so the selected row gets no favour.
-        self.shown.clear();
-        self.arrange();
+        self.place(None);
         let typed = self.filter.value().trim();
-        let named = self.shown.iter().position(|placed| placed.row.group.name.eq_ignore_ascii_case(typed));
-        self.cursor = named.or_else(|| self.position(&before?)).unwrap_or_else(|| self.worst());
+        let named = self.shown_cards().position(|card| card.face.name.eq_ignore_ascii_case(typed));
+        self.cursor = named.or_else(|| self.position(before?)).unwrap_or_else(|| self.worst());
     }
 
-    fn arrange(&mut self) {
-        let before = self.selected().map(|row| row.key());
-        let parse = |text: &str| Filter::parse(text, self.all.iter().map(|row| &**row));
-        let parsed = parse(self.filter.value());
-        self.filter_problem = parsed.as_ref().err().cloned();
-        let Ok(mut filter) = parsed.or_else(|_| parse(&self.last_good_filter)) else { return };
-        if self.filter_problem.is_none() {
-            self.filter.value().clone_into(&mut self.last_good_filter);
-        }
-        // What cannot be read may well be in trouble.
-        let is_wanted =
-            |row: &Row| !self.trouble_only || row.phase().is_trouble() || row.phase() == Phase::Unknown;
-        // The selected row stays even if it no longer fits, or the cursor would slide onto its neighbour.
-        let is_held = |row: &Row| self.is_pinned && before.as_ref().is_some_and(|key| is(row, key));
-        let admitted: Vec<_> =
-            self.all.iter().filter(|row| is_wanted(row) && filter.admits(row) || is_held(row)).collect();
-        self.shown = nest(&admitted);
-        self.cursor = match before.filter(|_| self.is_pinned) {
-            Some(key) => self.position(&key).unwrap_or(self.cursor.min(self.shown.len().saturating_sub(1))),
+    fn arrange(&mut self, selected: Option<RowKey>) {
+        let held = selected.filter(|_| self.is_pinned).map(|key| self.all.slot_of(&key));
+        self.place(held.flatten());
+        let nearest = self.cursor.min(self.shown.len().saturating_sub(1));
+        self.cursor = match held {
+            Some(slot) => slot.and_then(|slot| self.position(slot)).unwrap_or(nearest),
             None => self.worst(),
         };
     }
 
+    /// The `held` row stays even if it no longer fits, or the cursor would slide onto its neighbour.
+    fn place(&mut self, held: Option<Slot>) {
+        let parse = |text: &str| Filter::parse(text, self.all.cards());
+        let parsed = parse(self.filter.value());
+        self.filter_problem = parsed.as_ref().err().cloned();
+        let mut filter = parsed.or_else(|_| parse(&self.last_good_filter)).unwrap_or_default();
+        if self.filter_problem.is_none() {
+            self.filter.value().clone_into(&mut self.last_good_filter);
+        }
+        // What cannot be read may well be in trouble.
+        let is_wanted = |phase: Phase| !self.trouble_only || phase.is_trouble() || phase == Phase::Unknown;
+        let is_admitted = |&(slot, card): &(Slot, &Card)| {
+            is_wanted(card.face.phase) && filter.admits(card) || Some(slot) == held
+        };
+        self.shown = nest(&self.all.in_order().filter(is_admitted).collect::<Vec<_>>());
+    }
+
+    fn shown_cards(&self) -> impl Iterator<Item = &Card> {
+        self.shown.iter().filter_map(|placed| self.all.card(placed.slot))
+    }
+
     fn worst(&self) -> usize {
-        let phases = self.shown.iter().map(|placed| placed.row.phase()).enumerate();
+        let phases = self.shown_cards().map(|card| card.face.phase).enumerate();
         phases.min_by_key(|(_, phase)| *phase).map_or(0, |(position, _)| position)
     }
 
-    fn position(&self, key: &RowKey) -> Option<usize> {
-        self.shown.iter().position(|placed| is(&placed.row, key))
+    fn position(&self, slot: Slot) -> Option<usize> {
+        self.shown.iter().position(|placed| placed.slot == slot)
     }
 
     pub fn pin(&mut self) {
@@ -121,12 +116,17 @@ impl Roster {
         }
     }
 
-    pub fn all(&self) -> &[Arc<Row>] {
+    pub fn all(&self) -> &Catalogue {
         &self.all
     }
 
-    pub fn shown(&self) -> &[Placed] {
-        &self.shown
+    pub fn shown_count(&self) -> usize {
+        self.shown.len()
+    }
+
+    pub fn shown(&self, lines: Range<usize>) -> impl Iterator<Item = (&Arc<Row>, Nesting)> {
+        let shown = self.shown.iter().skip(lines.start).take(lines.len());
+        shown.filter_map(|placed| Some((&self.all.card(placed.slot)?.row, placed.nesting)))
     }
 
     pub fn cursor(&self) -> usize {
@@ -134,11 +134,11 @@ impl Roster {
     }
 
     pub fn selected(&self) -> Option<&Arc<Row>> {
-        self.shown.get(self.cursor).map(|placed| &placed.row)
+        self.all.card(self.shown.get(self.cursor)?.slot).map(|card| &card.row)
     }
 
-    pub fn find(&self, key: &RowKey) -> Option<&Arc<Row>> {
-        self.all.iter().find(|row| is(row, key))
+    fn selected_key(&self) -> Option<RowKey> {
+        self.selected().map(|row| row.key())
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -148,7 +148,7 @@ impl Roster {
     pub fn widen(&mut self) {
         self.trouble_only = false;
         self.filter.reset();
-        self.arrange();
+        self.arrange(self.selected_key());
     }
 
     pub fn is_marked(&self, row: &Row) -> bool {
@@ -161,16 +161,16 @@ impl Roster {
 
     /// In the table's order, those that the filter hides included.
     pub fn marked(&self) -> impl Iterator<Item = &Arc<Row>> {
-        self.all.iter().filter(|row| self.is_marked(row))
+        self.all.rows().filter(|row| self.is_marked(row)).take(self.marks.len())
     }
 
     pub fn hidden_marks(&self) -> usize {
-        let shown = || self.shown.iter().filter(|placed| self.is_marked(&placed.row)).count();
+        let shown = || self.shown_cards().filter(|card| self.is_marked(&card.row)).count();
         if self.marks.is_empty() { 0 } else { self.marks.len().saturating_sub(shown()) }
     }
 
     pub fn toggle_mark(&mut self) {
-        if let Some(key) = self.selected().map(|row| row.key())
+        if let Some(key) = self.selected_key()
             && !self.marks.remove(&key)
         {
             self.marks.insert(key);
@@ -180,9 +180,8 @@ impl Roster {
     /// A cluster is left out if it has node groups: it would stand for all of them, hidden ones too.
     pub fn toggle_all_marks(&mut self) {
         let clusters: HashSet<_> =
-            self.all.iter().filter_map(|row| Some(&row.group.parent.as_ref()?.id)).collect();
-        let rows =
-            self.shown.iter().map(|placed| &placed.row).filter(|row| !clusters.contains(&row.group.id));
+            self.all.rows().filter_map(|row| Some(&row.group.parent.as_ref()?.id)).collect();
+        let rows = self.shown_cards().map(|card| &card.row).filter(|row| !clusters.contains(&row.group.id));
         let keys: Vec<_> = rows.map(|row| row.key()).collect();
         if keys.iter().all(|key| self.marks.contains(key)) {
             self.marks.clear();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::catalogue::Turnover;
 use crate::fleet::{Event, Phase, Row, RowKey, Severity, elapsed};
 
 /// How long a rollout that ended without trouble stays on the wall. Trouble stays until it clears.
@@ -45,16 +46,10 @@ impl Trails {
         Self { opened_at, trails: HashMap::new() }
     }
 
-    pub fn take(&mut self, rows: &[Arc<Row>], now: Timestamp) -> Vec<Change> {
-        let mut before = std::mem::take(&mut self.trails);
-        let followed: HashSet<_> = before.keys().map(|key| key.id.clone()).collect();
+    pub fn take(&mut self, turnover: &Turnover, now: Timestamp) -> Vec<Change> {
         let mut changes = Vec::new();
-        for row in rows {
-            let phase = row.last_known;
-            if !phase.is_active() && !phase.is_trouble() && !followed.contains(&row.group.id) {
-                continue;
-            }
-            let known = before.remove(&row.key());
+        for row in &turnover.read {
+            let (phase, known) = (row.last_known, self.trails.remove(&row.key()));
             let was = known.as_ref().map(|trail| trail.row.last_known);
             let began_at = row.group.rollout.as_ref().and_then(|rollout| rollout.started_at);
             // A rollout can begin and fail between two polls.
@@ -70,12 +65,14 @@ impl Trails {
                 changes.push(Change::Reached(Arc::clone(row), phase));
             }
             trail.take(row, now);
-            if phase.is_trouble() || trail.ended_at.is_none_or(|ended_at| elapsed(ended_at, now) < LINGER) {
-                self.trails.insert(row.key(), trail);
-            }
+            self.trails.insert(row.key(), trail);
         }
-        let unfinished = before.into_values().filter(|trail| trail.ended_at.is_none());
-        changes.extend(unfinished.map(|trail| Change::Vanished(trail.row)));
+        let gone = turnover.gone.iter().filter_map(|row| self.trails.remove(&row.key()));
+        changes
+            .extend(gone.filter(|trail| trail.ended_at.is_none()).map(|trail| Change::Vanished(trail.row)));
+        self.trails.retain(|_, trail| {
+            trail.ended_at.is_none_or(|at| elapsed(at, now) < LINGER) || trail.row.last_known.is_trouble()
+        });
         changes
     }
 

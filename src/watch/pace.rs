@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use enum_map::Enum;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -19,6 +20,8 @@ const RESTING_GAP_A_ROW: Duration = Duration::from_millis(100);
 const LISTING_A_GROUP: Duration = Duration::from_millis(15);
 const SLOWEST_LISTING: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_secs(4);
+/// Routine reads start together, this far apart: waking costs more than a small read does.
+const BEAT: Duration = Duration::from_millis(250);
 const REDISCOVERY: Duration = Duration::from_secs(600);
 
 /// Work is scheduled by the monotonic clock. Age goes by the wall clock, which alone runs on through sleep.
@@ -35,7 +38,7 @@ impl Now {
 }
 
 /// Each has its own queue and its own reads in flight, so that none waits behind another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum)]
 pub enum Tier {
     /// Under the cursor, named by the operator, or just refreshed.
     Attended,
@@ -58,8 +61,12 @@ impl Tier {
     }
 }
 
-/// A place in a queue. The number tells apart those due at the same instant.
-pub type Place = (Tier, Instant, u64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub due: Instant,
+    /// Tells apart those due at the same instant.
+    pub number: u64,
+}
 
 /// How much a source holds.
 #[derive(Clone, Copy, Default)]
@@ -113,6 +120,14 @@ impl Pace {
         shortest + longest.saturating_sub(shortest).mul_f64(fastrand::f64())
     }
 
+    /// The nearest of the beats that count from `epoch`.
+    pub fn on_beat(self, due: Instant, epoch: Instant) -> Instant {
+        let beat = self.scale.real(BEAT);
+        let late = due + beat / 2;
+        let past_beat = late.duration_since(epoch).as_nanos().checked_rem(beat.as_nanos());
+        late - Duration::from_nanos_u128(past_beat.unwrap_or_default())
+    }
+
     pub fn slower(self, one: Option<Tier>, other: Option<Tier>) -> Option<Tier> {
         std::cmp::max_by_key(one, other, |tier| self.interval(*tier))
     }
@@ -129,5 +144,21 @@ impl Pace {
 
     pub fn is_overdue(self, tier: Option<Tier>, since: Timestamp, now: Now) -> bool {
         elapsed(since, now.wall) > self.interval(tier) * MISSES_BORNE + CALL_ALLOWANCE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_gather_on_the_beat_and_keep_their_interval() {
+        let cadence = (Duration::from_secs(3), Duration::from_secs(20));
+        let (pace, epoch) = (Pace::new(cadence, TimeScale::REAL, Size::default()), Instant::now());
+        let next = |tried| {
+            let due = epoch + Duration::from_millis(tried) + pace.interval(Some(Tier::Rolling));
+            (pace.on_beat(due, epoch) - epoch).as_millis()
+        };
+        assert_eq!([0, 2, 124, 126, 3002].map(next), [3000, 3000, 3000, 3250, 6000]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use enum_map::EnumMap;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -46,24 +47,6 @@ impl Chore {
     }
 }
 
-/// How many reads of each tier are in flight.
-#[derive(Default)]
-pub struct InFlight(BTreeMap<Tier, usize>);
-
-impl InFlight {
-    pub fn of(&self, tier: Tier) -> usize {
-        self.0.get(&tier).copied().unwrap_or_default()
-    }
-
-    pub fn add(&mut self, tier: Tier) {
-        *self.0.entry(tier).or_default() += 1;
-    }
-
-    pub fn remove(&mut self, tier: Tier) {
-        self.0.entry(tier).and_modify(|count| *count = count.saturating_sub(1));
-    }
-}
-
 #[derive(Default)]
 pub struct Scope {
     /// `None` for the scope of units that were named by id.
@@ -73,20 +56,43 @@ pub struct Scope {
     pub notes: Vec<Text>,
     /// How many its last whole list held.
     pub groups: usize,
-    pub queue: BTreeMap<Place, ResourceId>,
-    pub in_flight: InFlight,
-    /// When a read of each tier last succeeded.
-    pub served: BTreeMap<Tier, Timestamp>,
+    pub queues: EnumMap<Tier, Queue>,
+}
+
+/// A scope's units in one tier.
+#[derive(Default)]
+pub struct Queue {
+    waiting: BTreeMap<Place, ResourceId>,
+    /// The first of them, kept at hand because every scope's is asked for whenever a call ends.
+    first: Option<Place>,
+    pub in_flight: usize,
+    /// When a read last succeeded.
+    pub served: Option<Timestamp>,
+}
+
+impl Queue {
+    pub fn join(&mut self, place: Place, unit: ResourceId) {
+        self.waiting.insert(place, unit);
+        self.first = Some(self.first.map_or(place, |first| first.min(place)));
+    }
+
+    pub fn leave(&mut self, place: Place) -> Option<ResourceId> {
+        let unit = self.waiting.remove(&place);
+        self.first = self.waiting.keys().next().copied();
+        unit
+    }
 }
 
 impl Scope {
     /// The longest overdue unit of a tier, or the next to fall due, if there is room to read it.
-    pub fn head(&self, tier: Tier, epoch: Instant) -> Option<Place> {
+    pub fn head(&self, tier: Tier) -> Option<Place> {
         // While the list fails, it alone tests the water for the units that are not urgent.
         let is_held = self.is_down && tier > Tier::Rolling;
-        if is_held || self.in_flight.of(tier) >= tier.slots().0 {
-            return None;
-        }
-        self.queue.range((tier, epoch, 0)..).next().map(|(place, _)| *place).filter(|place| place.0 == tier)
+        let queue = &self.queues[tier];
+        queue.first.filter(|_| !is_held && queue.in_flight < tier.slots().0)
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.queues.values().map(|queue| queue.waiting.len()).sum()
     }
 }

@@ -32,7 +32,7 @@ pub struct Unit {
 
 pub enum Work {
     None,
-    Queued(Place),
+    Queued(Tier, Place),
     Reading { tier: Tier, lane: Lane, task: AbortHandle, since: Timestamp },
 }
 
@@ -166,16 +166,16 @@ impl Unit {
         if self.prompt.is_some() || self.is_rolling() { Lane::Active } else { Lane::Idle }
     }
 
-    pub fn due(&self, tier: Tier, pace: Pace, now: Now) -> Instant {
+    pub fn due(&self, tier: Tier, pace: Pace, epoch: Instant, now: Now) -> Instant {
         match (self.prompt, self.tried) {
             (Some(Prompt::Asked { at }), _) => at,
             (Some(Prompt::Changed), _) | (None, None) => now.instant,
             (None, Some(_)) if self.error.is_some() => now.instant + pace.retry(self.misses),
             (None, Some(tried)) if self.rows.iter().any(|row| row.error.is_some()) => tried,
             (None, Some(tried)) if tier != Tier::Attended && self.times_heard < 2 => {
-                tried + pace.first_interval(tier)
+                pace.on_beat(tried + pace.first_interval(tier), epoch)
             }
-            (None, Some(tried)) => tried + pace.interval(Some(tier)),
+            (None, Some(tried)) => pace.on_beat(tried + pace.interval(Some(tier)), epoch),
         }
     }
 

@@ -232,7 +232,7 @@ mod tests {
                 "stopped" => RolloutState::Stopped,
                 _ => RolloutState::Completed,
             };
-            Rollout { started_at: Some(sample::at(-60)), ..Rollout::new(id, state) }
+            Box::new(Rollout { started_at: Some(sample::at(-60)), ..Rollout::new(id, state) })
         });
         let timing = Timing { stall_after: Duration::from_secs(600), scale: TimeScale::REAL };
         Row::observe(

@@ -14,7 +14,7 @@ use super::exit::{Done, Exit, Failure};
 use super::json::{self, GroupJson, to_the_second};
 use super::output::{self, Ink, Tone};
 use super::session::Session;
-use super::status;
+use super::sweep;
 use crate::config::parse_duration;
 use crate::engine::{Engine, Subject};
 use crate::fleet::{Phase, ResourceId, Row, SourceName, Text, brief};
@@ -246,7 +246,7 @@ impl Watched {
     fn details(&self) -> String {
         match (&self.error, &self.row) {
             (Some(error), _) => error.to_string(),
-            (None, Some(row)) => format!("{}, {}", row.journey("->"), status::standing(row)),
+            (None, Some(row)) => format!("{}, {}", row.journey("->"), sweep::standing(row)),
             (None, None) => "not read yet".into(),
         }
     }

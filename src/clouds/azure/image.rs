@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arm::{Arm, COMPUTE, bounded};
 use super::wire::ImageReference;
-use crate::clouds::lenient::or_default;
 use crate::fleet::{Target, TargetChoice, Text};
+use crate::http::lenient::or_default;
 use crate::http::{Error, Result};
 
 const GALLERY_API: &str = "2024-03-03";

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use strum::Display;
 
-use crate::clouds::lenient::{null_as_default, or_default};
+use crate::http::lenient::{null_as_default, or_default};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

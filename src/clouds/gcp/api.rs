@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::ids::{GroupId, Scope, TemplateId};
 use super::manager::Manager;
 use super::wire::{self, AggregatedPage, Page};
-use crate::clouds::lenient::Item;
+use crate::http::lenient::Item;
 use crate::http::{Error, ErrorKind, Pages, Reader, Request, Result};
 
 pub fn compute(method: Method, path: &str) -> Result<Request> {

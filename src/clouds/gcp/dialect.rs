@@ -4,7 +4,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::ids::{Scope, segments};
-use crate::clouds::lenient::or_default;
+use crate::http::lenient::or_default;
 use crate::http::{Charge, Dialect, Error, ErrorKind, Limit, Reply, Request};
 
 const COMPUTE_HOST: &str = "compute.googleapis.com";

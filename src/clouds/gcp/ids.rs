@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fleet::{Resource, ResourceId};
 
+/// The most that a reply's links have. Two are taken apart for every VM in every poll.
+const SEGMENTS_OF_A_LINK: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     Global,
@@ -95,15 +98,16 @@ impl<C: Collection> Address<C> {
 
     /// The same, where the project may be left out.
     pub fn parse_in(link: &str, project: &str) -> Option<Self> {
-        let (head, scope, name) = match segments(link).as_slice() {
+        let segments = segments(link);
+        let (head, scope, name) = match segments.as_slice() {
             [.., collection, _] if *collection != C::SEGMENT => return None,
-            [head @ .., "global", _, name] => (head.to_vec(), Scope::Global, *name),
+            [head @ .., "global", _, name] => (head, Scope::Global, *name),
             [head @ .., kind, location, _, name] => {
-                (head.to_vec(), Scope::parse(&format!("{kind}/{location}"))?, *name)
+                (head, Scope::parse(&format!("{kind}/{location}"))?, *name)
             }
             _ => return None,
         };
-        let project = match head.as_slice() {
+        let project = match head {
             [] => project,
             [.., "projects", project] => project,
             _ => return None,
@@ -162,8 +166,12 @@ impl<C: Collection> TryFrom<String> for Address<C> {
 
 /// The segments of a path or URL, without its query.
 pub fn segments(link: &str) -> Vec<&str> {
-    let path = link.trim().split(['?', '#']).next().unwrap_or_default();
-    path.split('/').filter(|segment| !segment.is_empty()).collect()
+    let path = link.trim();
+    let path = path.split_once('?').map_or(path, |(path, _)| path);
+    let path = path.split_once('#').map_or(path, |(path, _)| path);
+    let mut segments = Vec::with_capacity(SEGMENTS_OF_A_LINK);
+    segments.extend(path.split('/').filter(|segment| !segment.is_empty()));
+    segments
 }
 
 pub fn last_segment(link: &str) -> &str {

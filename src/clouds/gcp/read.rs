@@ -244,7 +244,7 @@ impl Snapshot {
         group.counts.on_target =
             group.counts.on_target.map(|_| count(self.having(Standing::OnTarget).filter(exists)));
         group.previous = group.previous.or_else(|| self.previous().map(Release::target));
-        group.rollout = self.rollout(is_finishing);
+        group.rollout = self.rollout(is_finishing).map(Box::new);
         group.saved_at = self.last_change("patch").and_then(|patch| patch.insert_time);
         group.facts = self.manager.facts();
         group.events = self.events();

@@ -120,8 +120,8 @@ impl Vm {
 
     pub fn member(&self, standing: Standing) -> Member {
         Member {
-            zone: Some((&self.zone).into()),
-            version: self.release.as_ref().map(|release| (&release.template.name).into()),
+            zone: Some(Text::shared(&self.zone)),
+            version: self.release.as_ref().map(|release| Text::shared(&release.template.name)),
             standing,
             health: self.health(),
             action: (!self.is_idle()).then(|| self.activity.to_string().to_lowercase().into()),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::ids::last_segment;
 use super::settings::{Amount, Healing, Policy};
-use crate::clouds::lenient::or_default;
+use crate::http::lenient::or_default;
 
 /// The call that updates chosen VMs, and the verb of its operation.
 pub const UPDATE_VERB: &str = "applyUpdatesToInstances";

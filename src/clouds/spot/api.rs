@@ -12,9 +12,9 @@ use super::ids::{DEFAULT_ACCOUNT, Place};
 use super::image::Image;
 use super::rolls::Rolls;
 use super::wire::{self, Envelope, Listed};
-use crate::clouds::lenient::Item;
 use crate::clouds::partial::not_gone;
 use crate::fleet::{ResourceId, Text};
+use crate::http::lenient::Item;
 use crate::http::{Error, ErrorKind, Reader, Request, Result};
 
 pub const HOST: &str = "api.spotinst.io";

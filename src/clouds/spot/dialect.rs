@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::api::HOST;
-use crate::clouds::lenient::or_default;
+use crate::http::lenient::or_default;
 use crate::http::{Charge, Dialect, Error, ErrorKind, Limit, Quota, Reply, Request};
 
 pub const ROLL_IN_PROGRESS: &str = "CLUSTER_ROLL_ALREADY_IN_PROGRESS";

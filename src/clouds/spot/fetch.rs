@@ -10,9 +10,9 @@ use super::ids::Place;
 use super::rolls::{Rolls, Scope, Status};
 use super::snapshot::{Cluster, Extras, Node, Pool, Snapshot};
 use super::wire::{self, Listed};
-use crate::clouds::lenient::Item;
 use crate::clouds::partial::{not_gone, optional};
 use crate::fleet::ResourceId;
+use crate::http::lenient::Item;
 use crate::http::{Error, Result};
 
 impl Ocean {
@@ -141,7 +141,7 @@ fn share_out(
     place: &Place,
 ) -> HashMap<ResourceId, Vec<Node>> {
     let mut nodes: HashMap<_, _> = pools.iter().map(|pool| (pool.id.clone(), Vec::new())).collect();
-    let mut unclaimed = Vec::new();
+    let (mut unclaimed, mut pool_ids) = (Vec::new(), HashMap::new());
     for item in items {
         let facts = match item {
             Item::Whole(node) => node,
@@ -156,7 +156,10 @@ fn share_out(
             .or(facts.node_name.as_ref())
             .cloned()
             .unwrap_or_else(|| "(no id)".into());
-        let pool = facts.launch_spec_id.as_ref().and_then(|id| nodes.get_mut(&ResourceId::new(id)));
+        let pool = facts
+            .launch_spec_id
+            .clone()
+            .and_then(|id| nodes.get_mut(pool_ids.entry(id).or_insert_with_key(|id| ResourceId::new(id))));
         pool.unwrap_or(&mut unclaimed).push(Node { id, facts });
     }
     nodes.insert(place.cluster.clone(), unclaimed);

@@ -49,13 +49,13 @@ impl Snapshot {
                 matches!(rollout.state, RolloutState::Failed | RolloutState::Stopped)
                     && !dismissed.contains(&rollout.id)
             };
-            group.rollout.as_ref().is_some_and(is_candidate) && {
+            group.rollout.as_deref().is_some_and(is_candidate) && {
                 let judgement = judge(group, &history.recall(&group.id), self.timing, self.taken_at);
                 judgement.setback.is_some() && !judgement.mended
             }
         };
         let troubled =
-            groups.iter().chain([&cluster]).filter(has_setback).filter_map(|group| group.rollout.as_ref());
+            groups.iter().chain([&cluster]).filter(has_setback).filter_map(|group| group.rollout.as_deref());
         let setback =
             troubled.max_by_key(|rollout| (rollout.state == RolloutState::Failed, rollout.started_at));
         let all_nodes = || self.all_pools().flat_map(|pool| self.nodes_of(&pool.id));
@@ -66,7 +66,8 @@ impl Snapshot {
             .map(|roll| self.rollout(roll, all_nodes()));
         let is_over =
             |rollout: &Rollout| matches!(rollout.state, RolloutState::Failed | RolloutState::Stopped);
-        cluster.rollout = latest.filter(|rollout| !is_over(rollout)).or_else(|| setback.cloned());
+        cluster.rollout =
+            latest.filter(|rollout| !is_over(rollout)).or_else(|| setback.cloned()).map(Box::new);
         cluster.blocked_by = None;
 
         let own = cluster.members.take().unwrap_or_default();
@@ -189,7 +190,7 @@ impl<'a> View<'a> {
             _ => fate.filter(|fate| fate.is_refusal()).map(Fate::describe),
         };
         Member {
-            zone: node.facts.availability_zone.clone(),
+            zone: node.facts.availability_zone.as_deref().map(Text::shared),
             // Never `OnTarget`: that a node is new is only a hint of what it runs.
             standing: if is_due || self.is_outdated(node) { Standing::Outdated } else { Standing::Unknown },
             health,
@@ -206,7 +207,7 @@ impl<'a> View<'a> {
         let active = snapshot.rolls.active().filter(|roll| !roll.covers(&pool.id));
         group.blocked_by =
             active.map(|roll| format!("roll {} of {}", roll.id, snapshot.reach_of(roll)).into());
-        group.rollout = self.roll.map(|roll| snapshot.rollout(roll, self.nodes().iter()));
+        group.rollout = self.roll.map(|roll| Box::new(snapshot.rollout(roll, self.nodes().iter())));
         group.health_signal = HealthSignal::Present;
         set_members(&mut group, self.nodes().iter().map(|node| self.member(node)).collect());
         if pool.image.is_none() {

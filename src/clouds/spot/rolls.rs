@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::wire::{self, Listed};
-use crate::clouds::lenient::Item;
 use crate::fleet::{Batch, ResourceId, Text};
+use crate::http::lenient::Item;
 
 /// Begins the comment of each roll that rolltop starts.
 pub const SIGNATURE: &str = "rolltop";

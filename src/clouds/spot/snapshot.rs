@@ -10,8 +10,8 @@ use super::ids::Place;
 use super::image::Image;
 use super::rolls::{Roll, Rolls, Scope, Status};
 use super::wire::{self, Listed};
-use crate::clouds::lenient::Item;
 use crate::fleet::{CloudName, Group, History, Kind, Resource, ResourceId, Target, Text, Timing};
+use crate::http::lenient::Item;
 
 pub struct Snapshot {
     pub cluster: Cluster,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::image::Image;
-use crate::clouds::lenient::{Item, or_default};
 use crate::fleet::Text;
+use crate::http::lenient::{Item, or_default};
 
 /// The SDKs expect `response`. The specification shows some lists bare.
 #[derive(Deserialize)]

@@ -12,7 +12,7 @@ fn phase(group: &Group, memory: &Recollection, seconds: i64) -> Phase {
 
 fn after(state: RolloutState, members: &str) -> Group {
     let rollout = Rollout { started_at: Some(at(0)), ..Rollout::new("run-1", state) };
-    Group { rollout: Some(rollout), ..group(members) }
+    Group { rollout: Some(Box::new(rollout)), ..group(members) }
 }
 
 fn own(state: OwnState, seconds: i64) -> Recollection {
@@ -24,7 +24,7 @@ fn own(state: OwnState, seconds: i64) -> Recollection {
         operator: "o".into(),
         message: None,
     };
-    Recollection { own: Some(own), ..Recollection::default() }
+    Recollection { own: Some(Box::new(own)), ..Recollection::default() }
 }
 
 #[test]

@@ -83,7 +83,8 @@ fn a_group_of_one_and_a_rollback_are_only_warned() {
 
 #[test]
 fn a_running_rollout_is_busy_unless_queued_behind() {
-    let rolling = Group { rollout: Some(Rollout::new("r", RolloutState::Running)), ..group("oooo") };
+    let rolling =
+        Group { rollout: Some(Box::new(Rollout::new("r", RolloutState::Running))), ..group("oooo") };
     let draft = paced(rolling, &["0"]);
     assert_eq!(standing(&roll(), &draft), [GuardId::Busy]);
     assert_eq!(standing(&Intent::Roll(RollOptions { queue: true, ..RollOptions::default() }), &draft), []);

@@ -65,10 +65,10 @@ impl App {
                 self.roster.trouble_only ^= true;
                 self.roster.refilter();
             }
-            Action::Sort => self.roster.sort_by(self.roster.sort.next()),
-            Action::Reverse => {
-                self.roster.sort_by(Sort { reversed: !self.roster.sort.reversed, ..self.roster.sort })
-            }
+            Action::Sort => self.roster.sort_by(self.roster.all().sort().next()),
+            Action::Reverse => self
+                .roster
+                .sort_by(Sort { reversed: !self.roster.all().sort().reversed, ..self.roster.all().sort() }),
             Action::Wall => self.toggle(Page::Wall(self.current_row().map(|row| row.key()), scroll)),
             Action::Explain => self.show(Page::Explain(Explainer::blank(), scroll)),
             Action::Plans => {

@@ -1,5 +1,6 @@
 //! Taking in what the watcher and the running plans report.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::App;
@@ -15,7 +16,7 @@ impl App {
     pub(super) fn take_fleet(&mut self, snapshot: Arc<Snapshot>) {
         let aimed_at: Vec<_> =
             self.roster.selected().into_iter().chain(self.roster.marked()).cloned().collect();
-        self.roster.take(&snapshot.rows);
+        let turnover = self.roster.take(&snapshot.rows);
         let is_loaded = snapshot.sources.iter().all(|source| !source.loading && source.read == source.total);
         if is_loaded && !snapshot.rows.is_empty() {
             self.roster.pin();
@@ -23,14 +24,13 @@ impl App {
         let agenda_has_moved = snapshot.agenda != self.fleet.agenda;
         self.fleet = snapshot;
 
-        // Marks that are still there need no search, however many there are.
-        let is_gone = |row: &&Arc<Row>| !self.roster.is_marked(row) && self.roster.find(&row.key()).is_none();
-        if let Some(row) = aimed_at.iter().find(is_gone) {
+        let gone: HashSet<_> = turnover.gone.iter().map(|row| row.key()).collect();
+        if let Some(row) = aimed_at.iter().find(|row| gone.contains(&row.key())) {
             self.lost_aim = Some(row.group.name.clone());
             self.mourn(row);
         }
         let mut reached = Vec::new();
-        for change in self.trails.take(&self.fleet.rows, self.now.wall) {
+        for change in self.trails.take(&turnover, self.now.wall) {
             match change {
                 Change::Reached(row, phase) => reached.push((phase, row.group.name.clone())),
                 Change::Vanished(row) => self.mourn(&row),
@@ -40,7 +40,7 @@ impl App {
 
         for page in &mut self.pages {
             match page {
-                Page::Group(page) => page.take_row(self.roster.find(&page.row.key()), &mut self.outbox),
+                Page::Group(page) => page.take_row(self.roster.all().find(&page.row.key()), &mut self.outbox),
                 Page::Journal(..) if agenda_has_moved => self.outbox.push(Effect::Journal),
                 _ => {}
             }
@@ -49,7 +49,7 @@ impl App {
 
     fn mourn(&mut self, row: &Row) {
         let covers = |pool: &&Arc<Row>| pool.group.covers.iter().any(|covered| covered.id == row.group.id);
-        let fate = match self.roster.all().iter().find(covers) {
+        let fate = match self.roster.all().rows().find(covers) {
             Some(pool) => format!("{} is now shown as its pool, {}.", row.group.name, pool.group.name),
             None => format!("{} was deleted.", row.group.name),
         };

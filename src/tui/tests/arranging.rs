@@ -4,7 +4,7 @@ use super::*;
 use crate::fleet::Phase;
 
 fn names(console: &Console) -> Vec<&str> {
-    console.app.roster.shown().iter().map(|placed| placed.row.group.name.as_str()).collect()
+    console.app.roster.shown(0..usize::MAX).map(|(row, _)| row.group.name.as_str()).collect()
 }
 
 #[test]

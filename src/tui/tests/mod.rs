@@ -5,6 +5,7 @@ mod arranging;
 mod keys;
 mod random;
 mod samples;
+mod turnover;
 mod views;
 
 use std::sync::Arc;

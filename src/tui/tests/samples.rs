@@ -47,12 +47,12 @@ pub fn row(name: &str, source: &str, phase: Phase, members: &str, edit: impl FnO
 }
 
 fn rollout(group: &mut Group, state: RolloutState, batch: u32) {
-    group.rollout = Some(Rollout {
+    group.rollout = Some(Box::new(Rollout {
         started_at: Some(at(-900)),
         started_by: Some("deploy-bot@example.com".into()),
         batch: Some(Batch { number: batch, of: 4 }),
         ..Rollout::new("upgrade-1", state)
-    });
+    }));
 }
 
 fn source(name: &str, cloud: CloudName) -> SourceStatus {

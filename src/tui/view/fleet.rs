@@ -71,7 +71,7 @@ fn frame(app: &App) -> Block<'static> {
     parts.extend(
         roster
             .is_narrowed()
-            .then(|| vec![format!("{} of {}", roster.shown().len(), roster.all().len()).into()]),
+            .then(|| vec![format!("{} of {}", roster.shown_count(), roster.all().len()).into()]),
     );
     if roster.mark_count() > 0 {
         let hidden =

@@ -38,7 +38,7 @@ fn census(app: &App, width: usize) -> Line<'static> {
         if worded_up_to >= Some(Phase::Rolling) && !app.roster.all().is_empty() {
             parts.push(vec![counted(app.roster.all().len(), "group").into()]);
         }
-        parts.extend(app.roster.census.iter().map(|(&phase, count)| {
+        parts.extend(app.roster.all().census.iter().map(|(&phase, count)| {
             let word = if Some(phase) <= worded_up_to { format!(" {phase}") } else { String::new() };
             let (tone, words) = (Tone::from(phase), format!("{} {count}{word}", symbol(phase)));
             vec![if phase.is_trouble() { tone.loud(words) } else { tone.paint(words) }]
@@ -78,7 +78,7 @@ fn with_account(app: &App, mut line: Line<'static>, width: usize) -> Line<'stati
 }
 
 fn is_well(app: &App, source: &SourceStatus) -> bool {
-    !app.roster.stale.contains(&source.name)
+    !app.roster.all().stale.contains(&source.name)
         && source.is_complete()
         && source.read == source.total
         && source.usage.blocked_for.is_none()
@@ -94,7 +94,7 @@ fn source(app: &App, source: &SourceStatus, detail: Detail) -> Vec<Span<'static>
     match (source.errors.first(), source.usage.blocked_for) {
         (Some(problem), _) => add(Tone::Bad.loud(problem.error.kind.label().to_uppercase())),
         (None, Some(pause)) => add(Tone::Wary.loud(format!("THROTTLED for {}", brief(pause)))),
-        (None, None) if app.roster.stale.contains(&source.name) => add(Tone::Wary.loud("STALE")),
+        (None, None) if app.roster.all().stale.contains(&source.name) => add(Tone::Wary.loud("STALE")),
         (None, None) if source.read < source.total => {
             add(Tone::Wary.paint(format!("{} of {} read", source.read, source.total)))
         }

@@ -21,7 +21,7 @@ pub fn draw(app: &App, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
 fn write_source(sheet: &mut Sheet, app: &App, source: &SourceStatus) {
     let state = match source.errors.first() {
         Some(problem) => Tone::Bad.loud(format!("✖ {}", problem.error.kind.label())),
-        None if app.roster.stale.contains(&source.name) => Tone::Wary.loud("? stale"),
+        None if app.roster.all().stale.contains(&source.name) => Tone::Wary.loud("? stale"),
         None if source.loading => Tone::Wary.paint("… loading"),
         None => Tone::Good.paint("✔ live"),
     };

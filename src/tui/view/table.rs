@@ -12,7 +12,7 @@ use super::sheet::with_remainder;
 use super::text::{clip, clip_middle};
 use crate::fleet::{Freshness, Phase, Row, ago, brief, elapsed};
 use crate::tui::app::App;
-use crate::tui::order::{Nesting, Placed, SortKey};
+use crate::tui::order::{Nesting, SortKey};
 use crate::tui::theme::{Tone, badge};
 
 const NARROWEST_NAME: usize = 14;
@@ -62,7 +62,7 @@ impl Column {
 fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
     let source =
         app.fleet.sources.iter().map(|source| source.name.as_str().width()).max().unwrap_or_default();
-    let name = (app.roster.longest_name + 1).min(WIDEST_NAME).min(width * 2 / 9).max(NARROWEST_NAME);
+    let name = (app.roster.all().longest_name + 1).min(WIDEST_NAME).min(width * 2 / 9).max(NARROWEST_NAME);
     let is_roomy = width >= 120;
     let by_worth = [
         (Column::Marks, 2),
@@ -100,38 +100,37 @@ pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
     let (roster, inner) = (&app.roster, block.inner(area));
     let rows_area = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
     app.rows_area.set(rows_area);
-    let window = roster.scroll.window_on(roster.cursor(), roster.shown().len(), rows_area.height.into());
+    let window = roster.scroll.window_on(roster.cursor(), roster.shown_count(), rows_area.height.into());
     let columns = columns(app, inner.width.into());
     let aligned =
         |column: Column, line: Line<'static>| if column.is_figure() { line.right_aligned() } else { line };
 
     let titles = columns.iter().map(|&(column, _)| {
         let title = match column.title() {
-            (title, key) if key != Some(roster.sort.key) => Tone::Faint.paint(title),
+            (title, key) if key != Some(roster.all().sort().key) => Tone::Faint.paint(title),
             (title, _) => {
-                Tone::Strong.paint(format!("{title}{}", if roster.sort.reversed { '↑' } else { '↓' }))
+                Tone::Strong.paint(format!("{title}{}", if roster.all().sort().reversed { '↑' } else { '↓' }))
             }
         };
         aligned(column, title.into())
     });
-    let rows =
-        roster.shown().iter().enumerate().skip(window.start).take(window.len()).map(|(position, placed)| {
-            let is_selected = position == roster.cursor();
-            let cells = columns
-                .iter()
-                .map(|&(column, width)| aligned(column, cell(app, placed, is_selected, column, width)));
-            let is_stale = placed.row.freshness == Freshness::Stale;
-            widgets::Row::new(cells).style(if is_stale {
-                Tone::Faint.style().italic()
-            } else {
-                Tone::Plain.style()
-            })
-        });
+    let rows = window.clone().zip(roster.shown(window.clone())).map(|(position, (row, nesting))| {
+        let is_selected = position == roster.cursor();
+        let cells = columns
+            .iter()
+            .map(|&(column, width)| aligned(column, cell(app, row, nesting, is_selected, column, width)));
+        let is_stale = row.freshness == Freshness::Stale;
+        widgets::Row::new(cells).style(if is_stale {
+            Tone::Faint.style().italic()
+        } else {
+            Tone::Plain.style()
+        })
+    });
     let widths =
         columns.iter().map(|(_, width)| Constraint::Length(u16::try_from(*width).unwrap_or_default()));
     Table::new(rows, widths)
         .header(widgets::Row::new(titles))
-        .block(with_remainder(block, &window, roster.shown().len()))
+        .block(with_remainder(block, &window, roster.shown_count()))
         .render(area, buffer);
 
     // The highlight stops short of the bar, which would read backwards in reverse video.
@@ -148,7 +147,8 @@ pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
 
 fn cell(
     app: &App,
-    Placed { row, nesting }: &Placed,
+    row: &Row,
+    nesting: Nesting,
     is_selected: bool,
     column: Column,
     width: usize,
@@ -162,7 +162,7 @@ fn cell(
             Tone::Key.paint(format!("{cursor}{mark}"))
         }
         Column::Phase => badge(row.phase()),
-        Column::Name => return name(app, row, *nesting, width),
+        Column::Name => return name(app, row, nesting, width),
         Column::Source => Tone::Faint.paint(clip_middle(row.source.as_str(), width)),
         Column::Location => Tone::Faint.paint(clip(&group.location, width)),
         Column::Progress => return progress(app, row, width),

@@ -99,6 +99,7 @@ impl Poller {
                 None => self.bid_farewell(&id, now),
             }
         }
+        self.units.reserve_exact(order.iter().filter(|id| !self.units.contains_key(*id)).count());
         for id in &order {
             self.units.entry(id.clone()).or_insert_with(|| Unit::new(name.clone()));
         }
@@ -106,7 +107,7 @@ impl Poller {
             self.was_listed(id, listed.remove(id).unwrap_or_default(), began, now);
         }
         let sum = |count: fn(&Scope) -> usize| self.scopes.values().map(count).sum();
-        let (groups, units_read_apart) = (sum(|scope| scope.groups), sum(|scope| scope.queue.len()));
+        let (groups, units_read_apart) = (sum(|scope| scope.groups), sum(Scope::waiting));
         self.size = Size { groups, units: self.units.len(), units_read_apart };
         self.pace = Pace::of(&self.feed, self.size);
     }
@@ -120,7 +121,7 @@ impl Poller {
         }
         // Otherwise it keeps its place in the queue.
         let Some(unit) = self.units.get(id) else { return };
-        if was_missed || !matches!(unit.work, Work::Queued((tier, ..)) if Some(tier) == unit.tier(attended)) {
+        if was_missed || !matches!(unit.work, Work::Queued(tier, _) if Some(tier) == unit.tier(attended)) {
             self.enqueue(id, now);
         }
     }
@@ -128,7 +129,7 @@ impl Poller {
     fn was_read(&mut self, asked: ResourceId, tier: Tier, began: Now, mut groups: Vec<Group>, now: Now) {
         let Some(scope) = self.units.get(&asked).map(|unit| unit.scope.clone()) else { return };
         self.last_read = Some(now.wall);
-        self.scopes.entry(scope.clone()).or_default().served.insert(tier, now.wall);
+        self.scopes.entry(scope.clone()).or_default().queues[tier].served = Some(now.wall);
         // A group that was named by its id is read even if the source's config leaves it out.
         let narrowing = &self.feed.config.narrowing;
         groups.retain(|g| self.wanted.ids.contains(&g.id) || narrowing.admits(g) && self.wanted.includes(g));
@@ -234,7 +235,7 @@ impl Poller {
 
     fn remove(&mut self, id: &ResourceId) {
         self.withdraw(id);
-        if self.units.remove(id).is_some() {
+        if self.units.swap_remove(id).is_some() {
             self.news.raise(News::Notable);
         }
     }

@@ -3,16 +3,18 @@
 mod intake;
 mod schedule;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use enum_map::EnumMap;
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
-use super::pace::{Now, Pace, Size};
-use super::scope::{Chore, InFlight, Scope};
+use super::pace::{Now, Pace, Size, Tier};
+use super::scope::{Chore, Scope};
 use super::unit::{Prompt, Unit, Work};
 use super::{Feed, Selection, SourceStatus};
 use crate::clouds::Listing;
@@ -35,13 +37,14 @@ pub struct Poller {
     /// Asks which scopes there are. `None` if no list is needed.
     discovery: Option<Chore>,
     scopes: BTreeMap<Option<Text>, Scope>,
-    units: HashMap<ResourceId, Unit>,
+    /// Their order lasts, so that a reader of snapshots finds each row where it was.
+    units: IndexMap<ResourceId, Unit>,
     /// The group under the cursor, and its unit.
     looked_at: Option<ResourceId>,
     focus: Option<ResourceId>,
-    in_flight: InFlight,
+    in_flight: EnumMap<Tier, usize>,
     places_given: u64,
-    /// No place in a queue is earlier.
+    /// The first beat.
     epoch: Instant,
     last_read: Option<Timestamp>,
     /// Notes on groups that were deleted while they rolled, each with when it is dropped.
@@ -111,7 +114,7 @@ impl Poller {
             wanted,
             looked_at: None,
             focus: None,
-            in_flight: InFlight::default(),
+            in_flight: EnumMap::default(),
             places_given: 0,
             epoch: now.instant,
             last_read: None,
@@ -189,7 +192,7 @@ impl Poller {
         for unit in self.units.values_mut() {
             let tier = match unit.work {
                 Work::None => None,
-                Work::Queued((tier, ..)) | Work::Reading { tier, .. } => Some(tier),
+                Work::Queued(tier, _) | Work::Reading { tier, .. } => Some(tier),
             };
             // Its age is held against the pace at which it was being read, not one that it has just been given.
             let since = unit.heard.map(|heard| heard.wall);
@@ -197,8 +200,8 @@ impl Poller {
                 continue;
             }
             // Waiting its turn in a queue that the budget keeps slow is no missed poll. Its age still shows.
-            let served = tier.and_then(|tier| self.scopes.get(&unit.scope)?.served.get(&tier));
-            let is_waiting = served.is_some_and(|served| !self.pace.is_overdue(tier, *served, now))
+            let served = tier.and_then(|tier| self.scopes.get(&unit.scope)?.queues[tier].served);
+            let is_waiting = served.is_some_and(|served| !self.pace.is_overdue(tier, served, now))
                 && !unit.reading_since().is_some_and(|since| self.pace.is_overdue(tier, since, now));
             if !is_waiting && unit.go_stale() {
                 self.news.raise(News::Notable);

@@ -58,26 +58,34 @@ impl Poller {
     }
 
     fn start_reads(&mut self, tier: Tier, index: usize, calls: &mut Calls, now: Now) -> Option<Instant> {
-        while self.in_flight.of(tier) < tier.slots().1 {
-            let heads = self.scopes.iter().filter_map(|(name, scope)| {
-                Some((name, scope.head(tier, self.epoch)?, scope.in_flight.of(tier)))
-            });
+        while self.in_flight[tier] < tier.slots().1 {
+            let heads = self
+                .scopes
+                .iter()
+                .filter_map(|(name, scope)| Some((name, scope.head(tier)?, scope.queues[tier].in_flight)));
             // Of the scopes with something due, the least busy: each has a budget of its own.
             let (name, place, _) =
-                heads.min_by_key(|&(_, (_, due, _), busy)| (due.max(now.instant), busy, due))?;
-            if place.1 > now.instant {
-                return Some(place.1);
+                heads.min_by_key(|&(_, Place { due, .. }, busy)| (due.max(now.instant), busy, due))?;
+            if place.due > now.instant {
+                return Some(place.due);
             }
-            self.start_read(&name.clone(), place, index, calls, now);
+            self.start_read(&name.clone(), (tier, place), index, calls, now);
         }
         None
     }
 
-    fn start_read(&mut self, scope: &Option<Text>, place: Place, index: usize, calls: &mut Calls, now: Now) {
-        let Some(scope) = self.scopes.get_mut(scope) else { return };
-        let Some(id) = scope.queue.remove(&place) else { return };
+    fn start_read(
+        &mut self,
+        scope: &Option<Text>,
+        (tier, place): (Tier, Place),
+        index: usize,
+        calls: &mut Calls,
+        now: Now,
+    ) {
+        let Some(queue) = self.scopes.get_mut(scope).map(|scope| &mut scope.queues[tier]) else { return };
+        let Some(id) = queue.leave(place) else { return };
         let Some(unit) = self.units.get_mut(&id) else { return };
-        let (tier, lane, thorough) = (place.0, unit.lane(), self.focus.as_ref() == Some(&id));
+        let (lane, thorough) = (unit.lane(), self.focus.as_ref() == Some(&id));
         let (cloud, journal) = (Arc::clone(&self.feed.cloud), Arc::clone(&self.journal));
         let task = calls.spawn(lane.run(async move {
             let groups = cloud.read(&id, Reading { history: &*journal, thorough }).await;
@@ -85,8 +93,8 @@ impl Poller {
         }));
         unit.begin_read(now);
         unit.work = Work::Reading { tier, lane, task, since: now.wall };
-        scope.in_flight.add(tier);
-        self.in_flight.add(tier);
+        queue.in_flight += 1;
+        self.in_flight[tier] += 1;
     }
 
     /// Has a unit read out of turn. However often that is asked, one read runs and one more waits.
@@ -115,9 +123,9 @@ impl Poller {
         unit.polled_as = self.pace.slower(unit.polled_as, tier);
         let (Some(tier), Some(scope)) = (tier, self.scopes.get_mut(&unit.scope)) else { return };
         self.places_given += 1;
-        let place = (tier, unit.due(tier, self.pace, now).max(self.epoch), self.places_given);
-        scope.queue.insert(place, id.clone());
-        unit.work = Work::Queued(place);
+        let place = Place { due: unit.due(tier, self.pace, self.epoch, now), number: self.places_given };
+        scope.queues[tier].join(place, id.clone());
+        unit.work = Work::Queued(tier, place);
     }
 
     /// Takes a unit out of its queue, or ends its read.
@@ -126,11 +134,12 @@ impl Poller {
         let Some(scope) = self.scopes.get_mut(&unit.scope) else { return };
         match std::mem::replace(&mut unit.work, Work::None) {
             Work::None => {}
-            Work::Queued(place) => drop(scope.queue.remove(&place)),
+            Work::Queued(tier, place) => drop(scope.queues[tier].leave(place)),
             Work::Reading { tier, task, .. } => {
                 task.abort();
-                scope.in_flight.remove(tier);
-                self.in_flight.remove(tier);
+                for count in [&mut scope.queues[tier].in_flight, &mut self.in_flight[tier]] {
+                    *count = count.saturating_sub(1);
+                }
             }
         }
     }

@@ -16,7 +16,7 @@ fn label(group: &Group) -> &str {
 }
 
 fn with_rollback(finding: Finding, group: &Group) -> Finding {
-    match group.fallback.as_ref().or(group.previous.as_ref()) {
+    match group.fallback.as_deref().or(group.previous.as_ref()) {
         Some(_) => {
             finding.with_fix(Remedy::Rollback, vec![group.id.clone()], "roll back to the last good version")
         }

@@ -172,14 +172,15 @@ impl Snapshot {
             group.depth = Depth::Suspect;
         }
         group.previous = self.previous(group.members());
-        group.fallback = self.fallback();
+        group.fallback = self.fallback().map(Box::new);
         group.health_signal =
             if description.has_health_check() { HealthSignal::Present } else { HealthSignal::Absent };
         group.impaired = description.is_out_of_service()
             || description.is_short()
                 && (description.suspended().contains(&"Launch") || !self.failed_launches().is_empty());
         let settling = description.warmup().max(description.health_check_grace_period.unwrap_or(0));
-        group.rollout = self.latest().map(|refresh| refresh.rollout(settling, self.last_activity()));
+        group.rollout =
+            self.latest().map(|refresh| Box::new(refresh.rollout(settling, self.last_activity())));
         group.blocked_by = description.status.as_ref().map(|_| "its deletion".into());
         group.events =
             self.refreshes.iter().flat_map(Refresh::events).chain(self.activity_events()).collect();

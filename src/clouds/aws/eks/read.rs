@@ -167,10 +167,11 @@ impl Pool {
                 std::iter::once(own.clone()).chain(done_before.take(1).map(|it| it.build(&own)));
             candidates.find(|build| *build != update.build(&own))
         });
-        group.fallback = earlier.as_ref().and_then(Build::target);
+        group.fallback = earlier.as_ref().and_then(Build::target).map(Box::new);
         group.previous = group
             .fallback
-            .clone()
+            .as_deref()
+            .cloned()
             .filter(|it| group.target.as_ref().is_some_and(|target| !target.is_same(it)));
         match self.parts {
             Some(_) => {
@@ -194,14 +195,14 @@ impl Pool {
         group.impaired = !record.health.issues.is_empty()
             || matches!(status, "DEGRADED" | "CREATE_FAILED" | "DELETE_FAILED")
             || self.parts().iter().any(|part| part.group().impaired);
-        group.rollout = self.latest().map(|update| self.rollout(update));
+        group.rollout = self.latest().map(|update| Box::new(self.rollout(update)));
         match status {
             _ if self.running().is_some() => {}
             "ACTIVE" | "DEGRADED" | "CREATE_FAILED" | "DELETE_FAILED" => {}
             "UPDATING" => group.blocked_by = Some("an update of its settings".into()),
             "CREATING" => group.blocked_by = Some("its creation".into()),
             "DELETING" => group.blocked_by = Some("its deletion".into()),
-            other => group.rollout = Some(Rollout::new(other, RolloutState::Unrecognised)),
+            other => group.rollout = Some(Box::new(Rollout::new(other, RolloutState::Unrecognised))),
         }
         let facts = [
             ("status", Some(status.to_owned())),

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clouds::aws::ids::PoolId;
 use crate::clouds::aws::templates::{Spec, Version};
-use crate::clouds::lenient::or_default;
 use crate::fleet::{RolloutState, Target, Text};
+use crate::http::lenient::or_default;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

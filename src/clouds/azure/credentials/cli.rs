@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use super::{CLOUDS, Endpoints, PUBLIC};
 use crate::clouds::credentials::{run_helper, token, variable};
-use crate::clouds::lenient::or_default;
 use crate::config::read_text;
+use crate::http::lenient::or_default;
 use crate::http::{Error, Result, Token, TokenSource};
 
 pub const FIX: &str = "run `az login`";

@@ -12,9 +12,9 @@ use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::findings::kinds;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::wire::Page;
-use crate::clouds::lenient::or_default;
 use crate::fleet::{Event, Group, Severity, Text};
 use crate::http::Result;
+use crate::http::lenient::or_default;
 
 /// The log is slow to answer, and minutes behind anyway.
 pub const WRITES_KEPT: Duration = Duration::from_secs(120);

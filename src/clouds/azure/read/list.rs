@@ -16,8 +16,8 @@ use crate::clouds::azure::Azure;
 use crate::clouds::azure::arm::bounded;
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Reference, ScaleSet};
-use crate::clouds::lenient::Item;
 use crate::fleet::{CloudName, Group, Kind, Owner};
+use crate::http::lenient::Item;
 use crate::http::{Error, ErrorKind, Result};
 
 /// With more subscriptions than this, Resource Graph is asked which of them hold scale sets.

@@ -48,6 +48,8 @@ impl Azure {
     fn remember_models(&self, subscription: &str, sets: Vec<(ArmId, ScaleSet)>) {
         let (kept, mut memory) = (self.config.timing.scale.real(MODEL_KEPT), self.memory());
         memory.models.retain(|_, (at, _)| at.elapsed() < kept);
+        let room = memory.models.len() * 2;
+        memory.models.shrink_to(room);
         // Every set is read after the first list. After a later one, few of a large fleet's are.
         let is_first = memory.listed.insert(subscription.into());
         if !is_first && memory.models.len() + sets.len() > MOST_SPARE_MODELS {

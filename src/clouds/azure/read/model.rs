@@ -312,6 +312,8 @@ impl Vm {
     }
 }
 
+/// From the end, where status codes differ. It is asked dozens of times for every instance in every poll.
 fn starts_with(text: &str, prefix: &str) -> bool {
-    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    let is_alike = |(one, other): (u8, u8)| one.eq_ignore_ascii_case(&other);
+    text.len() >= prefix.len() && text.bytes().zip(prefix.bytes()).rev().all(is_alike)
 }

@@ -8,9 +8,9 @@ use crate::clouds::azure::arm::{Arm, bounded};
 use crate::clouds::azure::ids::{ArmId, ArmKind, collection};
 use crate::clouds::azure::wire::{Fault, ScaleSet};
 use crate::clouds::azure::{Azure, findings};
-use crate::clouds::lenient::{Item, null_as_default, or_default};
 use crate::fleet::{CloudName, Depth, Group, Kind, Owner, Rollout, RolloutState, Standing, Target, Text};
 use crate::http::Result;
+use crate::http::lenient::{Item, null_as_default, or_default};
 
 #[derive(Deserialize)]
 pub struct Cluster {
@@ -174,7 +174,7 @@ impl PoolSnapshot {
                 .zip(family)
                 .map(|(build, (family, _))| node_image(&format!("{family}-{}", build.label())));
         }
-        group.rollout = self.rollout(&group);
+        group.rollout = self.rollout(&group).map(Box::new);
         let state = properties.provisioning_state.to_lowercase();
         match self.pool.state() {
             PoolState::Occupied => {

@@ -174,8 +174,8 @@ impl Snapshot {
             // Its image is reason enough not to roll it, but the rest of a Uniform set's model may differ.
             let is_silent = vm.properties.latest_model_applied.is_none() && !self.model.is_flexible();
             Member {
-                zone: vm.zones.iter().flatten().next().map(Into::into),
-                version: build.map(|build| build.label().into()),
+                zone: vm.zones.iter().flatten().next().map(|zone| Text::shared(zone)),
+                version: build.map(|build| Text::shared(&build.label())),
                 standing: match self.is_current(vm) {
                     Some(true) if is_silent => Standing::Unknown,
                     Some(true) if behind || changing && state == Provisioning::Updating => Standing::Outdated,
@@ -209,10 +209,11 @@ impl Snapshot {
             target.pinned = self.pinned();
         }
         group.previous = self.previous(&group);
-        group.rollout = match self.running() {
+        let rollout = match self.running() {
             Some(upgrade) => Some(upgrade.rollout()),
             None => self.unrecorded_rollout(&group, history).or(self.latest.as_ref().map(Upgrade::rollout)),
         };
+        group.rollout = rollout.map(Box::new);
         if self.model.state() == Provisioning::Failed {
             // Instances that could not be made at all are in no list.
             let missing = group.desired.unwrap_or(0).saturating_sub(count(self.vms.iter()));

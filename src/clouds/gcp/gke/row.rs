@@ -85,7 +85,7 @@ impl PoolRecord {
         group.target = self.pool.version.as_ref().map(|version| Target::new(version, version));
         // GKE waits for each node to be Ready.
         group.health_signal = HealthSignal::Present;
-        group.rollout = self.rollout();
+        group.rollout = self.rollout().map(Box::new);
         group.blocked_by = self
             .active()
             .filter(|operation| !operation.upgrades(&self.id))

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::PoolId;
 use crate::clouds::gcp::ids::{Scope, segments};
 use crate::clouds::gcp::wire::Named;
-use crate::clouds::lenient::{or_default, salvaged};
 use crate::fleet::RolloutState;
+use crate::http::lenient::{or_default, salvaged};
 
 /// gRPC's `CANCELLED` and `ABORTED`.
 const STOPPED: [i32; 2] = [1, 10];
