@@ -100,8 +100,16 @@ impl Console {
     }
 
     pub fn resident_mib(&self) -> Result<f64> {
+        self.mib("VmRSS:")
+    }
+
+    pub fn peak_mib(&self) -> Result<f64> {
+        self.mib("VmHWM:")
+    }
+
+    fn mib(&self, field: &str) -> Result<f64> {
         let status = self.about("status")?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("it has ended")?;
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("it has ended")?;
         Ok(kib.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 }

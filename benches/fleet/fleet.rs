@@ -8,7 +8,9 @@ pub struct Size {
     pub groups: u32,
 }
 
-pub const SIZES: [Size; 3] = [Size { groups: 1_000 }, Size { groups: 10_000 }, Size { groups: 100_000 }];
+/// The size that the targets are for.
+pub const USUAL_SIZE: Size = Size { groups: 10_000 };
+pub const SIZES: [Size; 3] = [Size { groups: 1_000 }, USUAL_SIZE, Size { groups: 100_000 }];
 
 impl Size {
     fn fifth(self) -> u32 {
@@ -39,7 +41,7 @@ impl Size {
         const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
         let large =
             (0..self.fifth_rolling() * 2).zip(SERVICES.into_iter().cycle()).flat_map(|(number, service)| {
-let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
+                let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
                 [
                     ("azure", json!({ "group": format!("vmss-{number:05}"), "action": "finish" })),
                     ("gcp", json!({ "group": format!("{service}-mig-{number:05}"), "boot": "1ms", "patch": all_at_once })),

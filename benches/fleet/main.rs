@@ -8,97 +8,50 @@ mod measures;
 mod report;
 mod watch;
 
-use std::thread::{ScopedJoinHandle, scope};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use fleet::SIZES;
-use measures::{CLOUDS, Changes};
+use fleet::{SIZES, USUAL_SIZE};
 use report::Report;
-use watch::Watch;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-/// Longer than the interval of any rolling group's reads.
-const ROLLING_WINDOW: Duration = Duration::from_secs(30);
-/// As long as the slowest list's interval, so that it holds each kind of work once.
-const RESTING_WINDOW: Duration = Duration::from_secs(60);
+const PARTS: [&str; 6] = ["status", "changes", "1000", "10000", "100000", "day"];
 
 fn main() -> Result<()> {
+    let (flags, parts): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
     // `cargo test --all-targets` runs this too, without the flag.
-    if !std::env::args().any(|argument| argument == "--bench") {
+    if !flags.iter().any(|flag| flag == "--bench") {
         return Ok(());
     }
-    let began = Instant::now();
-    let announce = |stage: &str| eprintln!("{:>4} s  {stage}", began.elapsed().as_secs());
-
-    announce("status");
-    let scale_sets = measures::status("azure.generate.sets = 40")?;
-    let instance_groups = measures::status("gcp.generate.groups = 500")?;
-
-    announce("first sweeps, and a simulated day");
-    let changes = each(CLOUDS, Changes::open)?;
-    let (mut watches, days) =
-        both(|| each(SIZES, Watch::open), || each(SIZES.into_iter().take(2), measures::day))?;
-
-    announce("rolling");
-    let (rolling, changes) =
-        both(|| each(&mut watches, |watch| watch.load(ROLLING_WINDOW)), || each(changes, Changes::time))?;
-
-    // The largest goes first, and is at rest before the next is timed.
-    announce("keys");
-    let mut keys = Vec::new();
-    for watch in watches.iter_mut().rev() {
-        keys.insert(0, watch.keys()?);
-        watch.end_rollouts()?;
+    if let Some(part) = parts.iter().find(|part| !PARTS.contains(&part.as_str())) {
+        return Err(format!("there is no part {part}; there are {}", PARTS.join(", ")).into());
     }
-
-    announce("at rest");
-    let resting = each(&mut watches, |watch| watch.load(RESTING_WINDOW))?;
-    let first_sweeps = watches.iter().map(|watch| watch.first_sweep).collect();
-
-    announce("start-up");
-    let beds: Vec<_> = watches.into_iter().map(Watch::close).collect();
-    let starts = beds.iter().map(measures::start_up).collect::<Result<_>>()?;
-    let throttled = beds.iter().map(|bed| bed.count("throttled")).collect::<Result<_>>()?;
-
-    announce("done");
-    let report = Report {
-        starts,
-        first_sweeps,
-        keys,
-        rolling,
-        resting,
-        days,
-        throttled,
-        scale_sets,
-        instance_groups,
-        changes,
+    let began = Instant::now();
+    let is_next = |part: &str| {
+        let is_wanted = parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+        if is_wanted {
+            eprintln!("{:>4} s  {part}", began.elapsed().as_secs());
+        }
+        is_wanted
     };
+
+    // One after another: whatever else runs empties the caches, and that shows as CPU time.
+    let mut report = Report::default();
+    if is_next("status") {
+        report.scale_sets = Some(measures::status("azure.generate.sets = 40")?);
+        report.instance_groups = Some(measures::status("gcp.generate.groups = 500")?);
+    }
+    if is_next("changes") {
+        report.changes = measures::changes()?;
+    }
+    for (size, figures) in SIZES.into_iter().zip(&mut report.fleets) {
+        if is_next(&size.groups.to_string()) {
+            *figures = Some(measures::fleet(size)?);
+        }
+    }
+    if is_next("day") {
+        report.day = Some(measures::day(USUAL_SIZE)?);
+    }
+    eprintln!("{:>4} s  done", began.elapsed().as_secs());
     report.print()
-}
-
-/// Measures all of them at the same time.
-fn each<I: Send, T: Send>(
-    items: impl IntoIterator<Item = I>,
-    measure: impl Fn(I) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let measure = &measure;
-    scope(|scope| {
-        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(move || measure(item))).collect();
-        threads.into_iter().map(joined).collect()
-    })
-}
-
-fn both<A: Send, B>(
-    one: impl FnOnce() -> Result<A> + Send,
-    other: impl FnOnce() -> Result<B>,
-) -> Result<(A, B)> {
-    scope(|scope| {
-        let (one, other) = (scope.spawn(one), other());
-        Ok((joined(one)?, other?))
-    })
-}
-
-fn joined<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
-    thread.join().map_err(|_| "a measurement panicked")?
 }

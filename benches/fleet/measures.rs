@@ -1,7 +1,7 @@
 //! The measurements that start programs of their own.
 
 use std::process::{Command, Stdio};
-use std::thread::sleep;
+use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -10,18 +10,41 @@ use crate::Result;
 use crate::bed::{Bed, ROLLTOP};
 use crate::console::Console;
 use crate::fleet::{Size, names_a_group};
-use crate::watch::{LONGEST_SWEEP, Watch};
+use crate::watch::{Load, Watch};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const RUNS: usize = 7;
-const DAY: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(180);
+/// By then a console has only its sustained share of each rate limit left.
+const BURST_SPENT: Duration = Duration::from_secs(60);
 const CHANGES: usize = 15;
 
-pub const CLOUDS: [&str; 3] = ["azure", "gcp", "spot"];
+const CLOUDS: [&str; 3] = ["azure", "gcp", "spot"];
 
 pub fn percentile(mut samples: Vec<Duration>, percent: usize) -> Duration {
     samples.sort();
     samples.get((samples.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
+}
+
+/// All that is measured at each size.
+pub struct Fleet {
+    pub first_sweep: Duration,
+    pub rolling: Load,
+    pub keys: Duration,
+    pub resting: Load,
+    pub peak_mib: f64,
+    pub start: Start,
+    pub throttled: u64,
+}
+
+pub fn fleet(size: Size) -> Result<Fleet> {
+    let mut watch = Watch::open(size, 1)?;
+    let (first_sweep, rolling, keys) = (watch.first_sweep, watch.load()?, watch.keys()?);
+    watch.end_rollouts()?;
+    let (resting, peak_mib) = (watch.load()?, watch.console.peak_mib()?);
+    let bed = watch.close();
+    let (start, throttled) = (start_up(&bed)?, bed.count("throttled")?);
+    Ok(Fleet { first_sweep, rolling, keys, resting, peak_mib, start, throttled })
 }
 
 /// Medians.
@@ -30,7 +53,7 @@ pub struct Start {
     pub rows: Duration,
 }
 
-pub fn start_up(bed: &Bed) -> Result<Start> {
+fn start_up(bed: &Bed) -> Result<Start> {
     let (mut frames, mut rows) = (Vec::new(), Vec::new());
     for _ in 0..RUNS {
         let console = Console::open(bed, 45)?;
@@ -55,7 +78,7 @@ pub fn status(scenario: &str) -> Result<Duration> {
     Ok(percentile((0..RUNS).map(run).collect::<Result<_>>()?, 50))
 }
 
-/// A day that passes in a minute, after the first sweep.
+/// A day that passes in three minutes, after the first sweep.
 pub struct Day {
     /// Resident memory a quarter of the way through.
     pub morning_mib: f64,
@@ -64,15 +87,29 @@ pub struct Day {
 }
 
 pub fn day(size: Size) -> Result<Day> {
-    let Watch { console, bed, .. } = &Watch::open_at(size, 86_400 / DAY.as_secs(), LONGEST_SWEEP - DAY)?;
+    let Watch { console, bed, .. } = &Watch::open(size, 86_400 / DAY.as_secs())?;
+    let before = bed.count("requests")?;
     sleep(DAY / 4);
     let morning_mib = console.resident_mib()?;
     sleep(DAY * 3 / 4);
-    Ok(Day { morning_mib, midnight_mib: console.resident_mib()?, requests: bed.count("requests")? })
+    Ok(Day { morning_mib, midnight_mib: console.resident_mib()?, requests: bed.count("requests")? - before })
 }
 
-/// A console on 30 rolling groups in one account. It is opened early, so that its first burst of budget is spent.
-pub struct Changes {
+/// For each cloud, side by side: these consoles are mostly waiting.
+pub fn changes() -> Result<Vec<Lag>> {
+    let time = |cloud| {
+        let changes = Changes::open(cloud)?;
+        sleep(BURST_SPENT);
+        changes.time()
+    };
+    scope(|scope| {
+        let threads = CLOUDS.map(|cloud| scope.spawn(move || time(cloud)));
+        threads.into_iter().map(|thread| thread.join().map_err(|_| "a measurement panicked")?).collect()
+    })
+}
+
+/// A console on 30 rolling groups in one account.
+struct Changes {
     cloud: &'static str,
     console: Console,
     bed: Bed,
@@ -84,7 +121,7 @@ pub struct Lag {
 }
 
 impl Changes {
-    pub fn open(cloud: &'static str) -> Result<Self> {
+    fn open(cloud: &'static str) -> Result<Self> {
         let bed = Bed::start(match cloud {
             "azure" => "azure.generate = { sets = 30, rolling = 30 }",
             "gcp" => "gcp.generate = { groups = 30, rolling = 30 }",
@@ -94,7 +131,7 @@ impl Changes {
     }
 
     /// Resizes one group a second, and watches for each new size.
-    pub fn time(self) -> Result<Lag> {
+    fn time(self) -> Result<Lag> {
         let screen = self.console.screen();
         let mut names: Vec<_> = screen.split_whitespace().filter(|word| names_a_group(word)).collect();
         names.sort_unstable();

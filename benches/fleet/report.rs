@@ -3,23 +3,20 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::measures::{Day, Lag, Start};
-use crate::watch::{LONGEST_SWEEP, Load};
+use crate::measures::{Day, Fleet, Lag};
 
 /// A day's growth in memory up to this many percent is flat.
 const FLAT: f64 = 10.0;
 
-/// Each list is in the order of the sizes, and `changes` in that of the clouds.
+/// What was left out of the run is `None`, or empty.
+#[derive(Default)]
 pub struct Report {
-    pub starts: Vec<Start>,
-    pub first_sweeps: Vec<Option<Duration>>,
-    pub keys: Vec<Duration>,
-    pub rolling: Vec<Load>,
-    pub resting: Vec<Load>,
-    pub days: Vec<Day>,
-    pub throttled: Vec<u64>,
-    pub scale_sets: Duration,
-    pub instance_groups: Duration,
+    /// In the order of the sizes.
+    pub fleets: [Option<Fleet>; 3],
+    pub day: Option<Day>,
+    pub scale_sets: Option<Duration>,
+    pub instance_groups: Option<Duration>,
+    /// In the order of the clouds.
     pub changes: Vec<Lag>,
 }
 
@@ -37,8 +34,12 @@ const TIMES: Unit = Unit { suffix: "×", decimals: 1 };
 const COUNT: Unit = Unit { suffix: "", decimals: 0 };
 
 impl Unit {
-    fn of(self, value: f64) -> String {
-        format!("{value:.0$}{1}", self.decimals, self.suffix)
+    fn of(self, value: Option<f64>) -> String {
+        value.map_or("not measured".into(), |value| format!("{value:.0$}{1}", self.decimals, self.suffix))
+    }
+
+    fn target(self, target: Option<f64>) -> String {
+        target.map(|target| format!("{target}{}", self.suffix)).unwrap_or_default()
     }
 }
 
@@ -55,86 +56,78 @@ impl Report {
         println!(
             "| Measure | Target at 10,000 | 1,000 groups | 10,000 | 100,000 | Result |\n|---|---|---|---|---|---|"
         );
-        let Self { starts, rolling, resting, days, .. } = self;
-        by_size("Start to first frame", Some(50.0), MILLIS, starts.iter().map(|start| millis(start.frame)));
-        by_size("Start to first rows", Some(200.0), MILLIS, starts.iter().map(|start| millis(start.rows)));
-        by_size(
-            "Key to frame, filtering included, p99",
-            Some(16.0),
-            MILLIS,
-            self.keys.iter().copied().map(millis),
-        );
-        by_size("Resident memory", Some(50.0), MIB, self.memory());
-        let growth = days.iter().map(|day| (day.midnight_mib / day.morning_mib - 1.0) * 100.0);
-        by_size("Growth of memory over a simulated day", Some(FLAT), PERCENT, growth);
-        by_size("CPU, none rolling", Some(1.0), PERCENT, resting.iter().map(|load| load.cpu));
-        by_size("CPU, one in 50 rolling", Some(5.0), PERCENT, rolling.iter().map(|load| load.cpu));
-        by_size("Requests throttled", Some(0.0), COUNT, self.throttled.iter().map(|count| *count as f64));
-        by_size(
-            "Requests a second, none rolling",
-            None,
-            COUNT,
-            resting.iter().map(|load| load.requests_a_second),
-        );
-        by_size(
-            "Requests a second, one in 50 rolling",
-            None,
-            COUNT,
-            rolling.iter().map(|load| load.requests_a_second),
-        );
-        by_size("Requests in the simulated day", None, COUNT, days.iter().map(|day| day.requests as f64));
-        let sweep = |sweep: &Option<Duration>| match sweep {
-            Some(took) => SECONDS.of(took.as_secs_f64()),
-            None => format!("over {} s", LONGEST_SWEEP.as_secs()),
-        };
-        let sweeps: Vec<_> = self.first_sweeps.iter().map(sweep).collect();
-        println!("| First sweep, on a busy machine | | {} | |", sweeps.join(" | "));
+        self.by_size("Start to first frame", Some(50.0), MILLIS, |fleet| millis(fleet.start.frame));
+        self.by_size("Start to first rows", Some(200.0), MILLIS, |fleet| millis(fleet.start.rows));
+        self.by_size("Key to frame, filtering included, p99", Some(16.0), MILLIS, |fleet| millis(fleet.keys));
+        self.by_size("Resident memory", Some(50.0), MIB, memory);
+        self.by_size("Resident memory at its peak", None, MIB, |fleet| fleet.peak_mib);
+        self.by_size("CPU, none rolling", Some(1.0), PERCENT, |fleet| fleet.resting.cpu);
+        self.by_size("CPU, one in 50 rolling", Some(5.0), PERCENT, |fleet| fleet.rolling.cpu);
+        self.by_size("Requests throttled", Some(0.0), COUNT, |fleet| fleet.throttled as f64);
+        self.by_size("Requests a second, none rolling", None, COUNT, |fleet| fleet.resting.requests_a_second);
+        self.by_size("Requests a second, one in 50 rolling", None, COUNT, |fleet| {
+            fleet.rolling.requests_a_second
+        });
+        self.by_size("First sweep", None, SECONDS, |fleet| fleet.first_sweep.as_secs_f64());
     }
 
     fn print_the_rest(&self) {
         println!("| Measure | Target | Measured | Result |\n|---|---|---|---|");
-        single("`status` of 40 scale sets", 100.0, MILLIS, millis(self.scale_sets));
-        single("`status` of 500 instance groups", 40.0, MILLIS, millis(self.instance_groups));
-        for ((cloud, target), lag) in
-            [("Azure", 15.0), ("GCP", 5.0), ("Ocean", 10.0)].into_iter().zip(&self.changes)
+        single("`status` of 40 scale sets", Some(100.0), MILLIS, self.scale_sets.map(millis));
+        single("`status` of 500 instance groups", Some(40.0), MILLIS, self.instance_groups.map(millis));
+        for (at, (cloud, target)) in [("Azure", 15.0), ("GCP", 5.0), ("Ocean", 10.0)].into_iter().enumerate()
         {
             let measure = format!("A change reaches the screen, 30 rolling in an account: {cloud}");
-            single(&measure, target, SECONDS, lag.longest.as_secs_f64());
+            single(
+                &measure,
+                Some(target),
+                SECONDS,
+                self.changes.get(at).map(|lag| lag.longest.as_secs_f64()),
+            );
         }
-        let throttled: u64 = self.changes.iter().map(|lag| lag.throttled).sum();
-        single("Requests throttled in those three accounts", 0.0, COUNT, throttled as f64);
-        let cpu = |loads: &[Load]| tenfold(loads.iter().map(|load| load.cpu));
-        single("Ten times the fleet: memory", 10.0, TIMES, tenfold(self.memory()));
-        single("Ten times the fleet: CPU, none rolling", 10.0, TIMES, cpu(&self.resting));
-        single("Ten times the fleet: CPU, one in 50 rolling", 10.0, TIMES, cpu(&self.rolling));
+        let throttled = self.changes.iter().map(|lag| lag.throttled as f64).reduce(|sum, more| sum + more);
+        single("Requests throttled in those three accounts", Some(0.0), COUNT, throttled);
+        let growth = self.day.as_ref().map(|day| (day.midnight_mib / day.morning_mib - 1.0) * 100.0);
+        single("Growth of memory over a simulated day", Some(FLAT), PERCENT, growth);
+        single(
+            "Resident memory at the end of that day",
+            Some(50.0),
+            MIB,
+            self.day.as_ref().map(|day| day.midnight_mib),
+        );
+        single("Requests in that day", None, COUNT, self.day.as_ref().map(|day| day.requests as f64));
+        self.tenfold("memory", memory);
+        self.tenfold("CPU, none rolling", |fleet| fleet.resting.cpu);
+        self.tenfold("CPU, one in 50 rolling", |fleet| fleet.rolling.cpu);
     }
 
-    fn memory(&self) -> impl Iterator<Item = f64> {
-        self.rolling.iter().zip(&self.resting).map(|(one, other)| one.resident_mib.max(other.resident_mib))
+    fn figures(&self, figure: fn(&Fleet) -> f64) -> [Option<f64>; 3] {
+        self.fleets.each_ref().map(|fleet| fleet.as_ref().map(figure))
+    }
+
+    fn by_size(&self, measure: &str, target: Option<f64>, unit: Unit, figure: fn(&Fleet) -> f64) {
+        let values @ [_, usual, _] = self.figures(figure);
+        let cells = values.map(|value| unit.of(value)).join(" | ");
+        println!("| {measure} | {} | {cells} | {} |", unit.target(target), verdict(usual, target));
+    }
+
+    fn tenfold(&self, measure: &str, figure: fn(&Fleet) -> f64) {
+        let [_, usual, large] = self.figures(figure);
+        let times = large.zip(usual).map(|(large, usual)| large / usual);
+        single(&format!("Ten times the fleet: {measure}"), Some(10.0), TIMES, times);
     }
 }
 
-fn by_size(measure: &str, target: Option<f64>, unit: Unit, values: impl Iterator<Item = f64>) {
-    let values: Vec<_> = values.collect();
-    let cells = [0, 1, 2].map(|size| values.get(size).map_or("not measured".into(), |value| unit.of(*value)));
-    let result = target.zip(values.get(1)).map_or("", |(target, value)| verdict(*value, target));
-    let target = target.map(|target| format!("{target}{}", unit.suffix)).unwrap_or_default();
-    println!("| {measure} | {target} | {} | {result} |", cells.join(" | "));
+fn memory(fleet: &Fleet) -> f64 {
+    fleet.rolling.resident_mib.max(fleet.resting.resident_mib)
 }
 
-fn single(measure: &str, target: f64, unit: Unit, value: f64) {
-    println!("| {measure} | {target}{} | {} | {} |", unit.suffix, unit.of(value), verdict(value, target));
+fn single(measure: &str, target: Option<f64>, unit: Unit, value: Option<f64>) {
+    println!("| {measure} | {} | {} | {} |", unit.target(target), unit.of(value), verdict(value, target));
 }
 
-fn verdict(value: f64, target: f64) -> &'static str {
-    if value <= target { "met" } else { "**missed**" }
-}
-
-fn tenfold(by_size: impl Iterator<Item = f64>) -> f64 {
-    match by_size.collect::<Vec<_>>()[..] {
-        [_, fleet, ten_times] => ten_times / fleet,
-        _ => f64::NAN,
-    }
+fn verdict(value: Option<f64>, target: Option<f64>) -> &'static str {
+    value.zip(target).map_or("", |(value, target)| if value <= target { "met" } else { "**missed**" })
 }
 
 fn millis(time: Duration) -> f64 {

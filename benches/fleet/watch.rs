@@ -9,19 +9,20 @@ use crate::console::Console;
 use crate::fleet::{Size, names_a_group};
 use crate::measures::percentile;
 
-/// A first sweep that takes longer goes on beside the measurements, so that the benchmark's time is bounded.
-pub const LONGEST_SWEEP: Duration = Duration::from_secs(160);
-const LONGEST_ENDING: Duration = Duration::from_secs(120);
+const LONGEST_SWEEP: Duration = Duration::from_secs(900);
+const LONGEST_ENDING: Duration = Duration::from_secs(300);
+/// As long as the slowest list's interval, so that it holds each kind of work.
+const WINDOW: Duration = Duration::from_secs(60);
 /// About as fast as a held key repeats.
 const KEY_GAP: Duration = Duration::from_millis(25);
-const KEYS: usize = 240;
+const KEYS: usize = 480;
 
 pub struct Watch {
     pub console: Console,
     pub bed: Bed,
     size: Size,
-    /// How long it took to read every group. `None` if that was not waited for.
-    pub first_sweep: Option<Duration>,
+    /// How long it took to read every group.
+    pub first_sweep: Duration,
 }
 
 pub struct Load {
@@ -36,21 +37,17 @@ fn header_says(screen: &str, words: &[&str]) -> bool {
 }
 
 impl Watch {
-    pub fn open(size: Size) -> Result<Self> {
-        Self::open_at(size, 1, LONGEST_SWEEP)
-    }
-
-    pub fn open_at(size: Size, speed: u64, patience: Duration) -> Result<Self> {
+    pub fn open(size: Size, speed: u64) -> Result<Self> {
         let bed = Bed::start(&format!("speed = {speed}\n{}", size.scenario()))?;
         let console = Console::open(&bed, 45)?;
         let is_swept = |screen: &str| names_a_group(screen) && !header_says(screen, &[" read", "loading"]);
-        let first_sweep = console.wait(patience, is_swept).ok().map(|at| at - console.started_at);
+        let first_sweep = console.wait(LONGEST_SWEEP, is_swept)? - console.started_at;
         Ok(Self { console, bed, size, first_sweep })
     }
 
-    pub fn load(&self, window: Duration) -> Result<Load> {
+    pub fn load(&self) -> Result<Load> {
         let (cpu, requests, began) = (self.console.cpu_time()?, self.bed.count("requests")?, Instant::now());
-        sleep(window);
+        sleep(WINDOW);
         let seconds = began.elapsed().as_secs_f64();
         Ok(Load {
             cpu: (self.console.cpu_time()? - cpu).as_secs_f64() / seconds * 100.0,
