@@ -163,6 +163,7 @@ impl Bucket {
     pub fn is_as_new(&self, now: Instant) -> bool {
         self.level >= self.limit.part(1.0)
             && self.spent == [0.0; 3]
+            && self.strikes == 0
             && self.blocked_for(Lane::Idle, now).is_zero()
     }
 }

@@ -86,8 +86,7 @@ impl Budget {
         state.prune(now, self.time_scale);
         let mut wait = Duration::ZERO;
         for charge in charges {
-            let new = || Bucket::full(charge.limit, now);
-            let bucket = state.buckets.entry(charge.bucket.clone()).or_insert_with(new);
+            let bucket = state.bucket(charge, now);
             bucket.fill(now, self.time_scale);
             let blocked = bucket.blocked_for(lane, now);
             if blocked > LONGEST_BLOCK_WAITED {
@@ -112,11 +111,15 @@ impl Budget {
         Ok(None)
     }
 
-    pub fn learn(&self, quotas: &[Quota]) {
-        let mut state = self.state();
+    pub fn learn(&self, charges: &[Charge], quotas: &[Quota]) {
+        let (mut state, now) = (self.state(), Instant::now());
         for quota in quotas {
-            if let Some(bucket) = state.buckets.get_mut(&quota.bucket) {
-                bucket.fill(Instant::now(), self.time_scale);
+            let bucket = match charges.iter().find(|charge| charge.bucket == quota.bucket) {
+                Some(charge) => Some(state.bucket(charge, now)),
+                None => state.buckets.get_mut(&quota.bucket),
+            };
+            if let Some(bucket) = bucket {
+                bucket.fill(now, self.time_scale);
                 bucket.learn(quota.remaining, quota.limit);
             }
         }
@@ -134,13 +137,12 @@ impl Budget {
     pub fn block(&self, charges: &[Charge], quotas: &[Quota], error: &Error) {
         let is_dry = |charge: &Charge| quotas.iter().any(|q| q.bucket == charge.bucket && q.remaining == 0);
         let is_known = charges.iter().any(is_dry);
-        let mut state = self.state();
+        let (mut state, now) = (self.state(), Instant::now());
         state.throttled += u64::from(error.kind == ErrorKind::Throttled);
         for charge in charges.iter().filter(|charge| !is_known || is_dry(charge)) {
-            if let Some(bucket) = state.buckets.get_mut(&charge.bucket) {
-                let until = bucket.shut(Lane::current(), error.retry_after, Instant::now(), self.time_scale);
-                state.blocked_until = state.blocked_until.max(Some(until));
-            }
+            let until =
+                state.bucket(charge, now).shut(Lane::current(), error.retry_after, now, self.time_scale);
+            state.blocked_until = state.blocked_until.max(Some(until));
         }
     }
 
@@ -157,6 +159,11 @@ impl Budget {
 }
 
 impl State {
+    /// It is new if it was never used, or if it was pruned, which can happen while its call is in flight.
+    fn bucket(&mut self, charge: &Charge, now: Instant) -> &mut Bucket {
+        self.buckets.entry(charge.bucket.clone()).or_insert_with(|| Bucket::full(charge.limit, now))
+    }
+
     /// Forgets buckets that have filled up again, which are as good as new.
     fn prune(&mut self, now: Instant, time_scale: f64) {
         while self.sent.front().is_some_and(|sent| now.duration_since(*sent) > RATE_WINDOW) {
@@ -185,9 +192,27 @@ mod tests {
             [Charge { bucket: "lists".into(), limit: Limit { capacity: 90, refill_per_minute: 1 } }];
         let now = Instant::now();
         assert_eq!(budget.try_spend(&charges, Lane::Idle, now).unwrap(), None);
-        budget.learn(&[Quota { bucket: "lists".into(), remaining: 3, limit: None }]);
+        budget.learn(&charges, &[Quota { bucket: "lists".into(), remaining: 3, limit: None }]);
         assert!(budget.try_spend(&charges, Lane::Idle, now).unwrap().is_some());
         let error = budget.try_spend(&charges, Lane::Idle, now - LONGEST_YIELD * 2).unwrap_err();
         assert_eq!(error.kind, ErrorKind::Throttled);
+    }
+
+    #[test]
+    fn a_reply_is_obeyed_though_its_bucket_was_pruned_in_flight() {
+        let charges =
+            [Charge { bucket: "lists".into(), limit: Limit { capacity: 90, refill_per_minute: 1 } }];
+        let low = Budget::new(1.0);
+        low.learn(&charges, &[Quota { bucket: "lists".into(), remaining: 3, limit: None }]);
+        assert!(low.try_spend(&charges, Lane::Idle, Instant::now()).unwrap().is_some());
+
+        let (shut, mut refusal) = (Budget::new(1.0), Error::new(ErrorKind::Throttled, "slow down"));
+        refusal.retry_after = Some(Duration::from_secs(60));
+        shut.block(&charges, &[], &refusal);
+        assert!(shut.usage().blocked_for.is_some());
+        assert_eq!(
+            shut.try_spend(&charges, Lane::Idle, Instant::now()).unwrap_err().kind,
+            ErrorKind::Throttled
+        );
     }
 }

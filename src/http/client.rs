@@ -170,7 +170,7 @@ impl Connection {
         reply.request_id = self.dialect.request_id(&reply);
         tracing::debug!(%method, path, status = reply.status, request_id = reply.request_id, "call");
         let quotas = self.dialect.quotas(request, &reply);
-        self.budget.learn(&quotas);
+        self.budget.learn(&charges, &quotas);
         if (200..300).contains(&reply.status) {
             self.budget.succeeded(&charges);
             return Ok(reply);
