@@ -82,6 +82,10 @@ impl Row {
         RowKey { source: self.source.clone(), id: self.group.id.clone() }
     }
 
+    pub fn is(&self, key: &RowKey) -> bool {
+        self.group.id == key.id && self.source == key.source
+    }
+
     pub fn phase(&self) -> Phase {
         match self.freshness {
             Freshness::Fresh => self.last_known,

@@ -1,5 +1,5 @@
 //! Every row, in order. A snapshot changes few rows of a large fleet and a key changes none, so what it takes to
-//! arrange a row is kept on a card, and only the rows that have changed are visited.
+//! arrange a row is kept on a card. Only changed rows get a new one, unless rows have come or gone.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -69,10 +69,6 @@ impl Card {
             cluster_name: row.group.parent.as_ref().map(|cluster| cluster.name.clone()),
         };
         Self { row: Arc::clone(row), id: row.group.id.clone(), face, head: None }
-    }
-
-    pub fn is(&self, key: &RowKey) -> bool {
-        self.id == key.id && self.row.source == key.source
     }
 
     /// Whether `row` is a later read of its group, in the same cluster.
@@ -191,7 +187,7 @@ impl Catalogue {
     }
 
     pub fn slot_of(&self, key: &RowKey) -> Option<Slot> {
-        self.cards.iter().position(|card| card.is(key)).map(Slot)
+        self.cards.iter().position(|card| card.id == key.id && card.row.source == key.source).map(Slot)
     }
 
     pub fn find(&self, key: &RowKey) -> Option<&Arc<Row>> {

@@ -28,10 +28,6 @@ pub struct Roster {
     pub scroll: Scroll,
 }
 
-pub fn is(row: &Row, key: &RowKey) -> bool {
-    row.group.id == key.id && row.source == key.source
-}
-
 impl Roster {
     pub fn take(&mut self, rows: &[Arc<Row>]) -> Turnover {
         let selected = self.selected_key();

@@ -15,7 +15,6 @@ use crate::tui::latch::Latch;
 use crate::tui::order::Sort;
 use crate::tui::page::{GroupPage, Page};
 use crate::tui::picker::{Choice, Item, Picker};
-use crate::tui::roster;
 use crate::tui::scroll::{Motion, Scroll};
 use crate::tui::theme::Tone;
 
@@ -130,8 +129,7 @@ impl App {
             Some(Page::Group(page)) => page.scroll(page.pane).shift(motion),
             Some(Page::Wall(cursor, scroll)) => {
                 let wall = self.trails.wall();
-                let from =
-                    cursor.as_ref().and_then(|key| wall.iter().position(|trail| roster::is(&trail.row, key)));
+                let from = cursor.as_ref().and_then(|key| wall.iter().position(|trail| trail.row.is(key)));
                 let reached = from.map_or(0, |from| scroll.travel(from, wall.len(), motion));
                 *cursor = wall.get(reached).map(|trail| trail.row.key());
             }

@@ -11,7 +11,6 @@ use super::{chart, member_map, progress};
 use crate::fleet::{Freshness, RowKey, ago, counted};
 use crate::tui::actions::Action;
 use crate::tui::app::App;
-use crate::tui::roster;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::Tone;
 use crate::tui::trails::Trail;
@@ -42,7 +41,7 @@ pub fn draw(app: &App, cursor: Option<&RowKey>, scroll: &Scroll, area: Rect, buf
     let columns = (1..most_columns).find(is_shapely).unwrap_or(most_columns).min(count);
     let rows = count.div_ceil(columns).min(most_rows);
 
-    let selected = cursor.and_then(|key| trails.iter().position(|trail| roster::is(&trail.row, key)));
+    let selected = cursor.and_then(|key| trails.iter().position(|trail| trail.row.is(key)));
     let across = usize::from(columns);
     let window = scroll.window_on(selected.unwrap_or(0) / across, trails.len().div_ceil(across), rows.into());
     let grid = Rect { height: area.height.min(rows * HIGHEST), ..area };
