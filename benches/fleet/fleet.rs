@@ -12,6 +12,11 @@ pub struct Size {
 pub const USUAL_SIZE: Size = Size { groups: 10_000 };
 pub const SIZES: [Size; 3] = [Size { groups: 1_000 }, USUAL_SIZE, Size { groups: 100_000 }];
 
+const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
+
+/// Something done behind the console's back, and the cloud in which it is done.
+pub type Change = (&'static str, Value);
+
 impl Size {
     fn fifth(self) -> u32 {
         self.groups / 5
@@ -36,21 +41,58 @@ impl Size {
         )
     }
 
-    /// The changes, each with its cloud, that bring every rollout to its end.
-    pub fn endings(self) -> impl Iterator<Item = (&'static str, Value)> {
-        const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
-        let large =
-            (0..self.fifth_rolling() * 2).zip(SERVICES.into_iter().cycle()).flat_map(|(number, service)| {
-                let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
-                [
-                    ("azure", json!({ "group": format!("vmss-{number:05}"), "action": "finish" })),
-                    ("gcp", json!({ "group": format!("{service}-mig-{number:05}"), "boot": "1ms", "patch": all_at_once })),
-                ]
-            });
-        let ocean =
-            |number| ("spot", json!({ "cluster": format!("ocean-{number:04}"), "batch_time": "1ms" }));
+    /// Bring every rollout to its end.
+    pub fn endings(self) -> impl Iterator<Item = Change> {
+        let large = (0..self.fifth_rolling() * 2).flat_map(|number| {
+            let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
+            [
+                ("azure", json!({ "group": scale_set(number), "action": "finish" })),
+                ("gcp", json!({ "group": instance_group(number), "boot": "1ms", "patch": all_at_once })),
+            ]
+        });
+        let ocean = |number| ("spot", json!({ "cluster": cluster(number), "batch_time": "1ms" }));
         (0..self.fifth_rolling()).map(ocean).chain(large)
     }
+
+    /// Start as many rollouts as the fleet began with, on other groups each hour, and delete two groups.
+    pub fn deploys(self, hour: u32) -> impl Iterator<Item = Change> {
+        let wave = |length: u32| hour * length..(hour + 1) * length;
+        let version = format!("3.0.{hour}");
+        let ocean = wave(self.fifth_rolling()).map(move |number| {
+            let (cluster, image) = (cluster(number % (self.fifth() / 10)), format!("ami-{hour:017x}"));
+            ("spot", json!({ "cluster": cluster, "image": image, "roll": {} }))
+        });
+        let large = wave(self.fifth_rolling() * 2).flat_map(move |number| {
+            let policy = json!({ "updatePolicy": { "type": "PROACTIVE", "maxSurge": { "fixed": 10 } } });
+            let (set, template) = (scale_set(number), format!("{}-2", service(number)));
+            [
+                ("azure", json!({ "group": set, "action": "publish", "version": version })),
+                ("azure", json!({ "group": set, "action": "repoint", "to": version })),
+                ("gcp", json!({ "group": instance_group(number), "template": template, "patch": policy })),
+            ]
+        });
+        let retired = self.fifth() * 2 - hour;
+        ocean.chain(large).chain([
+            ("azure", json!({ "group": scale_set(retired), "action": "delete" })),
+            ("gcp", json!({ "group": instance_group(retired), "delete": true })),
+        ])
+    }
+}
+
+fn scale_set(number: u32) -> String {
+    format!("vmss-{number:05}")
+}
+
+fn service(number: u32) -> &'static str {
+    SERVICES.get(number as usize % SERVICES.len()).unwrap_or(&"")
+}
+
+fn instance_group(number: u32) -> String {
+    format!("{}-mig-{number:05}", service(number))
+}
+
+fn cluster(number: u32) -> String {
+    format!("ocean-{number:04}")
 }
 
 pub fn names_a_group(text: &str) -> bool {

@@ -8,7 +8,7 @@ mod measures;
 mod report;
 mod watch;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fleet::{SIZES, USUAL_SIZE};
 use report::Report;
@@ -38,8 +38,8 @@ fn main() -> Result<()> {
     // One after another: whatever else runs empties the caches, and that shows as CPU time.
     let mut report = Report::default();
     if is_next("status") {
-        report.scale_sets = Some(measures::status("azure.generate.sets = 40")?);
-        report.instance_groups = Some(measures::status("gcp.generate.groups = 500")?);
+        report.scale_sets = Some(measures::status("azure.generate.sets = 40", Duration::from_secs(10))?);
+        report.instance_groups = Some(measures::status("gcp.generate.groups = 500", Duration::ZERO)?);
     }
     if is_next("changes") {
         report.changes = measures::changes()?;

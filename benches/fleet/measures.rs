@@ -5,6 +5,7 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use tempfile::TempDir;
 
 use crate::Result;
 use crate::bed::{Bed, ROLLTOP};
@@ -14,7 +15,7 @@ use crate::watch::{Load, Watch};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const RUNS: usize = 7;
-const DAY: Duration = Duration::from_secs(180);
+const HOUR: Duration = Duration::from_secs(10);
 /// By then a console has only its sustained share of each rate limit left.
 const BURST_SPENT: Duration = Duration::from_secs(60);
 const CHANGES: usize = 15;
@@ -66,33 +67,43 @@ fn start_up(bed: &Bed) -> Result<Start> {
     Ok(Start { frame: percentile(frames, 50), rows: percentile(rows, 50) })
 }
 
-/// The median of `rolltop status`, each on a new simulator whose rate limits are untouched.
-pub fn status(scenario: &str) -> Result<Duration> {
+/// The median of `rolltop status`, each time with nothing remembered and after a `pause` that refills the rate limits.
+pub fn status(scenario: &str, pause: Duration) -> Result<Duration> {
+    let bed = Bed::start(scenario)?;
     let run = |_| -> Result<Duration> {
-        let bed = Bed::start(scenario)?;
-        let mut command = Command::new(ROLLTOP);
-        command.arg("status").env_clear().envs(bed.environment()).stdout(Stdio::null()).stderr(Stdio::null());
+        let (mut command, state) = (Command::new(ROLLTOP), TempDir::new()?);
+        command.arg("status").env_clear().envs(bed.environment()).env("ROLLTOP_STATE_DIR", state.path());
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        sleep(pause);
         let began = Instant::now();
         if command.status()?.success() { Ok(began.elapsed()) } else { Err("status failed".into()) }
     };
+    // The simulator is no instant API the first time, when it has yet to render each group.
+    run(0)?;
     Ok(percentile((0..RUNS).map(run).collect::<Result<_>>()?, 50))
 }
 
-/// A day that passes in three minutes, after the first sweep.
+/// A day of hourly deploys that passes in minutes, after the first sweep.
 pub struct Day {
-    /// Resident memory a quarter of the way through.
+    /// The mean of resident memory at the end of each hour, from the third to the eighth.
     pub morning_mib: f64,
-    pub midnight_mib: f64,
+    /// The same for the last six hours.
+    pub evening_mib: f64,
     pub requests: u64,
 }
 
 pub fn day(size: Size) -> Result<Day> {
-    let Watch { console, bed, .. } = &Watch::open(size, 86_400 / DAY.as_secs())?;
-    let before = bed.count("requests")?;
-    sleep(DAY / 4);
-    let morning_mib = console.resident_mib()?;
-    sleep(DAY * 3 / 4);
-    Ok(Day { morning_mib, midnight_mib: console.resident_mib()?, requests: bed.count("requests")? - before })
+    let watch = Watch::open(size, 3600 / HOUR.as_secs())?;
+    let (before, began) = (watch.bed.count("requests")?, Instant::now());
+    let pass = |hour| {
+        watch.deploy(hour)?;
+        sleep((HOUR * hour).saturating_sub(began.elapsed()));
+        watch.console.resident_mib()
+    };
+    let hourly = (1..=24).map(pass).collect::<Result<Vec<_>>>()?;
+    let six_hours_from = |hour| hourly.iter().skip(hour).take(6).sum::<f64>() / 6.0;
+    let requests = watch.bed.count("requests")? - before;
+    Ok(Day { morning_mib: six_hours_from(2), evening_mib: six_hours_from(18), requests })
 }
 
 /// For each cloud, side by side: these consoles are mostly waiting.

@@ -68,6 +68,12 @@ impl Report {
         self.by_size("Requests a second, one in 50 rolling", None, COUNT, |fleet| {
             fleet.rolling.requests_a_second
         });
+        self.by_size("Rows shown rolling after its minute", None, COUNT, |fleet| {
+            fleet.rolling.rolling.into()
+        });
+        self.by_size("Rows shown unknown after either minute", Some(0.0), COUNT, |fleet| {
+            fleet.rolling.unknown.max(fleet.resting.unknown).into()
+        });
         self.by_size("First sweep", None, SECONDS, |fleet| fleet.first_sweep.as_secs_f64());
     }
 
@@ -87,13 +93,13 @@ impl Report {
         }
         let throttled = self.changes.iter().map(|lag| lag.throttled as f64).reduce(|sum, more| sum + more);
         single("Requests throttled in those three accounts", Some(0.0), COUNT, throttled);
-        let growth = self.day.as_ref().map(|day| (day.midnight_mib / day.morning_mib - 1.0) * 100.0);
+        let growth = self.day.as_ref().map(|day| (day.evening_mib / day.morning_mib - 1.0) * 100.0);
         single("Growth of memory over a simulated day", Some(FLAT), PERCENT, growth);
         single(
-            "Resident memory at the end of that day",
-            Some(50.0),
+            "Resident memory in its last six hours",
+            None,
             MIB,
-            self.day.as_ref().map(|day| day.midnight_mib),
+            self.day.as_ref().map(|day| day.evening_mib),
         );
         single("Requests in that day", None, COUNT, self.day.as_ref().map(|day| day.requests as f64));
         self.tenfold("memory", memory);

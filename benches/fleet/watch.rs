@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::Result;
 use crate::bed::Bed;
 use crate::console::Console;
-use crate::fleet::{Size, names_a_group};
+use crate::fleet::{Change, Size, names_a_group};
 use crate::measures::percentile;
 
 const LONGEST_SWEEP: Duration = Duration::from_secs(900);
@@ -30,17 +30,33 @@ pub struct Load {
     pub cpu: f64,
     pub resident_mib: f64,
     pub requests_a_second: f64,
+    /// Rows, as the header counts them afterwards. A console that fell behind would save CPU and show it here.
+    pub rolling: u32,
+    pub unknown: u32,
 }
 
 fn header_says(screen: &str, words: &[&str]) -> bool {
     screen.lines().take(2).any(|line| words.iter().any(|word| line.contains(word)))
 }
 
+fn rows_in(phase: &str, screen: &str) -> u32 {
+    let census = screen.lines().next().unwrap_or_default().split_whitespace();
+    let mut counts = census.clone().zip(census.skip(1));
+    counts.find(|(_, word)| *word == phase).and_then(|(count, _)| count.parse().ok()).unwrap_or_default()
+}
+
+/// An alarm, in capitals, takes the place of a source's progress.
+fn is_swept(screen: &str) -> bool {
+    let is_alarm = |word: &str| word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    names_a_group(screen)
+        && !header_says(screen, &[" read", "loading"])
+        && !screen.lines().take(2).flat_map(str::split_whitespace).any(is_alarm)
+}
+
 impl Watch {
     pub fn open(size: Size, speed: u64) -> Result<Self> {
         let bed = Bed::start(&format!("speed = {speed}\n{}", size.scenario()))?;
         let console = Console::open(&bed, 45)?;
-        let is_swept = |screen: &str| names_a_group(screen) && !header_says(screen, &[" read", "loading"]);
         let first_sweep = console.wait(LONGEST_SWEEP, is_swept)? - console.started_at;
         Ok(Self { console, bed, size, first_sweep })
     }
@@ -48,11 +64,13 @@ impl Watch {
     pub fn load(&self) -> Result<Load> {
         let (cpu, requests, began) = (self.console.cpu_time()?, self.bed.count("requests")?, Instant::now());
         sleep(WINDOW);
-        let seconds = began.elapsed().as_secs_f64();
+        let (seconds, screen) = (began.elapsed().as_secs_f64(), self.console.screen());
         Ok(Load {
             cpu: (self.console.cpu_time()? - cpu).as_secs_f64() / seconds * 100.0,
             resident_mib: self.console.resident_mib()?,
             requests_a_second: (self.bed.count("requests")? - requests) as f64 / seconds,
+            rolling: rows_in("rolling", &screen),
+            unknown: rows_in("unknown", &screen),
         })
     }
 
@@ -67,9 +85,20 @@ impl Watch {
         Ok(percentile(times, 99))
     }
 
+    fn make(&self, mut changes: impl Iterator<Item = Change>) -> Result<()> {
+        changes.try_for_each(|(cloud, change)| self.bed.meddle(cloud, &change))
+    }
+
+    pub fn deploy(&self, hour: u32) -> Result<()> {
+        self.make(self.size.deploys(hour))
+    }
+
     pub fn end_rollouts(&self) -> Result<()> {
-        self.size.endings().try_for_each(|(cloud, change)| self.bed.meddle(cloud, &change))?;
-        self.console.wait(LONGEST_ENDING, |screen| !header_says(screen, &["rolling", "stalled"])).map(drop)
+        self.make(self.size.endings())?;
+        self.console.wait(LONGEST_ENDING, |screen| !header_says(screen, &["rolling", "stalled"]))?;
+        // A group that has just changed is still read often.
+        sleep(WINDOW);
+        Ok(())
     }
 
     pub fn close(self) -> Bed {
