@@ -47,9 +47,6 @@ use session::Session;
 /// Unoptimised, the executor's nested futures outgrow the usual 2 MiB. Only what is touched takes memory.
 const WORKER_STACK: usize = 16 << 20;
 
-/// The work is mostly waiting, and each further thread costs start-up time and an allocator's arena.
-const WORKERS: usize = 2;
-
 /// Runs rolltop with the process's own arguments.
 pub fn main() -> ExitCode {
     let exit = start(Cli::parse()).unwrap_or_else(|failure| {
@@ -75,9 +72,11 @@ fn start(Cli { command, global }: Cli) -> Done {
     let command = command.unwrap_or(Command::Watch(console::WatchArgs::default()));
     // These answer signals in their own way.
     let minds_itself = matches!(command, Command::Watch(_) | Command::Demo(_) | Command::Sim(_));
+    // Watching is mostly waiting. A second worker would cost an allocator's arena, and a wake-up for each hand-over.
+    let workers = if matches!(command, Command::Demo(_) | Command::Sim(_)) { 2 } else { 1 };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
-        .worker_threads(WORKERS)
+        .worker_threads(workers)
         .thread_stack_size(WORKER_STACK)
         .build()
         .map_err(Failure::failed)?;

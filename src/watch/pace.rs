@@ -21,7 +21,9 @@ const LISTING_A_GROUP: Duration = Duration::from_millis(15);
 const SLOWEST_LISTING: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_secs(4);
 /// Routine reads start together, this far apart: waking costs more than a small read does.
-const BEAT: Duration = Duration::from_millis(250);
+const BEAT: Duration = Duration::from_secs(1);
+/// For rollouts, whose reads are so many that a second's worth would each need a connection.
+const QUICK_BEAT: Duration = Duration::from_millis(250);
 const REDISCOVERY: Duration = Duration::from_secs(600);
 
 /// Work is scheduled by the monotonic clock. Age goes by the wall clock, which alone runs on through sleep.
@@ -121,8 +123,11 @@ impl Pace {
     }
 
     /// The nearest of the beats that count from `epoch`.
-    pub fn on_beat(self, due: Instant, epoch: Instant) -> Instant {
-        let beat = self.scale.real(BEAT);
+    pub fn on_beat(self, tier: Option<Tier>, due: Instant, epoch: Instant) -> Instant {
+        let beat = self.scale.real(match tier {
+            Some(Tier::Attended | Tier::Rolling) => QUICK_BEAT,
+            Some(Tier::Stirring | Tier::Resting) | None => BEAT,
+        });
         let late = due + beat / 2;
         let past_beat = late.duration_since(epoch).as_nanos().checked_rem(beat.as_nanos());
         late - Duration::from_nanos_u128(past_beat.unwrap_or_default())
@@ -155,10 +160,12 @@ mod tests {
     fn reads_gather_on_the_beat_and_keep_their_interval() {
         let cadence = (Duration::from_secs(3), Duration::from_secs(20));
         let (pace, epoch) = (Pace::new(cadence, TimeScale::REAL, Size::default()), Instant::now());
-        let next = |tried| {
-            let due = epoch + Duration::from_millis(tried) + pace.interval(Some(Tier::Rolling));
-            (pace.on_beat(due, epoch) - epoch).as_millis()
+        let next = |tier, tried| {
+            let due = epoch + Duration::from_millis(tried) + pace.interval(tier);
+            (pace.on_beat(tier, due, epoch) - epoch).as_millis()
         };
-        assert_eq!([0, 2, 124, 126, 3002].map(next), [3000, 3000, 3000, 3250, 6000]);
+        let rolling = [0, 2, 124, 126, 3002].map(|tried| next(Some(Tier::Rolling), tried));
+        assert_eq!(rolling, [3000, 3000, 3000, 3250, 6000]);
+        assert_eq!([0, 499, 501].map(|tried| next(None, tried)), [20_000, 20_000, 21_000]);
     }
 }

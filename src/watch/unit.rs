@@ -173,9 +173,9 @@ impl Unit {
             (None, Some(_)) if self.error.is_some() => now.instant + pace.retry(self.misses),
             (None, Some(tried)) if self.rows.iter().any(|row| row.error.is_some()) => tried,
             (None, Some(tried)) if tier != Tier::Attended && self.times_heard < 2 => {
-                pace.on_beat(tried + pace.first_interval(tier), epoch)
+                pace.on_beat(Some(tier), tried + pace.first_interval(tier), epoch)
             }
-            (None, Some(tried)) => pace.on_beat(tried + pace.interval(Some(tier)), epoch),
+            (None, Some(tried)) => pace.on_beat(Some(tier), tried + pace.interval(Some(tier)), epoch),
         }
     }
 

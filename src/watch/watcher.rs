@@ -15,7 +15,6 @@ use super::{Feed, Snapshot};
 use crate::fleet::{RowKey, elapsed};
 use crate::journal::Journal;
 
-const JOURNAL_INTERVAL: Duration = Duration::from_millis(250);
 const AGEING_INTERVAL: Duration = Duration::from_secs(1);
 /// A longer gap between two turns of the loop means that the machine slept, or the process was stopped.
 const LONGEST_TURN: Duration = Duration::from_secs(5);
@@ -106,7 +105,7 @@ impl Polling {
     async fn run(mut self) {
         // Nothing is judged before what is remembered has been loaded.
         sync_journal(Arc::clone(&self.journal), Duration::ZERO).await;
-        let mut syncing = Box::pin(sync_journal(Arc::clone(&self.journal), JOURNAL_INTERVAL));
+        let mut syncing = Box::pin(sync_journal(Arc::clone(&self.journal), self.journal_interval()));
         let mut calls = JoinSet::new();
         let (mut now, mut aged) = (Now::read(), Instant::now());
         self.publish(now);
@@ -121,7 +120,7 @@ impl Polling {
                 Some(call) = calls.join_next() => ended = Some(call),
                 changed = &mut syncing => {
                     journal_changed = changed;
-                    syncing.set(sync_journal(Arc::clone(&self.journal), JOURNAL_INTERVAL));
+                    syncing.set(sync_journal(Arc::clone(&self.journal), self.journal_interval()));
                 }
                 () = self.inbox.bell.notified() => {}
                 () = tokio::time::sleep_until(wake) => {}
@@ -166,9 +165,18 @@ impl Polling {
         }
     }
 
+    fn rows(&self) -> u32 {
+        u32::try_from(self.sender.borrow().rows.len()).unwrap_or(u32::MAX)
+    }
+
+    /// News from the journal has to wait for a snapshot, so it too is looked for less often in a large fleet.
+    fn journal_interval(&self) -> Duration {
+        Duration::from_millis(250) + Duration::from_micros(75) * self.rows().min(10_000)
+    }
+
     /// A snapshot costs its maker and its readers in proportion to its rows, so a large fleet has fewer.
     fn publish_due(&self) -> Option<Instant> {
-        let rows = u32::try_from(self.sender.borrow().rows.len()).unwrap_or(u32::MAX);
+        let rows = self.rows();
         let pause = match self.pollers.iter().map(Poller::news).max()? {
             News::Awaited => Duration::from_millis(10) + Duration::from_micros(20) * rows.min(25_000),
             News::Notable => Duration::from_millis(10) + Duration::from_micros(140) * rows.min(12_000),

@@ -71,7 +71,8 @@ impl Poller {
         if gap.is_some() || !list.errors.is_empty() || !list.has_ended_once {
             self.news.raise(News::Notable);
         }
-        list.end(listing.gaps, self.pace.listing, self.pace, now);
+        let next = self.pace.on_beat(None, now.instant + self.pace.listing, self.epoch);
+        list.end(listing.gaps, next - now.instant, self.pace, now);
         *notes = listing.notes;
         if gap.is_none() {
             *groups = listing.groups.len();
