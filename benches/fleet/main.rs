@@ -26,6 +26,15 @@ fn main() -> Result<()> {
     if let Some(part) = parts.iter().find(|part| !PARTS.contains(&part.as_str())) {
         return Err(format!("there is no part {part}; there are {}", PARTS.join(", ")).into());
     }
+    let mut report = Report::default();
+    let measured = measure(&parts, &mut report);
+    // A part that fails does not cost the figures of those before it.
+    report.print()?;
+    measured
+}
+
+/// One part after another: whatever else runs empties the caches, and that shows as CPU time.
+fn measure(parts: &[String], report: &mut Report) -> Result<()> {
     let began = Instant::now();
     let is_next = |part: &str| {
         let is_wanted = parts.is_empty() || parts.iter().any(|wanted| wanted == part);
@@ -34,9 +43,6 @@ fn main() -> Result<()> {
         }
         is_wanted
     };
-
-    // One after another: whatever else runs empties the caches, and that shows as CPU time.
-    let mut report = Report::default();
     if is_next("status") {
         report.scale_sets = Some(measures::status("azure.generate.sets = 40", Duration::from_secs(10))?);
         report.instance_groups = Some(measures::status("gcp.generate.groups = 500", Duration::ZERO)?);
@@ -53,5 +59,5 @@ fn main() -> Result<()> {
         report.day = Some(measures::day(USUAL_SIZE)?);
     }
     eprintln!("{:>4} s  done", began.elapsed().as_secs());
-    report.print()
+    Ok(())
 }
