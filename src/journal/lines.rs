@@ -1,7 +1,7 @@
 //! A file of JSON lines that several processes append to and follow.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -41,9 +41,9 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
 }
 
 /// Replaces a file in one step, so that a reader sees the old one or the new.
-pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(content)?;
+pub fn replace<T: Serialize>(path: &Path, records: impl IntoIterator<Item = T>) -> io::Result<()> {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    let file = encode(BufWriter::new(file), records)?.into_inner()?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
@@ -62,13 +62,12 @@ pub fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
     }
 }
 
-pub fn encode<T: Serialize>(records: impl IntoIterator<Item = T>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn encode<W: Write, T: Serialize>(mut sink: W, records: impl IntoIterator<Item = T>) -> io::Result<W> {
     for record in records {
-        serde_json::to_writer(&mut bytes, &record)?;
-        bytes.push(b'\n');
+        serde_json::to_writer(&mut sink, &record)?;
+        sink.write_all(b"\n")?;
     }
-    Ok(bytes)
+    Ok(sink)
 }
 
 impl Lines {
@@ -167,7 +166,7 @@ impl Lines {
 
 impl Writing {
     pub fn append<T: Serialize>(&mut self, records: impl IntoIterator<Item = T>) -> io::Result<()> {
-        self.file.write_all(&encode(records)?)
+        self.file.write_all(&encode(Vec::new(), records)?)
     }
 
     pub fn sync(&self) -> io::Result<()> {

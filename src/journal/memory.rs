@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{Lines, encode, replace};
+use super::lines::{Lines, replace};
 use super::locked;
 use crate::fleet::{Recollection, ResourceId};
 
@@ -104,16 +104,13 @@ impl Memory {
         let mut known = locked(&self.known);
         let unsaved = std::mem::take(&mut known.unsaved);
         let compacts = file.1 > known.groups.len() * 2 + 1000;
-        let due: Vec<_> = match compacts {
-            true => known.groups.iter().collect(),
-            false => unsaved.iter().filter_map(|id| known.groups.get_key_value(id)).collect(),
-        };
-        let due: Vec<_> = (due.into_iter())
-            .map(|(id, memory)| Line { version: FORMAT, group: id.clone(), memory: memory.clone() })
-            .collect();
+        let due: Vec<_> =
+            if compacts { known.groups.keys().cloned().collect() } else { unsaved.into_iter().collect() };
         drop(known);
+        // One at a time, so that there is never a second copy of a whole fleet's.
+        let due = due.into_iter().map(|group| Line { version: FORMAT, memory: self.get(&group), group });
         if compacts {
-            replace(file.0.path(), &encode(due)?)?;
+            replace(file.0.path(), due)?;
             file.0.rewind();
             file.1 = 0;
         } else {
@@ -122,5 +119,31 @@ impl Memory {
         // Only our own lines are ahead, and reading them back could undo a change made meanwhile.
         file.1 += file.0.read_on(|_| {})?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_outdated_lines_is_rewritten_with_each_groups_last() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("memory.jsonl");
+        let (memory, ids) = (Memory::at(path.clone()), ["/sets/web", "/sets/api"].map(ResourceId::new));
+        let lines = || std::fs::read_to_string(&path).unwrap().lines().count();
+        let deploy = |id, version: u32| {
+            memory.update(id, |memory| memory.target = Some(version.to_string().into()));
+            memory.flush().unwrap();
+        };
+        deploy(&ids[0], 0);
+        (1..=1004).for_each(|version| deploy(&ids[1], version));
+        assert_eq!(lines(), 1005);
+        deploy(&ids[1], 1005);
+        assert_eq!(lines(), 2);
+
+        let other = Memory::at(path.clone());
+        assert!(other.refresh());
+        assert_eq!(ids.map(|id| other.get(&id).target.unwrap()), ["0", "1005"]);
     }
 }

@@ -78,6 +78,6 @@ impl Summary {
     fn save(&self) -> io::Result<()> {
         let (place, ledger) = (self.lines.place.clone(), self.ledger.clone());
         let checkpoint = Checkpoint { written_by: RELEASE.into(), place, ledger };
-        replace(&self.checkpoint, &serde_json::to_vec(&checkpoint)?)
+        replace(&self.checkpoint, [checkpoint])
     }
 }
