@@ -11,6 +11,8 @@ use crate::fleet::{Event, Phase, Row, RowKey, Severity, elapsed};
 
 /// How long a rollout that ended without trouble stays on the wall. Trouble stays until it clears.
 const LINGER: Duration = Duration::from_secs(600);
+/// Of those, the latest so many.
+const MOST_LINGERING: usize = 100;
 const SAMPLES_KEPT: usize = 128;
 const EVENTS_KEPT: usize = 16;
 
@@ -70,10 +72,17 @@ impl Trails {
         let gone = turnover.gone.iter().filter_map(|row| self.trails.remove(&row.key()));
         changes
             .extend(gone.filter(|trail| trail.ended_at.is_none()).map(|trail| Change::Vanished(trail.row)));
-        self.trails.retain(|_, trail| {
-            trail.ended_at.is_none_or(|at| elapsed(at, now) < LINGER) || trail.row.last_known.is_trouble()
-        });
+        self.let_go(now);
         changes
+    }
+
+    fn let_go(&mut self, now: Timestamp) {
+        let mut ends: Vec<_> = self.trails.values().filter_map(Trail::ended_well_at).collect();
+        ends.sort_unstable();
+        // A tie is kept whole: a list ends many at one time, and none of them is the one to drop.
+        let oldest_kept = ends.into_iter().nth_back(MOST_LINGERING - 1);
+        let lingers = |at| elapsed(at, now) < LINGER && Some(at) >= oldest_kept;
+        self.trails.retain(|_, trail| trail.ended_well_at().is_none_or(lingers));
     }
 
     pub fn with_key(&self, key: &RowKey) -> Option<&Trail> {
@@ -127,6 +136,10 @@ impl Trail {
             self.ended_at.get_or_insert(at);
         }
         self.row = Arc::clone(row);
+    }
+
+    fn ended_well_at(&self) -> Option<Timestamp> {
+        self.ended_at.filter(|_| !self.row.last_known.is_trouble())
     }
 
     fn note(&mut self, event: Event) {

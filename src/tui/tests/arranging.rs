@@ -1,7 +1,7 @@
 //! The cursor, marks, order and filter, and what is made of a rollout's history.
 
 use super::*;
-use crate::fleet::Phase;
+use crate::fleet::{Phase, Row};
 
 fn names(console: &Console) -> Vec<&str> {
     console.app.roster.shown(0..usize::MAX).map(|(row, _)| row.group.name.as_str()).collect()
@@ -103,6 +103,22 @@ fn one_alert_for_each_rollout_that_fails_stalls_or_finishes() {
         let lingers = console.wait(3_600_000).show(fleet).screen().contains("search  ");
         assert_eq!(lingers, phase.is_trouble());
     }
+}
+
+#[test]
+fn the_wall_keeps_all_trouble_and_the_last_hundred_that_ended_well() {
+    let fleet = |end: fn(i64) -> Phase| {
+        let row = |number| {
+            let row = samples::row(&format!("set-{number:03}"), "prod-az", end(number), "T", |_| ());
+            Arc::new(Row { observed_at: Some(at(number)), ..row })
+        };
+        Snapshot { rows: (0..150).map(row).collect(), ..samples::fleet(0) }
+    };
+    let mut console = Console::blank(80, 24);
+    console.show(fleet(|_| Phase::Rolling));
+    console.show(fleet(|number| if number == 0 { Phase::Failed } else { Phase::Settled }));
+    let wall: Vec<_> = console.app.trails.wall().iter().map(|trail| trail.row.group.name.as_str()).collect();
+    assert_eq!((wall.len(), &wall[..2]), (101, &["set-000", "set-050"][..]));
 }
 
 #[test]
