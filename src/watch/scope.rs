@@ -66,6 +66,8 @@ pub struct Queue {
     /// The first of them, kept at hand because every scope's is asked for whenever a call ends.
     first: Option<Place>,
     pub in_flight: usize,
+    /// When a read last began.
+    pub started: Option<Instant>,
     /// When a read last succeeded.
     pub served: Option<Timestamp>,
 }

@@ -62,10 +62,11 @@ impl Poller {
             let heads = self
                 .scopes
                 .iter()
-                .filter_map(|(name, scope)| Some((name, scope.head(tier)?, scope.queues[tier].in_flight)));
-            // Of the scopes with something due, the least busy: each has a budget of its own.
-            let (name, place, _) =
-                heads.min_by_key(|&(_, Place { due, .. }, busy)| (due.max(now.instant), busy, due))?;
+                .filter_map(|(name, scope)| Some((name, scope.head(tier)?, &scope.queues[tier])));
+            // Of the scopes with something due, the least busy, and by turns: each has a budget of its own.
+            let (name, place, _) = heads.min_by_key(|&(_, Place { due, .. }, queue)| {
+                (due.max(now.instant), queue.in_flight, queue.started)
+            })?;
             if place.due > now.instant {
                 return Some(place.due);
             }
@@ -93,6 +94,7 @@ impl Poller {
         }));
         unit.begin_read(now);
         unit.work = Work::Reading { tier, lane, task, since: now.wall };
+        queue.started = Some(now.instant);
         queue.in_flight += 1;
         self.in_flight[tier] += 1;
     }
