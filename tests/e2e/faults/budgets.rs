@@ -1,6 +1,6 @@
 //! Polling leaves the clouds' rate limits to production, and to a cancel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
@@ -47,6 +47,15 @@ fn a_sweep_of_more_sets_than_a_bucket_holds_is_never_throttled() {
     let world = World::new("speed = 10\nazure.generate = { sets = 150, members = 1 }");
     world.run("status").success().says("150 settled");
     assert_never_throttled(&world);
+}
+
+#[test]
+fn a_watcher_reads_accounts_by_turns_so_that_each_spends_its_own_budget() {
+    let world = World::new("speed = 1\nazure.generate = { sets = 1000, members = 1, subscriptions = 10 }");
+    let _console = world.terminal("");
+    let reads = world.wait_for_requests(When::read().path("/virtualMachineScaleSets/vmss-"), 400);
+    let subscriptions: BTreeSet<_> = reads.iter().map(|read| read.path.split('/').nth(2)).collect();
+    assert_eq!(subscriptions.len(), 10);
 }
 
 #[test]
