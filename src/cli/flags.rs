@@ -122,7 +122,7 @@ pub struct RollFlags {
 impl RollFlags {
     pub fn roll_options(&self) -> RollOptions {
         let Self { batch, paced, include_current, upgrade, queue, ignore_pdb, .. } = *self;
-        RollOptions { batch, paced, include_current, upgrade, queue, ignore_pdb, members: Vec::new() }
+        RollOptions { batch, paced, include_current, upgrade, queue, ignore_pdb, ..RollOptions::default() }
     }
 
     pub fn run_options(&self, write: &WriteFlags) -> RunOptions {

@@ -18,12 +18,13 @@ pub fn command_line(plan: &Plan) -> String {
         (Intent::Repoint { .. }, Some(to)) if shared.is_none() => format!("{}={to}", change.id),
         _ => change.id.to_string(),
     }));
-    let RollOptions { batch, upgrade, paced, include_current, queue, ignore_pdb, members } =
+    let RollOptions { batch, upgrade, paced, include_current, queue, ignore_pdb, members, canary, .. } =
         plan.intent.roll_options().cloned().unwrap_or_default();
     let options = &plan.options;
     command.option("--to", shared);
     command.option("--from", changes.iter().find_map(|change| change.from.as_ref()));
     command.option("--member", members);
+    command.option("--canary", canary);
     command.option("--batch", batch);
     command.option("--upgrade", upgrade);
     if options.parallel.get() > 1 {

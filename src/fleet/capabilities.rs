@@ -23,6 +23,8 @@ pub enum Feature {
     IgnorePdb,
     #[strum(serialize = "--member")]
     Member,
+    #[strum(serialize = "--canary")]
+    Canary,
     #[strum(serialize = "--queue")]
     Queue,
     #[strum(serialize = "--from")]
@@ -62,6 +64,7 @@ pub struct Capabilities {
     pub paced: Support,
     pub include_current: Support,
     pub member: Support,
+    pub canary: Support,
     pub upgrade: Support,
     pub ignore_pdb: Support,
     pub from: Support,
@@ -86,6 +89,9 @@ impl Capabilities {
         paced: Support::Yes,
         include_current: Support::Yes,
         member: Support::No("its service chooses which nodes to replace"),
+        canary: Support::No(
+            "its service cannot stop after a few nodes; start with a whole small group instead, with --waves",
+        ),
         upgrade: Support::No("only Azure has OS and extension upgrades of its own"),
         ignore_pdb: Support::AlreadyHolds,
         from: Support::No("only a GCP instance group can run two versions"),
@@ -106,6 +112,7 @@ impl Capabilities {
             Feature::Paced => self.paced,
             Feature::IncludeCurrent => self.include_current,
             Feature::Member => self.member,
+            Feature::Canary => self.canary,
             Feature::Upgrade => self.upgrade,
             Feature::IgnorePdb => self.ignore_pdb,
             // The executor does the queueing, so every kind of group supports it.

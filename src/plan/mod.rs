@@ -4,6 +4,7 @@
 //! A [`GroupRequest`] goes to a cloud, which answers with a [`Proposal`]. The guards turn that into a [`GroupPlan`],
 //! and one or more of those make a [`Plan`]. Only [`Plan::confirm`] makes the [`Confirmed`] that the executor takes.
 
+mod canary;
 mod confirm;
 mod goal;
 mod group_plan;
@@ -15,6 +16,7 @@ mod request;
 mod rollback_scope;
 mod step;
 
+pub use canary::CanarySize;
 pub use confirm::{Answer, Confirmed, Question};
 pub use goal::{Goal, NamedMembers};
 pub use group_plan::{BlastRadius, GroupPlan, Impact, Plan, PlanId, Resumption, RunOptions, SelectedBy};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use uuid::Uuid;
 
-use super::TemporaryChange;
+use super::{CanarySize, TemporaryChange};
 use crate::fleet::{Feature, FindingId, Percent, ResourceId, Target};
 use crate::text::Text;
 
@@ -133,6 +133,12 @@ pub struct RollOptions {
     /// gives names or ids, and the planner turns them into ids before a cloud sees them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Text>,
+    /// Updates only this many members of each group, and leaves the group so that its cloud updates no more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanarySize>,
+    /// This finishes a roll that a canary began. [`GroupRequest::after_canary`] sets it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub after_canary: bool,
 }
 
 impl RollOptions {
@@ -216,10 +222,20 @@ impl GroupRequest {
             Intent::Recover { .. } | Intent::Restore => Vec::new(),
         };
         // The executor does the queueing, so every kind of group supports that.
-        if let Some(RollOptions { batch, paced, include_current, upgrade, ignore_pdb, members, queue: _ }) =
-            self.intent.roll_options()
+        if let Some(RollOptions {
+            batch,
+            paced,
+            include_current,
+            upgrade,
+            ignore_pdb,
+            members,
+            canary,
+            queue: _,
+            after_canary: _,
+        }) = self.intent.roll_options()
         {
             asked.extend([
+                (Feature::Canary, canary.is_some()),
                 (Feature::Batch, batch.is_some()),
                 (Feature::Paced, *paced),
                 (Feature::IncludeCurrent, *include_current),
