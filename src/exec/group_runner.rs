@@ -159,6 +159,10 @@ impl<'a> GroupRunner<'a> {
         let mut in_doubt = group_plan.resumption.is_some_and(|resumption| resumption.in_doubt);
         let mut retries = HashMap::<usize, u32>::new();
         while let Some(step) = group_plan.proposal.steps.get(index) {
+            // Restoring would let the cloud update the rest, so a canary tries that only after a failure.
+            if step.only_restores() && group_plan.request.intent.canary().is_some() {
+                break;
+            }
             let runner =
                 StepRunner { group: self, group_plan, index, step, stop_policy: StopPolicy::AnyStop };
             // Each step's future is boxed, so that the nested futures above it stay small.

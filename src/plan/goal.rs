@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{GroupRequest, Step};
+use super::{Disruption, GroupRequest, Step};
 use crate::fleet::{Coverage, Group, ResourceId, count};
 use crate::text::Text;
 
@@ -17,7 +17,7 @@ pub struct Goal {
     /// If the plan changes one version of a canary, that version's label. The proof covers only its members.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<Text>,
-    /// Set if the plan replaces only named members. The proof then covers only their replacements.
+    /// Set if the plan replaces only named members, or a canary. The proof then covers only their replacements.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub named_members: Option<NamedMembers>,
 }
@@ -28,6 +28,18 @@ pub struct NamedMembers {
     pub count: u32,
     /// The ids of the members that the plan leaves alone.
     pub others: Vec<Text>,
+    /// A canary proves nothing unless at least one replacement is there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_canary: bool,
+}
+
+impl NamedMembers {
+    /// Returns `None` if the canary takes no member of the group. The proof then covers the whole group.
+    pub fn of_canary(group: &Group, is_taken: impl Fn(&Text) -> bool) -> Option<Self> {
+        let ids = group.members().iter().map(|member| member.id.clone());
+        let (taken, others): (Vec<_>, Vec<_>) = ids.partition(is_taken);
+        (!taken.is_empty()).then(|| Self { count: count(taken.iter()), others, is_canary: true })
+    }
 }
 
 impl Goal {
@@ -43,9 +55,19 @@ impl Goal {
             let named = request.intent.members();
             let members = groups.iter().filter(|group| group.id == *id).flat_map(Group::members);
             let others = members.filter(|member| !named.contains(&member.id)).map(|member| member.id.clone());
+            let named_members = if request.intent.canary().is_some() {
+                let is_taken = |member: &Text| {
+                    let mut disruptions = steps.iter().flat_map(|step| &step.disrupts);
+                    disruptions.any(|it| matches!(it, Disruption::Named { members, .. } if members.contains(member)))
+                };
+                let group = groups.iter().find(|group| group.id == *id);
+                group.and_then(|group| NamedMembers::of_canary(group, is_taken))
+            } else {
+                let count = count(named.iter());
+                (count > 0).then(|| NamedMembers { count, others: others.collect(), is_canary: false })
+            };
             Self {
-                named_members: (!named.is_empty())
-                    .then(|| NamedMembers { count: count(named.iter()), others: others.collect() }),
+                named_members,
                 group: id.clone(),
                 target: retarget.map(|it| &it.to).or_else(saved).map(|target| target.reference.clone()),
                 moves_members: disruptions.any(|it| it.group() == id && it.total() > 0),

@@ -4,6 +4,7 @@
 
 mod aws;
 mod azure;
+mod canary;
 mod cli;
 mod console;
 mod durability;

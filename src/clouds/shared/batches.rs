@@ -1,5 +1,6 @@
 //! Divides a group into the batches of a paced roll, on any cloud.
 
+use super::canary;
 use crate::fleet::{Group, Health, Member, UpdateStatus};
 use crate::plan::{Intent, RollOptions};
 use crate::text::{Text, counted};
@@ -33,13 +34,15 @@ impl Retry {
 }
 
 /// Unhealthy members go first, since replacing them costs no capacity. Members that are leaving are skipped.
+/// With a canary, the batches end after its members.
 pub fn batches<'a>(
     group: &'a Group,
     filter: MemberFilter,
     options: &RollOptions,
     retry: Retry,
 ) -> Batches<'a> {
-    let size = options.batch().of(group.desired.or(group.counts.total).unwrap_or(1)) as usize;
+    let group_size = group.desired.or(group.counts.total).unwrap_or(1);
+    let size = options.batch().of(group_size) as usize;
     if !options.members.is_empty() {
         // The guards refuse the plan if a named member is gone, leaving or protected.
         let mut named: Vec<_> =
@@ -59,6 +62,9 @@ pub fn batches<'a>(
     let (protected, mut chosen): (Vec<_>, Vec<_>) =
         rest.into_iter().filter(|member| is_due(member)).partition(|member| member.protected);
     chosen.sort_by_key(|member| (member.health != Health::Unhealthy, member.is_serving()));
+    if let Some(canary_size) = options.canary {
+        canary::choose(&mut chosen, canary_size, group_size);
+    }
     let skipped = (!protected.is_empty()).then(|| {
         let names = Text::list(protected.iter().map(|member| &member.name), 10);
         format!("Skips {}: {names}.", counted(protected.len(), &format!("protected {}", group.member_noun())))

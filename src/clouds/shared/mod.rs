@@ -3,5 +3,6 @@
 pub mod auth;
 pub mod batches;
 pub mod cache;
+pub mod canary;
 pub mod optional;
 pub mod paging;

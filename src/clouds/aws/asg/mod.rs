@@ -22,6 +22,7 @@ use crate::fleet::{Capabilities, Support};
 static CAPABILITIES: Capabilities = Capabilities {
     paced: Support::No("Auto Scaling runs the refresh itself, in batches of the size that you choose"),
     member: Support::Yes,
+    canary: Support::Yes,
     labels_name_releases: false,
     ..Capabilities::COMMON
 };

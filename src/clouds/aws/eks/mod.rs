@@ -25,6 +25,10 @@ static CAPABILITIES: Capabilities = Capabilities {
         "outside an update, EKS terminates a node even if its pods have not left; run `kubectl drain NODE`, then \
          `aws autoscaling terminate-instance-in-auto-scaling-group --instance-id ID --no-should-decrement-desired-capacity`",
     ),
+    canary: Support::No(
+        "an EKS update replaces every node, and cannot be paused or cancelled; start with a whole small node group \
+         instead, with --waves",
+    ),
     ignore_pdb: Support::Yes,
     labels_name_releases: false,
     ..Capabilities::COMMON

@@ -23,6 +23,10 @@ pub static CAPABILITIES: Capabilities = Capabilities {
         "reimaging a node would not drain it; drain it with `kubectl drain`, then remove it with `az aks nodepool \
          delete-machines`",
     ),
+    canary: Support::No(
+        "AKS upgrades every node of a pool, and cannot be told to stop after a few; start with a whole small pool \
+         instead, with --waves",
+    ),
     upgrade: Support::Yes,
     ignore_pdb: Support::No("a node image upgrade always respects disruption budgets"),
     ..Capabilities::COMMON

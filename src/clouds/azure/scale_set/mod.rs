@@ -14,6 +14,7 @@ use crate::fleet::{Capabilities, Support};
 pub static CAPABILITIES: Capabilities = Capabilities {
     delete: Support::Yes,
     member: Support::Yes,
+    canary: Support::Yes,
     upgrade: Support::Yes,
     extension: Support::Yes,
     ..Capabilities::COMMON

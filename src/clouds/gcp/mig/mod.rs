@@ -16,6 +16,7 @@ use crate::fleet::{Capabilities, Support};
 
 pub static CAPABILITIES: Capabilities = Capabilities {
     member: Support::Yes,
+    canary: Support::Yes,
     from: Support::Yes,
     delete: Support::No("on Google Cloud, rolltop can delete only templates; specify one as template/NAME"),
     ..Capabilities::COMMON

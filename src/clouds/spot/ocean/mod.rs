@@ -21,6 +21,7 @@ const KUBERNETES: Capabilities = Capabilities {
     // A roll replaces every node. A rollback keeps some, unless it is given this option.
     include_current: Support::AlreadyHolds,
     member: Support::Yes,
+    canary: Support::Yes,
     ignore_pdb: Support::Yes,
     members_report_version: false,
     ..Capabilities::COMMON

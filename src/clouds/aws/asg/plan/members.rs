@@ -4,6 +4,8 @@
 use super::{Planner, TARGET_KEY};
 use crate::clouds::PlanError;
 use crate::clouds::aws::asg::action::{AsgOperation, Terminate};
+use crate::clouds::aws::asg::wire::LaunchSettings;
+use crate::clouds::aws::launch_template::TemplateSpec;
 use crate::clouds::shared::batches::{MemberFilter, Retry, batches};
 use crate::fleet::{Member, count};
 use crate::plan::{Disruption, DrivenBy, GuardId, RollOptions, Step, TimeoutKind, Undo};
@@ -19,20 +21,39 @@ impl Planner<'_> {
         let version = resolved.map(|it| it.numbered);
         self.proposal
             .require(TARGET_KEY, version.as_ref().map_or_else(|| saved.describe(), ToString::to_string));
-        let label = group.target.as_ref().map_or_else(|| saved.describe().into(), |it| it.label.clone());
-        let original: Vec<_> = self.state.asg.instances.iter().map(|it| it.instance_id.clone()).collect();
         let batches = batches(&group, MemberFilter::All, options, Retry::Never).batches;
+        let label = self.terminate(&batches, &saved, version.as_ref())?;
+        // A plan that is queued behind a refresh is checked when that refresh has ended.
+        if self.state.active_refresh().is_none() {
+            self.check_warm_pool(&label);
+            self.refuse_if_replacements_fail(&self.saved_launch(), &batches.concat());
+        }
+        Ok(())
+    }
+
+    /// Adds a step for each batch, and returns the label of what replaces them. `saved` is what the group uses when
+    /// the steps run, and `version` is what that resolves to.
+    pub fn terminate(
+        &mut self,
+        batches: &[Vec<&Member>],
+        saved: &LaunchSettings,
+        version: Option<&TemplateSpec>,
+    ) -> Result<Text, PlanError> {
+        let change = self.proposal.steps.iter().flat_map(|step| &step.target_changes).next_back();
+        let target = change.map(|it| &it.to).or(self.group.target.as_ref());
+        let label: Text = target.map_or_else(|| saved.describe().into(), |it| it.label.clone());
+        let original: Vec<_> = self.state.asg.instances.iter().map(|it| it.instance_id.clone()).collect();
         for batch in batches.iter().flat_map(|batch| batch.chunks(MAX_BATCH)) {
             let members: Vec<_> = batch.iter().map(|it| it.id.clone()).collect();
             let terminate = Terminate {
                 instances: members.iter().map(ToString::to_string).collect(),
                 original: original.clone(),
                 saved: saved.clone(),
-                version: version.clone(),
+                version: version.cloned(),
             };
             let summary = format!("terminate {}, to be replaced with {label}", Text::list(&members, 3));
             let step = self.step(summary, AsgOperation::Terminate(terminate))?;
-            let disrupts = vec![Disruption::Named { group: group.id.clone(), members }];
+            let disrupts = vec![Disruption::Named { group: self.group.id.clone(), members }];
             self.proposal.steps.push(Step { timeout_kind: TimeoutKind::Batch, disrupts, ..step });
         }
         self.proposal.driven_by = DrivenBy::Rolltop;
@@ -40,13 +61,8 @@ impl Planner<'_> {
         if let Some(why) = self.state.replacement_error() {
             self.proposal.refuse(GuardId::Unsupported, why);
         }
-        // A plan that is queued behind a refresh is checked when that refresh has ended.
-        if self.state.active_refresh().is_none() {
-            self.check_warm_pool(&label);
-            self.refuse_if_replacements_fail(&batches.concat());
-        }
-        self.warn_of_termination(&batches);
-        Ok(())
+        self.warn_of_termination(batches);
+        Ok(label)
     }
 
     /// Auto Scaling takes a replacement from the warm pool, whatever version is there.
@@ -59,7 +75,13 @@ impl Planner<'_> {
                 counted(outdated, "outdated instance")
             );
             self.proposal.refuse(GuardId::WillFail, why);
-        } else if self.state.is_warm_pool_unknown() {
+        } else {
+            self.warn_if_warm_pool_is_unknown(label);
+        }
+    }
+
+    pub fn warn_if_warm_pool_is_unknown(&mut self, label: &str) {
+        if self.state.is_warm_pool_unknown() {
             self.proposal.warn(format!(
                 "The warm pool cannot be read (autoscaling:DescribeWarmPool), so a replacement from it may not run {label}."
             ));

@@ -1,5 +1,6 @@
 //! Plans changes to an Auto Scaling group. Each command has its own file, and this one has what they share.
 
+mod canary;
 mod cancel;
 mod members;
 mod refresh;
@@ -85,6 +86,11 @@ pub async fn plan(
     match (intent, destination) {
         (Intent::Cancel, _) => planner.cancel()?,
         (Intent::Roll(options), _) if !options.members.is_empty() => planner.replace_members(options)?,
+        (Intent::Roll(options) | Intent::Repoint { roll: Some(options) }, destination)
+            if options.canary.is_some() =>
+        {
+            planner.canary(destination, options)?
+        }
         (Intent::Roll(options), _) => planner.roll(options)?,
         (Intent::Repoint { roll: None }, Some((spec, resolved))) => planner.repoint_only(&spec, &resolved)?,
         (Intent::Repoint { roll: Some(options) }, Some((spec, resolved))) => {

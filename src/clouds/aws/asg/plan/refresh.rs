@@ -195,7 +195,7 @@ impl Planner<'_> {
     }
 
     /// Returns which instances call for a refresh. With an image parameter, any instance may be outdated.
-    fn replacement_scope(&self, goal: &LaunchSettings, options: &RollOptions) -> Replace {
+    pub fn replacement_scope(&self, goal: &LaunchSettings, options: &RollOptions) -> Replace {
         if options.include_current || self.state.has_parameter_image(goal) {
             Replace::All
         } else {

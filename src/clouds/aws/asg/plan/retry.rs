@@ -39,23 +39,25 @@ impl Planner<'_> {
     }
 
     /// Named instances are terminated first, so a serving one is lost if its replacement fails.
-    pub fn refuse_if_replacements_fail(&mut self, named: &[&Member]) {
-        let (state, goal) = (&self.state, self.saved_launch());
+    pub fn refuse_if_replacements_fail(&mut self, goal: &LaunchSettings, named: &[&Member]) {
+        let state = &self.state;
+        // Failures of the version that the group is leaving say nothing about the one that it is going to.
+        let is_current = state.is_same_version(goal, state.effective_launch());
         let mut serving = named.iter().filter(|it| it.is_serving()).peekable();
         let why = if serving.peek().is_none() {
             return;
-        } else if let Some(replacement_loop) = &state.replacement_loop {
+        } else if is_current && let Some(replacement_loop) = &state.replacement_loop {
             format!("{} failed recently", counted(replacement_loop.failures, "instance"))
-        } else if !state.failed_launches().is_empty() {
+        } else if is_current && !state.failed_launches().is_empty() {
             "its launches are failing".to_owned()
         } else if serving.any(|it| it.update_status == UpdateStatus::Outdated)
-            && let Some(refresh) = failed_refresh_to(state, &goal, self.group.members())
+            && let Some(refresh) = failed_refresh_to(state, goal, &state.members(goal))
         {
             format!("the last refresh to it did not succeed ({})", refresh.describe())
         } else {
             return;
         };
-        self.refuse_unhealthy_target(&goal, &why);
+        self.refuse_unhealthy_target(goal, &why);
     }
 
     fn refuse_unhealthy_target(&mut self, goal: &LaunchSettings, why: &str) {

@@ -25,6 +25,7 @@ use crate::clouds::PlanError;
 use crate::clouds::gcp::builder::PlanBuilder;
 use crate::clouds::gcp::ids::GroupId;
 use crate::clouds::gcp::template::api::get_template;
+use crate::clouds::shared::canary;
 use crate::clouds::shared::optional::optional;
 use crate::fleet::Group;
 use crate::plan::{Goal, Intent};
@@ -41,7 +42,7 @@ pub async fn plan(builder: &mut PlanBuilder<'_>, id: &GroupId) -> Result<(), Pla
     let group = group_with_owner(builder, &snapshot).await;
     builder.proposal.groups.push(group.clone());
     require_settings(builder, &snapshot.mig, "");
-    match intent {
+    let planned = match intent {
         Intent::Roll(options) if !options.members.is_empty() => {
             plan_members(builder, &snapshot, &group, options).await
         }
@@ -66,7 +67,11 @@ pub async fn plan(builder: &mut PlanBuilder<'_>, id: &GroupId) -> Result<(), Pla
         Intent::Recover { finding } => plan_recover(builder, &snapshot, finding),
         // A cancel was planned above, and the group's capabilities refuse a deletion.
         Intent::Cancel | Intent::Delete { .. } => Ok(()),
+    };
+    if intent.canary().is_some() {
+        canary::describe(&mut builder.proposal);
     }
+    planned
 }
 
 /// A group's name does not always show its owner, but its template's labels do.

@@ -105,7 +105,7 @@ pub async fn plan_paced(
 }
 
 /// Splits the VMs into batches. Standby VMs go last, because they prove nothing about the template and would
-/// delay a rollback.
+/// delay a rollback. A canary takes them only if the group has no other VM.
 fn split_batches<'p>(
     builder: &PlanBuilder<'_>,
     projected: &ProjectedGroup<'p>,
@@ -116,6 +116,9 @@ fn split_batches<'p>(
     let (mut standby, running): (Vec<PlannedVm>, Vec<PlannedVm>) =
         projected.vms.iter().partition(|(vm, _)| vm.is_standby());
     standby.retain(|(_, status)| filter == MemberFilter::All || *status != UpdateStatus::OnTarget);
+    if let Some(canary) = options.canary {
+        standby.truncate(if running.is_empty() { canary.of(count(standby.iter())) as usize } else { 0 });
+    }
     let mut after_save = group.clone();
     after_save.set_members(running.iter().map(|(vm, status)| vm.member(*status)).collect());
     let by_name: HashMap<_, _> = running.iter().map(|due| (due.0.name.as_str(), *due)).collect();

@@ -56,7 +56,18 @@ pub async fn new_versions(
     check_compatible(builder, mig, &id, &template).await;
 
     let is_rollback = builder.is_rollback();
+    let follows_canary = builder.request.intent.roll_options().is_some_and(|options| options.after_canary);
     let changed = match mig.versions() {
+        // The canary has replaced the version that `from` names.
+        versions
+            if follows_canary
+                && versions.len() > 1
+                && versions.iter().any(|it| it.release.template == id)
+                && builder.change.from.is_some()
+                && version_to_change(builder, mig).is_err() =>
+        {
+            return Ok(None);
+        }
         [first, ..] if is_rollback => mig.main_version().unwrap_or(first),
         [only] if builder.change.from.is_none() || only.release.template == id => only,
         _ => version_to_change(builder, mig)?,

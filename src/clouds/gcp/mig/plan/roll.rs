@@ -38,7 +38,8 @@ pub async fn plan_roll(
             builder
                 .proposal
                 .note(format!("Every VM of {name} already runs {}.", describe_versions(mig.versions())));
-            return Ok(());
+            // The canary left the updater off, even if it took every VM.
+            return if options.after_canary { add_restore_steps(builder, mig) } else { Ok(()) };
         };
         let summary = format!("point {name} at {}; no VM needs replacing", describe_versions(&versions));
         let step = patch_step(builder, mig, without_rolling(Some(versions)), summary)?;
@@ -52,8 +53,14 @@ pub async fn plan_roll(
         ));
     }
     let templates = templates_of_new_vms(builder, &projected, options).await;
-    if options.paced || mig.flexibility.is_some() {
-        if !options.paced {
+    let is_paced = options.paced || options.canary.is_some();
+    if options.canary.is_some() && mig.updates_on_repair {
+        builder.proposal.warn(format!(
+            "{name} has forceUpdateOnRepair, so a VM that is repaired while the canary is held is updated too."
+        ));
+    }
+    if is_paced || mig.flexibility.is_some() {
+        if !is_paced {
             builder.proposal.note(format!(
                 "Compute does not update a group with instance flexibility by itself, so rolltop paces the roll of {name}."
             ));

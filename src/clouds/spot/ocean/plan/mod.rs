@@ -1,6 +1,7 @@
 //! Turns a request into a proposal. All groups of a request are in one cluster, and get at most one roll.
 
 mod builder;
+mod canary;
 mod cancel;
 mod repoint;
 mod roll;

@@ -1,6 +1,7 @@
 //! Plans one roll for everything that is selected in the cluster.
 
 use super::builder::PlanBuilder;
+use super::canary;
 use crate::clouds::PlanError;
 use crate::clouds::spot::ocean::action::{Action, RollSelection, RollSpec};
 use crate::clouds::spot::ocean::model::{COMMENT_PREFIX, NAMED_NODES_VERB, Node, NodeGroup, SizeLimits};
@@ -14,6 +15,14 @@ const MAX_COMMENT_LENGTH: usize = 256;
 pub fn plan(builder: &mut PlanBuilder, options: &RollOptions) -> Result<(), PlanError> {
     if !options.members.is_empty() {
         return plan_named_nodes(builder, options);
+    }
+    if let Some(size) = options.canary {
+        return canary::plan(builder, size, options);
+    }
+    if options.after_canary
+        && let Some(rest) = canary::select_rest(builder)
+    {
+        return add_roll_steps(builder, rest, options);
     }
     if !builder.is_cluster_selected() {
         let ids = builder.selected_node_groups().map(|node_group| node_group.id.clone()).collect();

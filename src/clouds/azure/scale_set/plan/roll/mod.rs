@@ -17,6 +17,7 @@ use crate::clouds::azure::image::{Image, image_choices, latest_version};
 use crate::clouds::azure::scale_set::action::change::preserved_fields;
 use crate::clouds::azure::scale_set::model::snapshot::SetSnapshot;
 use crate::clouds::azure::scale_set::wire::Mode;
+use crate::clouds::shared::canary;
 use crate::fleet::Feature;
 use crate::plan::{GroupChange, GuardId, Hint, Intent, Proposal, Undo};
 use crate::text::{Text, counted};
@@ -84,6 +85,9 @@ pub async fn plan_roll(
         proposal,
     }
     .plan()?;
+    if intent.canary().is_some() {
+        canary::describe(&mut proposal);
+    }
     Box::pin(run_preflight(client, set, &to, &mut proposal)).await;
     if let outdated_count @ 1.. = set.standby_behind(&to) {
         let warning = format!(

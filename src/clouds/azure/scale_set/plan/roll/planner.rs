@@ -84,7 +84,7 @@ impl<'a> RollPlanner<'a> {
                 ));
                 self.finish(mode)
             }
-            (_, mode) if options.paced || mode == Mode::Manual => self.paced(options),
+            _ if self.is_paced(options) => self.paced(options),
             _ if options.include_current && !self.repoints() => self.unsupported(
                 "only a paced roll can include up-to-date instances",
                 Hint::Enable(Feature::Paced),
@@ -100,6 +100,12 @@ impl<'a> RollPlanner<'a> {
 
     pub fn repoints(&self) -> bool {
         self.from != self.to
+    }
+
+    /// Azure's own upgrade cannot stop at a canary. The set stays in Manual mode for the rest too, because leaving it
+    /// would upgrade every outdated instance at Azure's pace.
+    fn is_paced(&self, options: &RollOptions) -> bool {
+        options.paced || options.canary.is_some() || options.after_canary || self.set.model.mode() == Mode::Manual
     }
 
     pub fn is_rollback(&self) -> bool {
@@ -196,7 +202,7 @@ impl<'a> RollPlanner<'a> {
         let then_paced = self
             .intent
             .roll_options()
-            .is_some_and(|options| options.paced || self.set.model.mode() == Mode::Manual);
+            .is_some_and(|options| self.is_paced(options));
         ImageChange {
             from: self.from.clone(),
             to: self.to.clone(),

@@ -81,7 +81,9 @@ impl RollPlanner<'_> {
             );
         }
         let policy = &set.model.upgrade_policy_for(kind);
-        let conflict = if options.paced {
+        let conflict = if options.canary.is_some() {
+            Some(Feature::Canary)
+        } else if options.paced {
             Some(Feature::Paced)
         } else if options.include_current {
             Some(Feature::IncludeCurrent)
