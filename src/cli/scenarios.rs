@@ -15,6 +15,7 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in![
     "demo",
     "deploy",
+    "bad-canary",
     "blocked-destroy",
     "image-update-refused",
     "marked-for-deletion",
