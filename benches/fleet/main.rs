@@ -2,6 +2,7 @@
 //! results section of docs/performance.md, which also explains the method.
 
 mod console;
+mod deploys;
 mod fleet;
 mod measurements;
 mod report;
@@ -15,7 +16,7 @@ use report::Report;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const PARTS: [&str; 6] = ["status", "changes", "1000", "10000", "100000", "day"];
+const PARTS: &[&str] = &["status", "changes", "deploys", "1000", "10000", "100000", "day"];
 
 fn main() -> Result<()> {
     let (flags, parts): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
@@ -49,6 +50,9 @@ fn measure(parts: &[String], report: &mut Report) -> Result<()> {
     }
     if is_next("changes") {
         report.changes = measurements::change_latency()?;
+    }
+    if is_next("deploys") {
+        report.deploys = Some(deploys::measure()?);
     }
     for (size, figures) in SIZES.into_iter().zip(&mut report.fleets) {
         if is_next(&size.groups.to_string()) {

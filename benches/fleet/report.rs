@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Result;
+use crate::deploys::DeployResults;
 use crate::measurements::{DayResults, FleetResults, Latency};
 
 const MAX_DAILY_GROWTH_PERCENT: f64 = 10.0;
@@ -13,6 +14,7 @@ pub struct Report {
     /// In the order of the sizes.
     pub fleets: [Option<FleetResults>; 3],
     pub day: Option<DayResults>,
+    pub deploys: Option<DeployResults>,
     pub scale_sets: Option<Duration>,
     pub instance_groups: Option<Duration>,
     /// In the order of the clouds.
@@ -92,6 +94,7 @@ impl Report {
         }
         let throttled = self.changes.iter().map(|lag| lag.throttled as f64).reduce(|sum, more| sum + more);
         single("Requests throttled in those three accounts", Some(0.0), COUNT, throttled);
+        self.print_deploys();
         let growth = self.day.as_ref().map(|day| (day.late_mib / day.early_mib - 1.0) * 100.0);
         single("Growth of memory over a simulated day", Some(MAX_DAILY_GROWTH_PERCENT), PERCENT, growth);
         single("Resident memory in its last six hours", None, MIB, self.day.as_ref().map(|day| day.late_mib));
@@ -99,6 +102,15 @@ impl Report {
         self.scaling("memory", memory);
         self.scaling("CPU, none rolling", |fleet| fleet.idle.cpu);
         self.scaling("CPU, one in 50 rolling", |fleet| fleet.rolling.cpu);
+    }
+
+    fn print_deploys(&self) {
+        let figure = |of: fn(&DeployResults) -> f64| self.deploys.as_ref().map(of);
+        single("Planning 200 groups in 5 waves", Some(3.0), SECONDS, figure(|it| it.planning.as_secs_f64()));
+        single("Requests for that plan", None, COUNT, figure(|it| it.requests as f64));
+        single("Requests throttled while planning", Some(0.0), COUNT, figure(|it| it.throttled as f64));
+        single("`pause` reaches a running plan", Some(1000.0), MILLIS, figure(|it| millis(it.pause)));
+        single("`promote` reaches a running plan", Some(1000.0), MILLIS, figure(|it| millis(it.promote)));
     }
 
     fn figures(&self, figure: fn(&FleetResults) -> f64) -> [Option<f64>; 3] {
