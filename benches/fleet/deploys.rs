@@ -74,7 +74,8 @@ fn message_latency() -> Result<(Duration, Duration)> {
     let deploy = format!(
         "repoint * --to release-2 --roll --paced --batch 1 --waves {waves} --hold --yes --confirm {groups}"
     );
-    let _running = KilledOnDrop(rolltop.command(&deploy).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+    let _running =
+        KilledOnDrop(rolltop.command(&deploy).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
     let (mut pause, mut promote) = (Duration::ZERO, Duration::ZERO);
     for _ in 0..RUNS {
         rolltop.wait_for_state("awaiting-promotion")?;

@@ -58,7 +58,8 @@ impl Goal {
             let named_members = if request.intent.canary().is_some() {
                 let is_taken = |member: &Text| {
                     let mut disruptions = steps.iter().flat_map(|step| &step.disrupts);
-                    disruptions.any(|it| matches!(it, Disruption::Named { members, .. } if members.contains(member)))
+                    disruptions
+                        .any(|it| matches!(it, Disruption::Named { members, .. } if members.contains(member)))
                 };
                 let group = groups.iter().find(|group| group.id == *id);
                 group.and_then(|group| NamedMembers::of_canary(group, is_taken))

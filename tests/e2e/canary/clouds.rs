@@ -16,7 +16,12 @@ struct Kind {
 impl Kind {
     fn azure(keys: &str) -> Self {
         let set = "name = 'web', size = 5, batch_time = '5s', bad = ['3.0.0']";
-        Self { scenario: format!("azure.set = [{{ {set}, {keys} }}]"), old: "1.0.0", new: "2.0.0", bad: "3.0.0" }
+        Self {
+            scenario: format!("azure.set = [{{ {set}, {keys} }}]"),
+            old: "1.0.0",
+            new: "2.0.0",
+            bad: "3.0.0",
+        }
     }
 
     fn gcp(keys: &str) -> Self {
@@ -76,7 +81,10 @@ impl Kind {
         assert_runs(&world, "web", self.old);
         assert_nothing_to_restore(&world);
         let plans = world.run("plans -o json").success().json();
-        assert_eq!(plans["plans"].as_array().unwrap().iter().find(|it| it["id"] == held).unwrap()["state"], "stopped");
+        assert_eq!(
+            plans["plans"].as_array().unwrap().iter().find(|it| it["id"] == held).unwrap()["state"],
+            "stopped"
+        );
         world
     }
 
@@ -112,9 +120,11 @@ fn a_rolling_scale_set_is_manual_until_its_canary_is_promoted() {
 #[test]
 #[ignore = "slow"]
 fn every_other_kind_of_scale_set_holds_a_canary() {
-    for (keys, wanted) in
-        [("mode = 'manual'", "manual"), ("mode = 'automatic'", "automatic"), ("orchestration = 'flexible'", "manual")]
-    {
+    for (keys, wanted) in [
+        ("mode = 'manual'", "manual"),
+        ("mode = 'automatic'", "automatic"),
+        ("orchestration = 'flexible'", "manual"),
+    ] {
         assert_eq!(mode(&Kind::azure(keys).is_promoted()), wanted);
     }
 }
@@ -153,7 +163,9 @@ fn every_other_kind_of_instance_group_holds_a_canary() {
 #[test]
 #[ignore = "slow"]
 fn a_canary_as_large_as_its_group_still_restores_the_settings() {
-    for kind in [Kind::gcp("policy = 'proactive'"), Kind::azure("mode = 'rolling'"), Kind::aws(""), Kind::ocean()] {
+    for kind in
+        [Kind::gcp("policy = 'proactive'"), Kind::azure("mode = 'rolling'"), Kind::aws(""), Kind::ocean()]
+    {
         let world = kind.world();
         world.run(&format!("repoint web --to {} --roll --canary 9 --yes", kind.new)).success();
         assert_runs(&world, "web", kind.new);
@@ -235,7 +247,9 @@ fn a_plain_roll_takes_a_canary_of_the_outdated_members() {
 #[test]
 #[ignore = "slow"]
 fn a_bad_release_stops_at_the_canary_in_every_cloud() {
-    for kind in [Kind::azure("mode = 'rolling'"), Kind::gcp("policy = 'proactive'"), Kind::aws(""), Kind::ocean()] {
+    for kind in
+        [Kind::azure("mode = 'rolling'"), Kind::gcp("policy = 'proactive'"), Kind::aws(""), Kind::ocean()]
+    {
         kind.stops_a_bad_release();
     }
 }

@@ -6,7 +6,7 @@ use crate::clouds::gcp::builder::PlanBuilder;
 use crate::clouds::gcp::mig::action::{MigAction, Patch};
 use crate::clouds::gcp::mig::model::{Mig, Release, SettingsChange, Version, describe_versions};
 use crate::clouds::gcp::mig::wire::{UpdatePolicy, UpdateType};
-use crate::plan::{Step, TargetChange};
+use crate::plan::{Intent, Step, TargetChange};
 use crate::text::Text;
 
 // These precondition keys are stored in the journal, so their spelling must not change.
@@ -31,7 +31,10 @@ pub fn patch_step(
     summary: impl Into<Text>,
 ) -> Result<Step, PlanError> {
     let temporary_changes = temporary_changes(builder, mig, &change.policy);
-    let target_changes = target_changes(mig, &change);
+    let mut target_changes = target_changes(mig, &change);
+    if target_changes.is_empty() && matches!(builder.request.intent, Intent::Repoint { .. }) {
+        target_changes.extend(main_version_change(mig, &change));
+    }
     let before = format!("{}; policy {}", describe_versions(mig.versions()), mig.policy());
     let patch = Patch {
         group: mig.id.clone(),
@@ -55,6 +58,18 @@ pub fn target_changes(mig: &Mig, change: &SettingsChange) -> Vec<TargetChange> {
         to: to.target(),
     };
     to.map(target_change).into_iter().collect()
+}
+
+/// In a group with two versions, the one without a size is not the group's target. A change of it is still a deploy,
+/// which the plan must show and the journal must record.
+fn main_version_change(mig: &Mig, change: &SettingsChange) -> Option<TargetChange> {
+    let after = Mig { settings: change.applied_to(&mig.settings), ..mig.clone() };
+    let (from, to) = (&mig.main_version()?.release, &after.main_version()?.release);
+    (from.template != to.template).then(|| TargetChange {
+        group: mig.id.id(),
+        from: Some(from.target()),
+        to: to.target(),
+    })
 }
 
 /// Sets new versions and turns the updater off. Both must be in one patch, or a `PROACTIVE` group would start

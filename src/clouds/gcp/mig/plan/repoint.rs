@@ -55,7 +55,8 @@ pub async fn new_versions(
     builder.proposal.require(TEMPLATE_KEY, format!("{} (id {})", id.name, template.id));
     check_compatible(builder, mig, &id, &template).await;
 
-    let is_rollback = builder.is_rollback();
+    // A rollback ends a canary, unless it undoes a change of only one version.
+    let keeps_one_version = builder.is_rollback() && builder.change.from.is_none();
     let follows_canary = builder.request.intent.roll_options().is_some_and(|options| options.after_canary);
     let changed = match mig.versions() {
         // The canary has replaced the version that `from` names.
@@ -68,7 +69,7 @@ pub async fn new_versions(
         {
             return Ok(None);
         }
-        [first, ..] if is_rollback => mig.main_version().unwrap_or(first),
+        [first, ..] if keeps_one_version => mig.main_version().unwrap_or(first),
         [only] if builder.change.from.is_none() || only.release.template == id => only,
         _ => version_to_change(builder, mig)?,
     };
@@ -83,7 +84,7 @@ pub async fn new_versions(
     };
     let release = Release { template: id, name };
     let mut kept = mig.versions().iter().filter(|version| *version != changed);
-    let versions = if is_rollback || kept.all(|version| version.release.template == release.template) {
+    let versions = if keeps_one_version || kept.all(|version| version.release.template == release.template) {
         if mig.versions().len() > 1 {
             builder
                 .proposal

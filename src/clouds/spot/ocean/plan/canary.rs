@@ -75,7 +75,9 @@ pub fn select_rest(builder: &mut PlanBuilder) -> Option<RollSelection> {
     if except.is_empty() {
         return None;
     }
-    builder.proposal.note(format!("Keeps {} launched since the canary began.", counted(except.len(), "node")));
+    builder
+        .proposal
+        .note(format!("Keeps {} launched since the canary began.", counted(except.len(), "node")));
     let of: BTreeSet<_> = node_groups.iter().map(|node_group| node_group.id.clone()).collect();
     Some(RollSelection::Nodes { of: of.into_iter().collect(), except })
 }

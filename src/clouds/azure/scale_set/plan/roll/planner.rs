@@ -105,7 +105,10 @@ impl<'a> RollPlanner<'a> {
     /// Azure's own upgrade cannot stop at a canary. The set stays in Manual mode for the rest too, because leaving it
     /// would upgrade every outdated instance at Azure's pace.
     fn is_paced(&self, options: &RollOptions) -> bool {
-        options.paced || options.canary.is_some() || options.after_canary || self.set.model.mode() == Mode::Manual
+        options.paced
+            || options.canary.is_some()
+            || options.after_canary
+            || self.set.model.mode() == Mode::Manual
     }
 
     pub fn is_rollback(&self) -> bool {
@@ -199,10 +202,7 @@ impl<'a> RollPlanner<'a> {
     }
 
     pub fn image_change(&self) -> ImageChange {
-        let then_paced = self
-            .intent
-            .roll_options()
-            .is_some_and(|options| self.is_paced(options));
+        let then_paced = self.intent.roll_options().is_some_and(|options| self.is_paced(options));
         ImageChange {
             from: self.from.clone(),
             to: self.to.clone(),
