@@ -22,6 +22,7 @@ mod state;
 mod clouds;
 mod engine;
 mod exec;
+mod kube;
 mod paste;
 mod planner;
 mod source;

@@ -1,6 +1,7 @@
 //! Finds, parses and validates the config file.
 
 mod console;
+mod kubernetes;
 mod names;
 mod paths;
 mod read_source;
@@ -14,6 +15,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use console::{ConsoleConfig, KeyBinding};
+pub use kubernetes::KubernetesConfig;
 pub use paths::{default_path, state_dir};
 pub use read_source::accounts_key;
 pub use source::{Auth, AuthMethod, AzureEnvironment, GroupFilter, SourceConfig};
@@ -62,8 +64,10 @@ impl Config {
             Ok(config) => config,
             Err(problem) => return Err(Error::Invalid { path, problem }),
         };
-        for file in config.sources.iter_mut().filter_map(|source| source.ca_file.as_mut()) {
-            *file = paths::resolve(&path, file);
+        for source in &mut config.sources {
+            for file in source.ca_file.iter_mut().chain(&mut source.kubernetes.kubeconfig) {
+                *file = paths::resolve(&path, file);
+            }
         }
         Ok(Self { path: Some(path), ..config })
     }

@@ -8,7 +8,9 @@ use url::Url;
 
 use super::names::NamePatterns;
 use super::table::{Setting, Table, looks_secret};
-use super::{Auth, AuthMethod, AzureEnvironment, GroupFilter, InvalidSetting, SourceConfig};
+use super::{
+    Auth, AuthMethod, AzureEnvironment, GroupFilter, InvalidSetting, KubernetesConfig, SourceConfig,
+};
 use crate::fleet::CloudName::{self, Aws, Azure, Gcp, Spot};
 use crate::fleet::{Percent, TimeScale};
 use crate::http::is_loopback;
@@ -16,7 +18,7 @@ use crate::http::is_loopback;
 const ALL_CLOUDS: &[CloudName] = &[Azure, Gcp, Spot, Aws];
 
 /// Each key, and the clouds that accept it.
-pub(super) const KEYS: [(&str, &[CloudName]); 23] = [
+pub(super) const KEYS: [(&str, &[CloudName]); 26] = [
     ("name", ALL_CLOUDS),
     ("cloud", ALL_CLOUDS),
     ("subscriptions", &[Azure]),
@@ -40,6 +42,9 @@ pub(super) const KEYS: [(&str, &[CloudName]); 23] = [
     ("names", ALL_CLOUDS),
     ("environment", &[Azure]),
     ("quota_project", &[Gcp]),
+    ("kubeconfig", ALL_CLOUDS),
+    ("kube_contexts", ALL_CLOUDS),
+    ("kubernetes", ALL_CLOUDS),
 ];
 
 pub(super) fn is_key(word: &str) -> bool {
@@ -88,6 +93,7 @@ pub(super) fn read(table: &Table, stall_after: Option<Duration>) -> Result<Sourc
         filter: filter(table, cloud)?,
         environment: table.read("environment", environment)?,
         quota_project: text("quota_project")?,
+        kubernetes: KubernetesConfig::read(table)?,
         ..defaults
     })
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::KubernetesConfig;
 use super::names::NamePatterns;
 use crate::fleet::{CloudName, Group, GuardLevel, Percent, SourceName, TimeScale, Timing};
 
@@ -32,6 +33,7 @@ pub struct SourceConfig {
     pub environment: Option<AzureEnvironment>,
     /// GCP only: the project that is billed for quota.
     pub quota_project: Option<String>,
+    pub kubernetes: KubernetesConfig,
 }
 
 impl SourceConfig {
@@ -51,6 +53,7 @@ impl SourceConfig {
             filter: GroupFilter::default(),
             environment: None,
             quota_project: None,
+            kubernetes: KubernetesConfig::default(),
         }
     }
 

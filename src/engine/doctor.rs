@@ -1,11 +1,13 @@
 //! For `doctor`: tries the reads that watching needs from each source, and says how to fix those that fail. It only reads.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use super::Engine;
-use crate::fleet::{CloudName, GuardLevel, SourceName};
+use crate::fleet::{CloudName, Group, GroupKind, GuardLevel, SourceName};
 use crate::http::{self, ErrorKind};
 use crate::source::Source;
 use crate::text::{Text, counted};
@@ -83,6 +85,7 @@ async fn check_scope(source: &Source, scope: Text) -> Vec<Check> {
     checks.extend(
         listing.notes.iter().map(|note| Check { health: CheckStatus::Limited, ..check(note, Ok(())) }),
     );
+    checks.extend(check_clusters(source, &scope, &listing.groups).await);
     for probe in source.cloud.probe(&scope).await {
         let mut check = check(&probe.what, probe.outcome);
         if probe.optional && check.health == CheckStatus::Failed {
@@ -91,6 +94,34 @@ async fn check_scope(source: &Source, scope: Text) -> Vec<Check> {
         checks.push(check);
     }
     checks
+}
+
+/// Says which context serves each cluster. Looking inside is optional, so a failure only limits the source.
+async fn check_clusters(source: &Source, scope: &Text, groups: &[Group]) -> Vec<Check> {
+    let pools = groups.iter().filter(|group| source.config.filter.matches(group));
+    let clusters: BTreeMap<_, _> = pools
+        .filter_map(|pool| match &pool.parent {
+            Some(cluster) => Some((cluster.id.as_str(), (&cluster.name, pool))),
+            None => (pool.kind == GroupKind::OceanCluster).then_some((pool.id.as_str(), (&pool.name, pool))),
+        })
+        .collect();
+    let each: Vec<_> =
+        clusters.into_values().map(|(name, pool)| check_cluster(source, scope, name, pool)).collect();
+    let checks: Vec<_> = stream::iter(each).buffered(SCOPE_CONCURRENCY).collect().await;
+    checks.into_iter().flatten().collect()
+}
+
+async fn check_cluster(source: &Source, scope: &Text, name: &Text, pool: &Group) -> Option<Check> {
+    let check = |what: String| Check::of(Some(scope.clone()), &what, Ok(()));
+    Some(match source.check_cluster(pool).await? {
+        Ok(context) => check(format!("cluster {name} is read through the context {context}")),
+        Err(error) => Check {
+            health: CheckStatus::Limited,
+            error: Some(error),
+            fix: Some("see docs/kubernetes.md, or set `kubernetes = false` to stop looking inside".into()),
+            ..check(format!("look inside the cluster {name}"))
+        },
+    })
 }
 
 impl Check {

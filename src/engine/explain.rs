@@ -212,8 +212,11 @@ pub fn default_to_resources(errors: &mut [ParsedError], named: &[LiveResource]) 
 /// Every kind of finding that rolltop can report, each once.
 fn finding_kinds() -> Vec<&'static FindingKind> {
     let live = PROVIDERS.iter().flat_map(|provider| provider.finding_kinds().iter().copied());
-    let mut kinds: Vec<_> =
-        live.chain(causes::causes().map(|cause| cause.kind)).chain(Row::FINDING_KINDS).collect();
+    let mut kinds: Vec<_> = live
+        .chain(causes::causes().map(|cause| cause.kind))
+        .chain(Row::FINDING_KINDS)
+        .chain(crate::kube::FINDING_KINDS)
+        .collect();
     kinds.sort_by_key(|kind| kind.id);
     kinds.dedup_by_key(|kind| kind.id);
     kinds

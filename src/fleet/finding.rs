@@ -75,6 +75,8 @@ pub struct Finding {
     pub evidence: Vec<Text>,
     /// The fix, if it is a write that rolltop can make.
     pub fix: Option<Fix>,
+    /// Commands of other tools that the operator could run, in order. The first one only reads.
+    pub commands: Vec<Text>,
     pub visibility: Visibility,
     pub certainty: Certainty,
     /// What to look at in order to confirm the cause.
@@ -90,6 +92,7 @@ impl Finding {
             summary: summary.into(),
             evidence: Vec::new(),
             fix: None,
+            commands: Vec::new(),
             visibility: Visibility::Always,
             certainty: Certainty::Certain,
             check: None,
@@ -104,6 +107,11 @@ impl Finding {
 
     pub fn with_fix(mut self, action: FixAction, on: Vec<ResourceId>, summary: impl Into<Text>) -> Self {
         self.fix = Some(Fix { action, on, summary: summary.into() });
+        self
+    }
+
+    pub fn with_commands(mut self, commands: impl IntoIterator<Item = Text>) -> Self {
+        self.commands.extend(commands);
         self
     }
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::{
-    Capabilities, CloudName, Counts, Finding, GroupKind, Member, MemberList, Resource, ResourceId, Rollout,
-    RolloutState, Target, UpdateStatus,
+    Capabilities, CloudName, ClusterView, Counts, Finding, GroupKind, Member, MemberList, Resource,
+    ResourceId, Rollout, RolloutState, Target, UpdateStatus,
 };
 use crate::text::Text;
 
@@ -56,6 +56,8 @@ pub struct Group {
     /// When the oldest member was created. It is `None` unless every member's age is known.
     pub oldest_member: Option<Timestamp>,
     pub members: MemberList,
+    /// The Kubernetes cluster that its members are Nodes of, and what that cluster showed.
+    pub cluster: Option<Box<ClusterView>>,
 
     pub rollout: Option<Box<Rollout>>,
     /// An operation elsewhere that keeps a rollout from starting here, such as another node group's roll in the same
@@ -106,6 +108,7 @@ impl Group {
             impaired: false,
             oldest_member: None,
             members: MemberList::NotRead,
+            cluster: None,
             rollout: None,
             blocked_by: None,
             label: None,

@@ -1,9 +1,12 @@
 //! A member of a group, which is one instance, VM or node, and the counts over all of a group's members.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use strum::Display;
 
+use super::Node;
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +27,11 @@ pub struct Member {
     pub drained: bool,
     pub error: Option<Text>,
     pub created_at: Option<Timestamp>,
+    /// When the cloud last reimaged or restarted it. Only a node pool's members have it.
+    pub updated_at: Option<Timestamp>,
+    /// Its Node's `providerID`, or the last path segments of that. Without it, its `id` is the last segment.
+    pub provider_id: Option<Text>,
+    pub node: Option<Arc<Node>>,
 }
 
 impl Member {
@@ -41,6 +49,9 @@ impl Member {
             drained: false,
             error: None,
             created_at: None,
+            updated_at: None,
+            provider_id: None,
+            node: None,
         }
     }
 

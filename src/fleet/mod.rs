@@ -3,6 +3,7 @@
 
 mod boot_log;
 mod capabilities;
+mod cluster;
 mod family;
 mod finding;
 mod group;
@@ -22,6 +23,7 @@ mod time;
 
 pub use boot_log::BootLog;
 pub use capabilities::{Capabilities, Feature, Support};
+pub use cluster::{Blocker, BlockerKind, ClusterLink, ClusterView, Node, PodCoverage};
 pub use family::Family;
 pub use finding::{Certainty, Finding, FindingId, FindingKind, Fix, FixAction, Visibility, tally};
 pub use group::{Activity, EventLevel, Group, GroupEvent, HealthSignal, Owner, ReadDepth};

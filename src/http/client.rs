@@ -18,7 +18,9 @@ use super::download::{SignedUrl, Tail, download_tail};
 use super::redact::{redact_error, redact_messages};
 use super::request::HTML_PAGE;
 use super::transport::{Trust, client_with_trust, exchange, is_loopback, load_certificates, rebased};
-use super::{ApiProfile, Error, ErrorKind, Priority, Reply, Request, Result, Settings, Signer, Usage};
+use super::{
+    ApiProfile, Error, ErrorKind, Priority, Reply, Request, Result, Server, Settings, Signer, Usage,
+};
 
 const MAX_READ_RETRIES: usize = 2;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(300);
@@ -27,7 +29,10 @@ struct Connection {
     settings: Settings,
     profile: Arc<dyn ApiProfile>,
     signer: Arc<dyn Signer>,
-    budget: Budget,
+    /// This is shared with the connections that are attached to this one.
+    budget: Arc<Budget>,
+    /// The one host of an attached connection.
+    server: Option<Server>,
     clients: Clients,
     /// A cancel has its own connections, because polls that hang can occupy every stream of a shared one.
     urgent_clients: Clients,
@@ -54,14 +59,29 @@ pub fn connect(
     profile: Box<dyn ApiProfile>,
     signer: Arc<dyn Signer>,
 ) -> (Reader, Writer) {
-    let budget = Budget::new(settings.time_scale);
+    let budget = Arc::new(Budget::new(settings.time_scale));
     let profile = Arc::from(profile);
     let (clients, urgent_clients) = Default::default();
-    let connection = Arc::new(Connection { settings, profile, signer, budget, clients, urgent_clients });
+    let connection =
+        Arc::new(Connection { settings, profile, signer, budget, server: None, clients, urgent_clients });
     (Reader(Arc::clone(&connection)), Writer(connection))
 }
 
 impl Reader {
+    /// Opens a connection to another server on behalf of the same source, such as a cluster's API server. It has its
+    /// own login and certificates, and no writer: the source's [`Writer`] sends a request that is [`Request::via`] it.
+    pub fn attach(&self, server: Server, profile: Box<dyn ApiProfile>, signer: Arc<dyn Signer>) -> Self {
+        Self(Arc::new(Connection {
+            settings: Settings { endpoint: None, ..self.0.settings.clone() },
+            profile: Arc::from(profile),
+            signer,
+            budget: Arc::clone(&self.0.budget),
+            server: Some(server),
+            clients: Clients::default(),
+            urgent_clients: Clients::default(),
+        }))
+    }
+
     /// Sends a request that changes nothing, and retries transient errors. Any status but 2xx is an error.
     pub async fn fetch(&self, request: &Request) -> Result<Reply> {
         self.fetch_as(request, Ok).await
@@ -85,7 +105,7 @@ impl Reader {
         // A read that has taken this long is not retried, so that a dead API costs only one timeout.
         let (began, retry_window) = (Instant::now(), self.0.settings.call_timeout / 2);
         loop {
-            let error = match self.0.call(request).await.and_then(&parse) {
+            let error = match self.0.for_request(request).call(request).await.and_then(&parse) {
                 Ok(parsed) => return Ok(parsed),
                 Err(error) => error,
             };
@@ -117,7 +137,7 @@ impl Reader {
 
     /// Returns the URL that `request` would be sent to, with any `endpoint` setting applied.
     pub fn destination(&self, request: &Request) -> Result<Url> {
-        self.0.destination(&request.url)
+        self.0.for_request(request).destination(&request.url)
     }
 
     pub fn identity(&self) -> Option<String> {
@@ -137,12 +157,19 @@ impl Reader {
 impl Writer {
     /// Sends the request once and never retries, so that every attempt has its own journal record.
     pub async fn send(&self, request: &Request) -> Result<Reply> {
-        self.0.attempt(request).await
+        self.0.for_request(request).attempt(request).await
     }
 }
 
 impl Connection {
+    fn for_request<'a>(&'a self, request: &'a Request) -> &'a Self {
+        request.via.as_ref().map_or(self, |reader| &reader.0)
+    }
+
     fn destination(&self, url: &Url) -> Result<Url> {
+        if let Some(server) = &self.server {
+            return server.destination(url);
+        }
         let is_api = url.scheme() == "https" && url.port().is_none() && self.profile.is_api(url);
         let has_login = !url.username().is_empty() || url.password().is_some();
         let endpoint = match &self.settings.endpoint {
@@ -230,6 +257,9 @@ impl Connection {
     async fn client_for(&self, url: &Url) -> Result<&reqwest::Client> {
         let clients =
             if Priority::current() == Priority::Urgent { &self.urgent_clients } else { &self.clients };
+        if let Some(server) = &self.server {
+            return clients.remote.get_or_try_init(|| server.client(self.settings.ca_file.clone())).await;
+        }
         let local = Some(url).filter(|url| is_loopback(url));
         let client = match local.map(Url::scheme) {
             None => &clients.remote,

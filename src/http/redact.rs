@@ -146,7 +146,7 @@ mod tests {
     fn an_error_does_not_quote_the_requests_own_secrets() {
         let body = json!({ "name": "web-copy", "metadata": { "items": [{ "key": "a", "value": "echo hunter\n" }] } });
         let mut error = Error::new(ErrorKind::Rejected, "Invalid value for web-copy: 'echo hunter'");
-        redact_error(&mut error, None, &Body::Json(body));
+        redact_error(&mut error, None, &Body::Json("application/json", body));
         assert_eq!(error.message, "Invalid value for web-copy: '<redacted>'");
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::error::Category;
 use url::{Url, form_urlencoded};
 
-use super::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Reader, Result};
 use crate::text::redact;
 
 pub(super) const HTML_PAGE: &str = "an HTML page, perhaps a proxy's, came in place of the API's reply";
@@ -23,18 +23,21 @@ pub struct Request {
     pub url: Url,
     pub(super) headers: HeaderMap,
     pub(super) body: Body,
+    /// The attached connection that carries it, if it is not for the source's own API.
+    pub(super) via: Option<Reader>,
 }
 
 #[derive(Clone)]
 pub(super) enum Body {
     None,
-    Json(Value),
+    /// The content type, and the document.
+    Json(&'static str, Value),
     Form(Vec<(String, String)>),
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: Body::None }
+        Self { method, url, headers: HeaderMap::new(), body: Body::None, via: None }
     }
 
     pub fn get(url: Url) -> Self {
@@ -65,9 +68,19 @@ impl Request {
         Ok(self)
     }
 
-    pub fn json(mut self, body: &impl Serialize) -> Result<Self> {
+    /// Sends it over a connection from [`Reader::attach`].
+    pub fn via(mut self, connection: &Reader) -> Self {
+        self.via = Some(connection.clone());
+        self
+    }
+
+    pub fn json(self, body: &impl Serialize) -> Result<Self> {
+        self.json_as("application/json", body)
+    }
+
+    pub fn json_as(mut self, content_type: &'static str, body: &impl Serialize) -> Result<Self> {
         let body = serde_json::to_value(body).map_err(|error| Error::malformed(error.to_string()))?;
-        self.body = Body::Json(body);
+        self.body = Body::Json(content_type, body);
         Ok(self)
     }
 
@@ -80,7 +93,7 @@ impl Request {
     pub fn field(&self, name: &str) -> Option<&str> {
         match &self.body {
             Body::Form(fields) => fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str()),
-            Body::None | Body::Json(_) => None,
+            Body::None | Body::Json(..) => None,
         }
     }
 
@@ -96,7 +109,7 @@ impl Body {
     pub(super) fn to_value(&self) -> Option<Value> {
         match self {
             Self::None => None,
-            Self::Json(body) => Some(body.clone()),
+            Self::Json(_, body) => Some(body.clone()),
             Self::Form(fields) => Some(fields.iter().cloned().collect()),
         }
     }
@@ -104,7 +117,7 @@ impl Body {
     pub(super) fn encode(&self) -> Option<(&'static str, String)> {
         match self {
             Self::None => None,
-            Self::Json(body) => Some(("application/json", body.to_string())),
+            Self::Json(content_type, body) => Some((content_type, body.to_string())),
             Self::Form(fields) => Some((
                 "application/x-www-form-urlencoded; charset=utf-8",
                 form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use reqwest::{Certificate, Client};
+use reqwest::{Certificate, Client, ClientBuilder};
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 
@@ -90,19 +90,22 @@ pub(super) async fn load_certificates<T: Send + 'static>(
         .map_err(|error| Error::new(ErrorKind::Certificate, format!("cannot load certificates: {error}")))?
 }
 
-fn build_client(destination: Option<&Url>, trust: &Trust) -> Result<Client> {
+/// The settings that every client has.
+pub(super) fn client_builder(destination: Option<&Url>) -> ClientBuilder {
     // Google compresses only for agents that name gzip.
-    let mut builder = Client::builder()
+    let builder = Client::builder()
         .user_agent(concat!("rolltop/", env!("CARGO_PKG_VERSION"), " (gzip)"))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(CALL_TIMEOUT);
-    if destination.is_some_and(is_loopback) {
-        builder = builder.no_proxy();
-    }
-    builder = match trust {
+    if destination.is_some_and(is_loopback) { builder.no_proxy() } else { builder }
+}
+
+fn build_client(destination: Option<&Url>, trust: &Trust) -> Result<Client> {
+    let builder = client_builder(destination);
+    let builder = match trust {
         // Loading the system's roots is slow, and fails on a host that has none.
         _ if destination.is_some_and(|url| url.scheme() == "http") => builder.tls_certs_only([]),
         Trust::System => builder,
@@ -112,7 +115,7 @@ fn build_client(destination: Option<&Url>, trust: &Trust) -> Result<Client> {
     builder.build().map_err(|error| Error::new(ErrorKind::Certificate, causes(&error)))
 }
 
-fn certificates(what: &str, path: &Path) -> Result<Vec<Certificate>> {
+pub(super) fn certificates(what: &str, path: &Path) -> Result<Vec<Certificate>> {
     let unusable =
         |why: String| Error::new(ErrorKind::Certificate, format!("{what} {}: {why}", path.display()));
     let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
@@ -194,7 +197,7 @@ fn is_tunnel_error(error: &(dyn StdError + 'static)) -> bool {
 }
 
 /// Joins the messages of an error's causes, because the outermost only says "error sending request".
-fn causes(error: &reqwest::Error) -> String {
+pub(super) fn causes(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(error.source(), |&cause| StdError::source(cause));
     let mut causes: Vec<_> =
         chain.map(ToString::to_string).filter(|cause| !cause.starts_with("client error")).collect();

@@ -8,6 +8,7 @@ pub fn summary(finding: &Finding) -> Blocks {
     let mut blocks = Blocks::default();
     blocks.paragraph(Tone::Strong, &finding.summary);
     blocks.push(fix(finding));
+    blocks.verbatim("run", Tone::Key, &finding.commands);
     blocks
 }
 

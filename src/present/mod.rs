@@ -4,6 +4,7 @@
 //! same wherever it is confirmed.
 
 mod block;
+pub mod cluster;
 pub mod explanation;
 pub mod finding;
 pub mod plan;

@@ -1,5 +1,6 @@
 //! A configured source: one login to one cloud. Every read of a group goes through it.
 
+mod cluster;
 mod set;
 
 use std::collections::HashSet;
@@ -7,13 +8,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use cluster::{ClusterState, PodsOf};
 pub use set::Sources;
 
-use crate::clouds::{Cloud, Listing, PlanError, ReadOptions};
+use crate::clouds::{Cloud, Listing, PlanError, Prepared, ReadOptions};
 use crate::config::SourceConfig;
 use crate::fleet::{Group, GuardLevel, ResourceId, Row, SourceName, Target};
 use crate::http::{Error, ErrorKind, Reader, Result};
-use crate::plan::{GroupRequest, Proposal};
+use crate::kube::Clusters;
+use crate::plan::{GroupRequest, Proposal, Step};
 use crate::state::State;
 use crate::text::Text;
 
@@ -26,11 +29,14 @@ pub struct Source {
     pub state: Arc<State>,
     /// Stricter sources that `--source` left out. They are never called, but they still guard the groups that they name.
     stricter: Arc<[Source]>,
+    clusters: Arc<ClusterState>,
 }
 
 impl Source {
     pub fn new(config: SourceConfig, cloud: Arc<dyn Cloud>, reader: Reader, state: Arc<State>) -> Self {
-        Self { config: Arc::new(config), cloud, reader, state, stricter: Arc::new([]) }
+        let connections = cloud.clusters().unwrap_or_else(|| Clusters::new(&config, reader.clone()));
+        let clusters = Arc::new(ClusterState::new(connections));
+        Self { config: Arc::new(config), cloud, reader, state, stricter: Arc::new([]), clusters }
     }
 
     /// Keeps the guard level of each stricter source in `left_out` in force for the groups that it names.
@@ -57,17 +63,25 @@ impl Source {
         // Pages can overlap.
         let mut seen = HashSet::new();
         listing.groups.retain(|group| self.config.filter.matches(group) && seen.insert(group.id.clone()));
+        for group in &mut listing.groups {
+            self.require_join(group);
+        }
         Ok(listing)
     }
 
     /// Reads every group of the unit that contains `id`.
     pub async fn read(&self, id: &ResourceId) -> Result<Vec<Group>> {
-        self.cloud.read(id, ReadOptions { history: &*self.state, detailed: false }).await
+        let mut groups = self.cloud.read(id, ReadOptions { history: &*self.state, detailed: false }).await?;
+        self.join(&mut groups, &PodsOf::Nobody).await;
+        Ok(groups)
     }
 
-    /// Reads the same, along with what only an operator looks at: events, and who started the rollout.
+    /// Reads the same, along with what only an operator looks at: events, who started the rollout, and what
+    /// would hold a drain of the group `id`.
     pub async fn read_detailed(&self, id: &ResourceId) -> Result<Vec<Group>> {
-        self.cloud.read(id, ReadOptions { history: &*self.state, detailed: true }).await
+        let mut groups = self.cloud.read(id, ReadOptions { history: &*self.state, detailed: true }).await?;
+        self.join(&mut groups, &PodsOf::Shown(id.clone())).await;
+        Ok(groups)
     }
 
     /// Reads one group and evaluates it.
@@ -85,7 +99,28 @@ impl Source {
 
     /// Asks the cloud how it would carry out a request. No guard has looked at the answer yet.
     pub async fn propose(&self, request: &GroupRequest) -> Result<Proposal, PlanError> {
-        self.cloud.plan(request, &*self.state).await
+        let mut proposal = self.cloud.plan(request, &*self.state).await?;
+        let disrupted = disrupted_by(&proposal.steps);
+        self.join(&mut proposal.groups, &PodsOf::Planned(disrupted.clone())).await;
+        let mut unread = proposal.groups.iter().filter(|group| disrupted.contains(&group.id));
+        if let Some((name, error)) =
+            unread.find_map(|it| Some((it.name.clone(), it.cluster_error()?.clone())))
+        {
+            proposal
+                .warn(format!("The cluster of {name} was not read, so a pod may block its drain: {error}"));
+        }
+        Ok(proposal)
+    }
+
+    /// Builds a write step's request from a fresh read. The groups that it disrupts come with their blockers.
+    pub async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {
+        let mut prepared = self.cloud.prepare(step).await?;
+        if let Prepared::Send { groups, .. } = &mut prepared
+            && !step.disrupts.is_empty()
+        {
+            self.join(groups, &PodsOf::Planned(disrupted_by(std::slice::from_ref(step)))).await;
+        }
+        Ok(prepared)
     }
 
     /// Returns the group's saved target that `reference` names, if it names one.
@@ -120,4 +155,8 @@ impl Source {
         };
         self.config.accounts.is_empty() || self.config.accounts.iter().any(is_its)
     }
+}
+
+fn disrupted_by(steps: &[Step]) -> Vec<ResourceId> {
+    steps.iter().flat_map(|step| &step.disrupts).map(|disruption| disruption.group().clone()).collect()
 }

@@ -113,7 +113,10 @@ impl SourceRefresh<'_> {
     async fn read(self, job: ReadJob) -> (Result<Vec<Group>>, ReadJob) {
         let result = match self.detail {
             RefreshDetail::Minimal | RefreshDetail::Full => self.source.read(&job.unit).await,
-            RefreshDetail::Thorough => self.source.read_detailed(&job.unit).await,
+            RefreshDetail::Thorough => match job.listed.as_slice() {
+                [only] => self.source.read_detailed(&only.id).await,
+                _ => self.source.read_detailed(&job.unit).await,
+            },
         };
         (result, job)
     }

@@ -12,7 +12,7 @@ use crate::cli::output::{self, Table, Width};
 use crate::cli::refresh;
 use crate::cli::session::Session;
 use crate::engine::{Engine, Recovery, quoted};
-use crate::fleet::{Group, GroupEvent, Health, Member, Row, ago};
+use crate::fleet::{Blocker, Group, GroupEvent, Health, Member, Row, ago};
 use crate::present::row::target_noun;
 use crate::present::{self, Blocks, Styled, Tone};
 use crate::text::{Text, or_unknown};
@@ -37,6 +37,8 @@ struct ShowJson<'a> {
     rollout: Option<RolloutJson<'a>>,
     /// The name `members` is taken by the counts, as in `status`.
     member_list: Option<Vec<MemberJson<'a>>>,
+    kube_context: Option<&'a Text>,
+    blockers: Option<&'a [Blocker]>,
     events: &'a [GroupEvent],
     facts: BTreeMap<&'a str, &'a Text>,
     portal: Option<String>,
@@ -65,6 +67,8 @@ pub async fn run(session: &Session, Args { target }: Args) -> CommandResult {
             group: GroupJson::new(row),
             rollout: group.rollout.as_deref().map(RolloutJson::new),
             member_list: group.members.loaded().map(|members| members.iter().map(MemberJson::new).collect()),
+            kube_context: group.kube_context(),
+            blockers: group.blockers(),
             events: &group.events,
             facts: group.facts.iter().map(|(name, value)| (*name, value)).collect(),
             portal: engine.portal(row),
@@ -73,6 +77,7 @@ pub async fn run(session: &Session, Args { target }: Args) -> CommandResult {
         let now = Timestamp::now();
         let mut blocks = overview(&engine, row, now);
         blocks.section(findings(session, row));
+        blocks.section(present::cluster::blockers(group));
         output::print(output::render(blocks, Width::of_stdout()));
         print_members(group);
         print_failing_member(session, &target, group);
@@ -93,6 +98,7 @@ fn overview(engine: &Engine, row: &Row, now: Timestamp) -> Blocks {
     blocks.field("where", Tone::Plain, [location]);
     blocks.verbatim("id", Tone::Plain, [&group.id]);
     blocks.field("cluster", Tone::Plain, group.parent.iter().map(|parent| &parent.name));
+    blocks.append(present::cluster::access(group));
     blocks.field("owner", Tone::Plain, &group.owner);
     blocks.verbatim(
         target_noun(group.kind),
@@ -139,7 +145,15 @@ fn rollout(row: &Row, now: Timestamp) -> Vec<String> {
 }
 
 fn print_members(group: &Group) {
-    if !group.members().is_empty() {
+    if group.kube_context().is_some() && !group.members().is_empty() {
+        let header = ["NAME", "ZONE", "VERSION", "STATUS", "HEALTH", "NODE", "STATE", "KUBELET", "NOTE"];
+        let cells = |member| {
+            let [name, zone, version, status, health, note] = member_cells(member);
+            let [node, state, kubelet] = present::cluster::node_cells(member);
+            [name, zone, version, status, health, node, state, kubelet, note]
+        };
+        output::print(format!("\n{}", Table::new(header, group.members().iter().map(cells)).render()));
+    } else if !group.members().is_empty() {
         let header = ["NAME", "ZONE", "VERSION", "STATUS", "HEALTH", "NOTE"];
         output::print(format!("\n{}", Table::new(header, group.members().iter().map(member_cells)).render()));
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::cli::refresh::source_error;
 use crate::fleet::{
-    Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Member, Owner, Phase,
+    Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Member, Node, Owner, Phase,
     ResourceId, Rollout, RolloutState, Row, SourceName, Unverified, UpdateStatus,
 };
 use crate::text::Text;
@@ -50,6 +50,7 @@ pub struct GroupJson<'a> {
     observed_at: Option<Timestamp>,
     last_progress_at: Option<Timestamp>,
     error: Option<&'a Text>,
+    cluster_error: Option<&'a Text>,
     findings: Vec<FindingJson>,
 }
 
@@ -78,6 +79,7 @@ impl<'a> GroupJson<'a> {
             observed_at: row.observed_at.map(whole_seconds),
             last_progress_at: row.last_progress_at.map(whole_seconds),
             error: row.error.as_ref(),
+            cluster_error: group.cluster_error(),
             findings: row.findings().iter().map(FindingJson::new).collect(),
         }
     }
@@ -96,6 +98,7 @@ pub struct FindingJson {
     summary: Text,
     evidence: Vec<Text>,
     remedy: Text,
+    commands: Vec<Text>,
     meaning: &'static str,
     check: Option<&'static str>,
     avoid: &'static str,
@@ -109,7 +112,11 @@ impl FindingJson {
             likely: finding.certainty == Certainty::Likely,
             summary: finding.summary.clone(),
             evidence: finding.evidence.clone(),
-            remedy: finding.next_step().into(),
+            remedy: match finding.commands.first() {
+                Some(command) => format!("{} Start with `{command}`.", finding.next_step()).into(),
+                None => finding.next_step().into(),
+            },
+            commands: finding.commands.clone(),
             meaning: finding.kind.meaning,
             check: finding.check,
             avoid: finding.kind.avoid,
@@ -130,6 +137,7 @@ pub struct MemberJson<'a> {
     protected: bool,
     error: Option<&'a Text>,
     created_at: Option<Timestamp>,
+    node: Option<&'a Node>,
 }
 
 impl<'a> MemberJson<'a> {
@@ -145,6 +153,7 @@ impl<'a> MemberJson<'a> {
             protected: member.protected,
             error: member.error.as_ref(),
             created_at: member.created_at.map(whole_seconds),
+            node: member.node.as_deref(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::action::Action;
@@ -103,6 +104,17 @@ impl Cloud for Client {
             AwsId::NodeGroup(id) => eks::read::read(self, &id, detail).await?,
         };
         Ok(vec![group])
+    }
+
+    async fn cluster_endpoints(&self, pool: &Group) -> Result<Vec<String>> {
+        let AwsId::NodeGroup(id) = AwsId::parse(pool.id.as_str())? else { return Ok(Vec::new()) };
+        Ok(Vec::from_iter(eks::api::cluster_endpoint(self, &id).await?))
+    }
+
+    async fn start_times(&self, pool: &Group) -> Result<HashMap<Text, Timestamp>> {
+        let AwsId::NodeGroup(id) = AwsId::parse(pool.id.as_str())? else { return Ok(HashMap::new()) };
+        let group = eks::read::read(self, &id, ReadDetail::Full).await?;
+        Ok(group.members().iter().filter_map(|node| Some((node.id.clone(), node.created_at?))).collect())
     }
 
     fn poll_intervals(&self) -> (Duration, Duration) {

@@ -96,6 +96,11 @@ impl Cloud for Client {
         Ok(vec![group])
     }
 
+    async fn cluster_endpoints(&self, pool: &Group) -> Result<Vec<String>> {
+        let Some(cluster) = parse_arm_id(&pool.id)?.cluster() else { return Ok(Vec::new()) };
+        aks::api::cluster_hosts(self, &cluster).await
+    }
+
     /// At these intervals a rolling set uses 7.5 of the 12 requests a minute that its smallest bucket allows.
     fn poll_intervals(&self) -> (Duration, Duration) {
         (Duration::from_secs(12), Duration::from_secs(30))

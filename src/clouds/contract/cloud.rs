@@ -1,13 +1,16 @@
 //! The trait that each cloud's client implements. Every method only reads. A write is returned as data, and the
 //! executor sends it.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::{ErrorMatch, Inspection, Observation, PlanError, Prepared, Receipt, WriteOutcome};
 use crate::fleet::{Group, History, Member, Resource, ResourceId, Target, TargetChoice, TargetDiff};
 use crate::http::{Error, Reply, Result};
+use crate::kube::Clusters;
 use crate::plan::{GroupRequest, Proposal, Step};
 use crate::text::Text;
 
@@ -67,6 +70,23 @@ pub trait Cloud: Send + Sync {
     /// If logs are turned off or denied, the error's `fix` says how to turn them on.
     async fn boot_log(&self, _group: &Group, _member: &Member) -> Result<String> {
         Err(Error::new(crate::http::ErrorKind::Rejected, "this cloud has no boot logs"))
+    }
+
+    /// Returns each address of the API server of a pool's cluster, as a URL or a host. It is empty where the cloud does
+    /// not know them.
+    async fn cluster_endpoints(&self, _pool: &Group) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Returns when a pool's members were last started, by id, where `read` saves that call. A member that is left
+    /// out is older than the cloud's records.
+    async fn start_times(&self, _pool: &Group) -> Result<HashMap<Text, Timestamp>> {
+        Ok(HashMap::new())
+    }
+
+    /// Returns the driver's own connections to clusters, if it has any, so that its source signs in only once.
+    fn clusters(&self) -> Option<Clusters> {
+        None
     }
 
     /// For `doctor`: tries each kind of read that watching needs in `scope`, beyond the list itself.

@@ -1,9 +1,10 @@
 //! The client for one source. It parses an id or unpacks an action, and dispatches to that kind of resource.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -97,6 +98,16 @@ impl Cloud for Client {
             }
         };
         Ok(vec![group])
+    }
+
+    async fn cluster_endpoints(&self, pool: &Group) -> Result<Vec<String>> {
+        let Id::Pool(id) = Id::parse(pool.id.as_str())? else { return Ok(Vec::new()) };
+        gke::api::cluster_hosts(self, &id).await
+    }
+
+    async fn start_times(&self, pool: &Group) -> Result<HashMap<Text, Timestamp>> {
+        let Id::Pool(id) = Id::parse(pool.id.as_str())? else { return Ok(HashMap::new()) };
+        gke::read::node_start_times(self, &id).await
     }
 
     fn poll_intervals(&self) -> (Duration, Duration) {

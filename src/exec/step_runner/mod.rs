@@ -91,7 +91,7 @@ impl StepRunner<'_> {
         let (began, mut rejections) = (Instant::now(), 0);
         loop {
             let (obstacle, delay) = match reader
-                .retry_read(self.stop_policy, || reader.source.cloud.prepare(self.step))
+                .retry_read(self.stop_policy, || reader.source.prepare(self.step))
                 .await?
             {
                 Prepared::Skip(why) => return self.finish(StepOutcome::Skipped, Some(why)).await,

@@ -2,6 +2,7 @@
 
 mod changed;
 mod disruption;
+mod drain;
 #[cfg(test)]
 mod tests;
 mod violation;
@@ -9,6 +10,7 @@ mod violation;
 pub use changed::{check_same_size, check_unchanged};
 pub(super) use disruption::Serving;
 use disruption::{check_capacity, check_health_signal, check_unhealthy_target};
+use drain::check_drain;
 use violation::Severity;
 pub use violation::{GuardId, Hint, Violation};
 
@@ -80,6 +82,7 @@ pub fn check(group_plan: &GroupPlan) -> Vec<Violation> {
             ),
         );
         found.extend(check_health_signal(intent, group, steps));
+        found.extend(check_drain(intent, group, steps));
         let spread = check_unhealthy_target(intent, group, steps);
         found.extend(
             spread.map(
@@ -170,6 +173,7 @@ pub fn check_batch(intent: &Intent, groups: &[Group], step: &Step, policy: Guard
             check_capacity(intent, group, steps, policy),
             check_health_signal(intent, group, steps),
             check_unhealthy_target(intent, group, steps),
+            check_drain(intent, group, steps),
         ]
     };
     groups.iter().flat_map(each).flatten().chain(unread).collect()

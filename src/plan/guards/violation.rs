@@ -29,6 +29,8 @@ pub enum GuardId {
     WillFail,
     /// Overriding it forces a node pool's update past pods that will not leave.
     DisruptionBudget,
+    /// A node that the plan would replace has a pod whose eviction can never be allowed.
+    DrainBlocked,
     /// On resuming, no read can tell whether a write was made. Overriding it sends the write again.
     InDoubt,
     /// The operator did not give the answer that the plan asks for.
@@ -47,6 +49,7 @@ impl GuardId {
                 | Self::UnhealthyTarget
                 | Self::WillFail
                 | Self::DisruptionBudget
+                | Self::DrainBlocked
                 | Self::InDoubt
         )
     }

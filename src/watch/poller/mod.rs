@@ -230,8 +230,11 @@ impl Poller {
             if !is_focused && intervals.is_old(last_read.wall, now) && unit.mark_old() {
                 self.change_level.raise(ChangeLevel::Routine);
             }
+            // A slow cluster prolongs a read, and must not make the cloud's answer look missed.
+            let allowance = unit.rows.first().map(|row| self.source.join_allowance(&row.group));
+            let since = last_read.wall.checked_add(allowance.unwrap_or_default()).unwrap_or(last_read.wall);
             // A unit that has just moved to a faster tier has not missed that tier's polls, so the slowest counts.
-            if intervals.is_overdue(unit.slowest_tier, last_read.wall, now)
+            if intervals.is_overdue(unit.slowest_tier, since, now)
                 && !is_delayed_by_budget(unit, self.scopes.get(&unit.scope), intervals, now)
                 && unit.mark_stale()
             {

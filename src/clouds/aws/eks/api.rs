@@ -112,6 +112,21 @@ pub async fn node_group(client: &Client, id: &NodeGroupId) -> Result<NodeGroup> 
     }
 }
 
+/// Returns the URL of the API server of the node group's cluster. A cluster that is being created has none.
+pub async fn cluster_endpoint(client: &Client, id: &NodeGroupId) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct ClusterReply {
+        cluster: Cluster,
+    }
+    #[derive(Deserialize)]
+    struct Cluster {
+        endpoint: Option<String>,
+    }
+    let reply: ClusterReply =
+        send(client, &get(&id.arn.region, &format!("clusters/{}", id.cluster))?).await?;
+    Ok(reply.cluster.endpoint)
+}
+
 /// Returns the updates, newest first. The list call returns only ids, in no order, so each update is described.
 pub async fn updates(client: &Client, id: &NodeGroupId) -> Result<Vec<Update>> {
     let ids = list_names(client, &get_updates(id, "")?).await?;

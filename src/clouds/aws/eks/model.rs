@@ -9,8 +9,8 @@ use super::wire::{NodeGroup, NodeVersions, Update};
 use crate::clouds::aws::asg::{AsgState, ListedAsg, overall_status};
 use crate::clouds::aws::ids::{self, NodeGroupId};
 use crate::fleet::{
-    Activity, CloudName, EventLevel, Group, GroupEvent, GroupKind, Health, HealthSignal, Member, Owner,
-    ReadDepth, Rollout, RolloutState, UpdateStatus, count, elapsed,
+    Activity, CloudName, ClusterLink, EventLevel, Group, GroupEvent, GroupKind, Health, HealthSignal, Member,
+    Owner, ReadDepth, Rollout, RolloutState, UpdateStatus, count, elapsed,
 };
 use crate::text::Text;
 
@@ -166,6 +166,8 @@ impl NodeGroupState {
         group.rollout = self.latest_update().map(|update| Box::new(self.rollout(update)));
         let (activity, blocked_by) = self.activity();
         (group.activity, group.blocked_by) = (activity, blocked_by.map(Into::into));
+        let link = ClusterLink::of_pool(&self.id.cluster, "eks.amazonaws.com/nodegroup", &self.id.name);
+        group.set_cluster(ClusterLink { kubelet: effective.kubernetes.as_ref().map(Text::from), ..link });
         group.facts = self.facts(effective);
         group.events = self
             .updates

@@ -4,7 +4,7 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::wire::{AgentPool, UnparsedPool};
+use super::wire::{AgentPool, Cluster, UnparsedPool};
 use crate::clouds::azure::api::{if_match, with_optional_timeout};
 use crate::clouds::azure::client::Client;
 use crate::clouds::azure::ids::ArmId;
@@ -19,6 +19,12 @@ pub async fn list_pools(client: &Client, cluster: &ArmId) -> Result<Vec<AgentPoo
     let listed: Vec<Item<AgentPool, UnparsedPool>> =
         client.all_pages(client.resource_request(Method::GET, cluster, "/agentPools")?).await?;
     Ok(listed.into_iter().filter_map(Item::salvaged).filter(|pool| !pool.name.is_empty()).collect())
+}
+
+/// Returns the public and the private host of the cluster's API server, as far as it has them.
+pub async fn cluster_hosts(client: &Client, cluster: &ArmId) -> Result<Vec<String>> {
+    let Cluster { properties, .. } = client.get_resource(cluster, "").await?;
+    Ok(properties.fqdn.into_iter().chain(properties.private_fqdn).collect())
 }
 
 pub async fn newest_node_image(client: &Client, id: &ArmId) -> Result<String> {

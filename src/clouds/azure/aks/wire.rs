@@ -18,6 +18,10 @@ pub struct Cluster {
 pub struct ClusterProperties {
     pub node_resource_group: Option<String>,
     #[serde(deserialize_with = "or_default")]
+    pub fqdn: Option<String>,
+    #[serde(rename = "privateFQDN", deserialize_with = "or_default")]
+    pub private_fqdn: Option<String>,
+    #[serde(deserialize_with = "or_default")]
     pub agent_pool_profiles: Vec<PoolProperties>,
     #[serde(deserialize_with = "or_default")]
     pub auto_upgrade_profile: AutoUpgrade,

@@ -2,7 +2,7 @@
 
 use http::Method;
 
-use super::wire::{Clusters, NodePool, Operations};
+use super::wire::{ClusterEndpoints, Clusters, NodePool, Operations};
 use crate::clouds::gcp::client::Client;
 use crate::clouds::gcp::ids::PoolId;
 use crate::http::{Request, Result};
@@ -23,4 +23,11 @@ pub async fn list_pool_operations(client: &Client, location_path: &str) -> Resul
 
 pub async fn get_node_pool(client: &Client, id: &PoolId) -> Result<NodePool> {
     client.reader.json(&container(Method::GET, &id.to_string())?).await
+}
+
+/// Returns every host at which the API server of the pool's cluster can be reached.
+pub async fn cluster_hosts(client: &Client, id: &PoolId) -> Result<Vec<String>> {
+    let path = format!("{}/clusters/{}", id.location_path(), id.cluster);
+    let cluster: ClusterEndpoints = client.reader.json(&container(Method::GET, &path)?).await?;
+    Ok(cluster.hosts())
 }

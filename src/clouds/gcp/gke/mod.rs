@@ -1,7 +1,7 @@
 //! GKE node pools. A pool is changed only through GKE, never through its instance groups.
 
 pub mod action;
-mod api;
+pub mod api;
 pub mod findings;
 pub mod model;
 pub mod plan;

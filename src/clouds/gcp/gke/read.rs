@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
 
 use super::api::{get_node_pool, list_clusters, list_pool_operations};
 use super::findings;
@@ -13,10 +14,13 @@ use crate::clouds::gcp::client::Client;
 use crate::clouds::gcp::ids::PoolId;
 use crate::clouds::gcp::mig::findings::creation_failures;
 use crate::clouds::gcp::mig::model::{MigSnapshot, needs_progress_time};
-use crate::clouds::gcp::mig::read::{ReadDetail, add_update_times, assemble_group, read_snapshot};
+use crate::clouds::gcp::mig::read::{
+    ReadDetail, add_start_times, add_update_times, assemble_group, read_snapshot,
+};
 use crate::clouds::shared::optional::{if_found, not_gone};
 use crate::fleet::{Activity, Counts, Finding, Group, GroupHistory, MemberList, Owner, UpdateStatus};
 use crate::http::{Error, ErrorKind, Result};
+use crate::text::Text;
 
 /// A node pool with its nodes, as of one read.
 pub struct PoolSnapshot {
@@ -147,4 +151,14 @@ pub async fn read_pool_with_progress(
         pool.group.rollout = pool.record.rollout(last_node_at).map(Box::new);
     }
     Ok(pool)
+}
+
+/// Returns when each of the pool's VMs was last created or started, as far back as Google keeps operations.
+pub async fn node_start_times(client: &Client, id: &PoolId) -> Result<HashMap<Text, Timestamp>> {
+    let mut times = HashMap::new();
+    for MigSnapshot { mig, mut vms, .. } in read_pool(client, id).await?.snapshots {
+        add_start_times(client, &mig, &mut vms, |_| true).await;
+        times.extend(vms.iter().filter_map(|vm| Some((vm.path().into(), *vm.starts.iter().max()?))));
+    }
+    Ok(times)
 }

@@ -34,6 +34,42 @@ pub struct Cluster {
     pub node_pools: Vec<NodePool>,
 }
 
+/// The fields of a cluster that give the addresses of its API server.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterEndpoints {
+    endpoint: Option<String>,
+    control_plane_endpoints_config: ControlPlaneEndpoints,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ControlPlaneEndpoints {
+    ip_endpoints_config: IpEndpoints,
+    dns_endpoint_config: DnsEndpoint,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct IpEndpoints {
+    public_endpoint: Option<String>,
+    private_endpoint: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DnsEndpoint {
+    endpoint: Option<String>,
+}
+
+impl ClusterEndpoints {
+    pub fn hosts(self) -> Vec<String> {
+        let ControlPlaneEndpoints { ip_endpoints_config: ip, dns_endpoint_config: dns } =
+            self.control_plane_endpoints_config;
+        [self.endpoint, ip.public_endpoint, ip.private_endpoint, dns.endpoint].into_iter().flatten().collect()
+    }
+}
+
 impl From<Named> for Cluster {
     fn from(Named { name }: Named) -> Self {
         Self { name, ..Self::default() }

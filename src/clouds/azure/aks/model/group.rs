@@ -10,7 +10,8 @@ use crate::clouds::azure::scale_set::model::snapshot::SetSnapshot;
 use crate::clouds::azure::vm::wire::Vm;
 use crate::clouds::azure::wire::Provisioning;
 use crate::fleet::{
-    Activity, Group, Health, History, Member, ReadDepth, Rollout, RolloutState, UpdateStatus, count,
+    Activity, ClusterLink, Group, Health, History, Member, ReadDepth, Rollout, RolloutState, UpdateStatus,
+    count,
 };
 use crate::text::Text;
 
@@ -47,6 +48,11 @@ impl PoolSnapshot {
                 // The pool's count lags behind the cluster autoscaler.
                 group.desired = group.counts.total.or(group.desired);
             }
+        }
+        if let Some(cluster) = self.id.cluster() {
+            let link = ClusterLink::of_pool(&cluster.name, "kubernetes.azure.com/agentpool", &self.id.name);
+            let kubelet = self.next_kubernetes().or(properties.current_orchestrator_version.as_ref());
+            group.set_cluster(ClusterLink { kubelet: kubelet.map(Text::from), ..link });
         }
         group.rollout = self.rollout(&group).map(Box::new);
         group.impaired |= match (self.agent_pool.state(), &group.rollout) {
@@ -114,7 +120,15 @@ impl PoolSnapshot {
         let (deallocated, in_use): (Vec<_>, Vec<_>) = (nodes.vms.iter().zip(nodes.members()))
             .partition(|(_, member)| keeps_deallocated && member.health == Health::Stopped);
         group.impaired = in_use.iter().any(|(vm, _)| vm.is_evicted(&nodes.model));
-        let with_status = |(vm, member)| Member { update_status: self.update_status(nodes, vm), ..member };
+        let with_status = |(vm, member): (&Vm, Member)| Member {
+            update_status: self.update_status(nodes, vm),
+            updated_at: vm.provisioned_at(),
+            provider_id: Some(match &vm.id {
+                Some(id) => id.into(),
+                None => format!("{}/virtualMachines/{}", nodes.id, member.id).into(),
+            }),
+            ..member
+        };
         group.set_members(in_use.into_iter().map(with_status).collect());
         group.covers = vec![nodes.id.resource()];
         if properties.enable_auto_scaling {

@@ -8,8 +8,8 @@ use crate::clouds::gcp::gke::CAPABILITIES;
 use crate::clouds::gcp::gke::wire::{BlueGreenPhase, Operation, PoolStatus};
 use crate::clouds::gcp::ids::GroupId;
 use crate::fleet::{
-    Activity, CloudName, Counts, EventLevel, Group, GroupEvent, GroupKind, Health, HealthSignal, Member,
-    Owner, ReadDepth, RolloutState, Target, UpdateStatus, count,
+    Activity, CloudName, ClusterLink, Counts, EventLevel, Group, GroupEvent, GroupKind, Health, HealthSignal,
+    Member, Owner, ReadDepth, RolloutState, Target, UpdateStatus, count,
 };
 use crate::text::Text;
 
@@ -109,10 +109,12 @@ impl PoolRecord {
                 } else {
                     None
                 };
-                Member { update_status, version, ..node.clone() }
+                Member { update_status, version, provider_id: self.provider_id(node), ..node.clone() }
             },
         );
         group.set_members(nodes.collect());
+        let link = ClusterLink::of_pool(&self.id.cluster, "cloud.google.com/gke-nodepool", &self.id.name);
+        group.set_cluster(ClusterLink { kubelet: self.pool.version.as_ref().map(Text::from), ..link });
         let remaining_parts = || parts.iter().filter(|part| !is_outgoing(part));
         group.desired = remaining_parts().map(|part| part.desired).sum();
         group.counts.on_target = remaining_parts().map(|part| part.counts.on_target).sum();
@@ -151,6 +153,13 @@ impl PoolRecord {
         }
         group.events = self.upgrades().flat_map(events).collect();
         group
+    }
+
+    /// A `providerID` has the project's id, so a project that the source names by its number is left out.
+    fn provider_id(&self, node: &Member) -> Option<Text> {
+        let (project, vm) = (&self.id.project, format!("{}/{}", node.zone.as_ref()?, node.name));
+        let is_number = project.bytes().all(|byte| byte.is_ascii_digit());
+        Some(if is_number { vm } else { format!("{project}/{vm}") }.into())
     }
 
     /// An instance group with no outdated node is either finished or not reached, and only the number of nodes

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 pub use self::copies::{CopyCache, groups_using, unused_copies_in};
 use self::copies::{originals_of_copies, unused_copies_of};
-pub use self::events::{EventCache, group_operations};
-use self::events::{add_repair_times, add_start_times, recent_errors};
+pub use self::events::{EventCache, add_start_times, group_operations};
+use self::events::{add_repair_times, recent_errors};
 pub use self::load_balancer::LoadBalancerCache;
 use self::load_balancer::add_load_balancer_health;
 pub use self::migs::{get_mig, list_migs};

@@ -5,8 +5,8 @@ use super::NodeGroupView;
 use super::facts::facts;
 use super::rollout::{events, rollout};
 use crate::fleet::{
-    Activity, Coverage, Group, Health, HealthSignal, History, Member, ReadDepth, Rollout, RolloutState,
-    Shortfall, UpdateStatus, assess,
+    Activity, ClusterLink, Coverage, Group, Health, HealthSignal, History, Member, ReadDepth, Rollout,
+    RolloutState, Shortfall, UpdateStatus, assess,
 };
 use crate::text::Text;
 
@@ -19,6 +19,9 @@ pub fn to_group(view: &NodeGroupView) -> Group {
     group.rollout = view.last_roll.map(|roll| Box::new(rollout(snapshot, roll, view.nodes().iter())));
     group.health_signal = HealthSignal::Present;
     set_members(&mut group, view.nodes().iter().map(|node| view.member(node)).collect());
+    if snapshot.cluster.flavour().has_disruption_budgets() {
+        group.set_cluster(ClusterLink::new(&snapshot.cluster.template.name));
+    }
     if node_group.image.is_none() {
         return Group { depth: ReadDepth::Named, ..group };
     }

@@ -1,0 +1,46 @@
+//! Writes the `kubectl` commands that rolltop suggests. It never runs one.
+
+use std::path::Path;
+
+use crate::text::Text;
+
+/// The start of a command line that reaches the same cluster as rolltop did.
+pub struct Kubectl(String);
+
+impl Kubectl {
+    pub fn new(kubeconfig: Option<&Path>, context: &str) -> Self {
+        let file = kubeconfig.map(|path| format!(" --kubeconfig {}", quoted(&path.to_string_lossy())));
+        Self(format!("kubectl{} --context {}", file.unwrap_or_default(), quoted(context)))
+    }
+
+    pub(super) fn command(&self, words: &[&str]) -> Text {
+        let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
+        format!("{} {}", self.0, words.join(" ")).into()
+    }
+
+    pub(super) fn in_namespace(&self, namespace: &str, words: &[&str]) -> Text {
+        self.command(&[&["-n", namespace], words].concat())
+    }
+}
+
+/// Quotes a word for a POSIX shell, unless it is plainly safe.
+fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_context_is_free_text_and_stays_one_word() {
+        let command = Kubectl::new(None, "it's $(prod)").in_namespace("shop", &["get", "pdb"]);
+        let words = ["kubectl", "--context", "it's $(prod)", "-n", "shop", "get", "pdb"];
+        assert_eq!(shlex::split(&command).unwrap(), words);
+    }
+}
