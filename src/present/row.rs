@@ -1,13 +1,24 @@
 //! Short phrases that describe a group, for table cells and status lines.
 
+use std::collections::HashSet;
+
 use super::Arrow;
-use crate::fleet::{GroupKind, Phase, Row, Unverified};
-use crate::text::or_unknown;
+use crate::fleet::{Group, GroupKind, Phase, Row, SourceName, Unverified};
+use crate::text::{Text, or_unknown};
 
 /// Rounds down, so that 100% means finished.
 pub fn percentage(row: &Row) -> Option<String> {
     // The epsilon keeps a product such as 0.29 * 100 from rounding down to 28.
     row.group.progress().map(|progress| format!("{}%", (progress * 100.0 + 1e-9).floor()))
+}
+
+/// The share of members that are updated. The cloud's own figure for a rollout counts other things, so it is used
+/// only where members report no version.
+pub fn updated_share(row: &Row) -> Option<f64> {
+    match (row.group.counts.on_target, row.group.counts.total) {
+        (Some(updated), Some(total @ 1..)) => Some((f64::from(updated) / f64::from(total)).min(1.0)),
+        _ => row.group.progress(),
+    }
 }
 
 /// `count` out of the group's size, as in `3/12`.
@@ -38,6 +49,27 @@ pub fn counts(row: &Row) -> String {
     }
     parts.extend(unverified(&row.unverified()));
     parts.join(", ")
+}
+
+/// For groups of one name: the first of their location, source and account that tells them all apart.
+pub fn qualifiers(groups: &[(&SourceName, &Group)]) -> Vec<Text> {
+    let candidates: [fn(&SourceName, &Group) -> Text; 5] = [
+        |_, group| group.location.clone(),
+        |source, _| source.as_str().into(),
+        |_, group| group.account.clone(),
+        |source, group| format!("{source} {}", group.location).into(),
+        |_, group| format!("{} {}", group.location, group.account).into(),
+    ];
+    let mut texts =
+        candidates.into_iter().map(|of| groups.iter().map(|(source, group)| of(source, group)).collect());
+    let is_distinct = |texts: &Vec<Text>| texts.iter().collect::<HashSet<_>>().len() == texts.len();
+    // Two Azure scale sets can differ only in their resource group, which is part of the id.
+    let differing_part = |(_, group): &(&SourceName, &Group)| {
+        let is_shared =
+            |part: &&str| groups.iter().all(|(_, it)| it.id.as_str().split('/').any(|p| p == *part));
+        Text::list(group.id.as_str().split('/').filter(|part| !is_shared(part)), usize::MAX)
+    };
+    texts.find(is_distinct).unwrap_or_else(|| groups.iter().map(differing_part).collect())
 }
 
 /// `health and version unverified`, or `None` if everything is verified.

@@ -20,6 +20,7 @@ pub enum KeyAction {
     Open,
     Back,
     NextPane,
+    PreviousPane,
     Mark,
     MarkAll,
     Filter,
@@ -27,6 +28,9 @@ pub enum KeyAction {
     PreviousMatch,
     #[strum(serialize = "trouble")]
     ProblemsOnly,
+    #[strum(serialize = "marked")]
+    MarkedOnly,
+    Views,
     Sort,
     Reverse,
     Wall,
@@ -36,6 +40,7 @@ pub enum KeyAction {
     Sources,
     Refresh,
     Copy,
+    CopyFix,
     Link,
     Menu,
     Help,
@@ -113,13 +118,16 @@ impl KeyAction {
 
             Self::Open          => (View, &["enter", "d"], "open", "Open the group's page, or an instance's boot log"),
             Self::Back          => (View, &["esc"], "back", "Go back; then clear the filter; then the marks"),
-            Self::NextPane      => (View, &["tab"], "next pane", "Move between the panes of a group's page"),
+            Self::NextPane      => (View, &["tab"], "next tab", "Go to the next tab of a group's page"),
+            Self::PreviousPane  => (View, &["shift-tab"], "previous tab", "Go to the previous tab"),
             Self::Mark          => (View, &["space"], "mark", "Mark a group for any plan, or an instance for a roll"),
             Self::MarkAll       => (View, &["m"], "mark all", "Mark everything shown, or clear the marks"),
-            Self::Filter        => (View, &["/"], "filter", "Filter the groups, or search a boot log or this help"),
+            Self::Filter        => (View, &["/"], "filter", "Filter the groups, or search instances, a boot log or this help"),
             Self::NextMatch     => (View, &["n"], "next", "Go to a boot log's next match, or next problem"),
             Self::PreviousMatch => (View, &["N"], "previous", "Go to the previous match or problem"),
             Self::ProblemsOnly  => (View, &["t"], "problems", "Show only groups with a problem or an unknown state"),
+            Self::MarkedOnly    => (View, &["o"], "only marked", "Show only the marked groups"),
+            Self::Views         => (View, &["v"], "views", "Choose a named view or a recent filter"),
             Self::Sort          => (View, &["s"], "sort", "Sort by the next column"),
             Self::Reverse       => (View, &["i"], "invert", "Invert the order"),
             Self::Wall          => (View, &["w"], "wall", "Show a live pane for each rollout"),
@@ -128,7 +136,8 @@ impl KeyAction {
             Self::Journal       => (View, &["l"], "journal", "Show what was done, and by whom"),
             Self::Sources       => (View, &["a"], "sources", "Show each source's identity, errors and request rate"),
             Self::Refresh       => (View, &["r", "ctrl-r"], "refresh", "Refresh now"),
-            Self::Copy          => (View, &["c"], "copy", "Copy the group's id, or a plan's command"),
+            Self::Copy          => (View, &["c"], "copy", "Copy the group's id, the instance's name, or a plan's command"),
+            Self::CopyFix       => (View, &["f"], "copy command", "Copy a command that a finding suggests"),
             Self::Link          => (View, &["b"], "link", "Copy a browser link to the group in its cloud's portal"),
             Self::Menu          => (View, &[":"], "menu", "Choose a command by name"),
             Self::Help          => (View, &["?"], "help", "Show keys, symbols and filter terms"),
@@ -159,7 +168,8 @@ impl KeyAction {
     /// Whether the config may give this action's default key to another action without remapping this one.
     /// Configs that are older than the action may already use its key.
     pub fn has_optional_key(self) -> bool {
-        matches!(self, Self::NextMatch | Self::PreviousMatch)
+        use KeyAction::*;
+        matches!(self, NextMatch | PreviousMatch | PreviousPane | MarkedOnly | Views | CopyFix)
     }
 
     pub fn section(self) -> KeySection {

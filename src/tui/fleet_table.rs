@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use tui_input::Input;
 
 use super::filter::RowFilter;
 use super::row_index::{IndexedRow, RowChanges, RowIndex, RowSlot, SortFields};
 use super::scroll::{Motion, Scroll};
-use super::sort::{Nesting, Sort, TableLine, nest};
+use super::sort::{Nesting, Sort, SortKey, TableLine, nest};
 use crate::fleet::{Phase, Row, RowKey};
+use crate::watch::Urgency;
 
 /// The rows as the operator has arranged them.
 #[derive(Default)]
@@ -21,7 +23,13 @@ pub struct FleetTable {
     /// The cursor jumps to the worst row until the fleet has loaded or a key is pressed. After that it is
     /// pinned, and stays on its group.
     is_pinned: bool,
-    marks: HashSet<RowKey>,
+    /// The selected group has recovered, and stays on its line until the cursor leaves it. Following it down the
+    /// table would take every remaining problem off the screen.
+    is_held_in_place: bool,
+    /// In the order in which they were marked, which is the order of a deploy.
+    marks: IndexSet<RowKey>,
+    hidden_marks: usize,
+    pub marked_only: bool,
     pub filter: Input,
     /// Why the filter text is invalid. The last valid filter applies in the meantime.
     pub filter_error: Option<String>,
@@ -32,16 +40,40 @@ pub struct FleetTable {
 
 impl FleetTable {
     pub fn apply(&mut self, rows: &[Arc<Row>]) -> RowChanges {
-        let selected = self.selected_key();
+        let before = self.selected().map(|row| (row.key(), Urgency::of(row)));
         let changes = self.all.apply(rows);
-        for row in &changes.removed {
-            self.marks.remove(&row.key());
+        if !changes.removed.is_empty() {
+            self.marks.retain(|key| self.all.slot_of(key).is_some());
         }
         // A filter can match any part of a row, so any change may alter its result.
         if changes.needs_sort || self.is_filtered() {
-            self.arrange(selected);
+            let has_improved = before.as_ref().is_some_and(|(key, urgency)| {
+                self.all.find(key).is_some_and(|row| Urgency::of(row) > *urgency)
+            });
+            let (line, may_hold) = (self.cursor, has_improved || self.is_held_in_place);
+            self.arrange(before.map(|(key, _)| key));
+            if may_hold {
+                self.hold_in_place(line);
+            }
         }
         changes
+    }
+
+    /// Moves the selected row back to `line`, if it has been sorted to below the screen.
+    fn hold_in_place(&mut self, line: usize) {
+        let Some(slot) = self.shown.get(self.cursor).map(|line| line.slot) else { return };
+        let is_worst_first = matches!(self.all.sort(), Sort { key: SortKey::Phase, reversed: false });
+        if !self.is_pinned || !is_worst_first || !self.scroll.is_below_window(self.cursor) {
+            return;
+        }
+        let others = self.shown.iter().filter(|line| line.slot != slot);
+        self.shown =
+            nest(&others.filter_map(|line| Some((line.slot, self.all.get(line.slot)?))).collect::<Vec<_>>());
+        // It must not come between a cluster and its node groups.
+        let mut earlier = self.shown.iter().take(line + 1);
+        self.cursor = earlier.rposition(|line| line.nesting == Nesting::Top).unwrap_or(0);
+        self.shown.insert(self.cursor, TableLine { slot, nesting: Nesting::Top });
+        self.is_held_in_place = true;
     }
 
     pub fn sort_by(&mut self, sort: Sort) {
@@ -85,9 +117,18 @@ impl FleetTable {
             !self.problems_only || fields.needs_attention() || fields.phase == Phase::Unknown
         };
         let is_visible = |&(slot, indexed): &(RowSlot, &IndexedRow)| {
-            is_wanted(&indexed.fields) && filter.matches(indexed) || Some(slot) == kept
+            is_wanted(&indexed.fields)
+                && (!self.marked_only || self.is_marked(&indexed.row))
+                && filter.matches(indexed)
+                || Some(slot) == kept
         };
         self.shown = nest(&self.all.in_order().filter(is_visible).collect::<Vec<_>>());
+        self.is_held_in_place = false;
+        self.hidden_marks = if self.marks.is_empty() || !self.is_filtered() {
+            0
+        } else {
+            self.marks.len() - self.shown_entries().filter(|indexed| self.is_marked(&indexed.row)).count()
+        };
     }
 
     fn shown_entries(&self) -> impl Iterator<Item = &IndexedRow> {
@@ -108,13 +149,19 @@ impl FleetTable {
     }
 
     pub fn move_cursor(&mut self, motion: Motion) {
-        self.cursor = self.scroll.position_after(self.cursor, self.shown.len(), motion);
+        self.select(self.scroll.position_after(self.cursor, self.shown.len(), motion));
+    }
+
+    fn select(&mut self, position: usize) {
+        if std::mem::replace(&mut self.cursor, position) != position && self.is_held_in_place {
+            self.arrange(self.selected_key());
+        }
     }
 
     /// Selects the row on this line, counted from the first visible row.
     pub fn select_line(&mut self, line: usize) {
         if self.scroll.offset() + line < self.shown.len() {
-            self.cursor = self.scroll.offset() + line;
+            self.select(self.scroll.offset() + line);
         }
     }
 
@@ -126,9 +173,9 @@ impl FleetTable {
         self.shown.len()
     }
 
-    pub fn shown(&self, lines: Range<usize>) -> impl Iterator<Item = (&Arc<Row>, Nesting)> {
+    pub fn shown(&self, lines: Range<usize>) -> impl Iterator<Item = (&IndexedRow, Nesting)> {
         let shown = self.shown.iter().skip(lines.start).take(lines.len());
-        shown.filter_map(|line| Some((&self.all.get(line.slot)?.row, line.nesting)))
+        shown.filter_map(|line| Some((self.all.get(line.slot)?, line.nesting)))
     }
 
     pub fn cursor(&self) -> usize {
@@ -144,11 +191,11 @@ impl FleetTable {
     }
 
     pub fn is_filtered(&self) -> bool {
-        self.problems_only || !self.filter.value().is_empty()
+        self.problems_only || self.marked_only || !self.filter.value().is_empty()
     }
 
     pub fn clear_filters(&mut self) {
-        self.problems_only = false;
+        (self.problems_only, self.marked_only) = (false, false);
         self.filter.reset();
         self.arrange(self.selected_key());
     }
@@ -161,22 +208,18 @@ impl FleetTable {
         self.marks.len()
     }
 
-    /// The marked rows in table order, including those that the filter hides.
+    /// The marked rows in the order of their marking, including those that the filter hides.
     pub fn marked(&self) -> impl Iterator<Item = &Arc<Row>> {
-        self.all.rows().filter(|row| self.is_marked(row)).take(self.marks.len())
+        self.marks.iter().filter_map(|key| self.all.find(key))
     }
 
     pub fn hidden_marks(&self) -> usize {
-        if self.marks.is_empty() {
-            return 0;
-        }
-        let shown = self.shown_entries().filter(|indexed| self.is_marked(&indexed.row)).count();
-        self.marks.len().saturating_sub(shown)
+        self.hidden_marks
     }
 
     pub fn toggle_mark(&mut self) {
         if let Some(key) = self.selected_key()
-            && !self.marks.remove(&key)
+            && !self.marks.shift_remove(&key)
         {
             self.marks.insert(key);
         }
@@ -191,7 +234,7 @@ impl FleetTable {
             self.shown_entries().map(|indexed| &indexed.row).filter(|row| !clusters.contains(&row.group.id));
         let keys: Vec<_> = rows.map(|row| row.key()).collect();
         if keys.iter().all(|key| self.marks.contains(key)) {
-            self.marks.clear();
+            self.clear_marks();
         } else {
             self.marks.extend(keys);
         }
@@ -199,5 +242,9 @@ impl FleetTable {
 
     pub fn clear_marks(&mut self) {
         self.marks.clear();
+        self.hidden_marks = 0;
+        if std::mem::take(&mut self.marked_only) {
+            self.arrange(self.selected_key());
+        }
     }
 }

@@ -72,10 +72,11 @@ impl LogPage {
         self.pending.is_some()
     }
 
-    pub fn on_log(&mut self, ticket: Ticket, result: engine::Result<BootLog>) {
-        if self.pending != Some(ticket) {
-            return;
-        }
+    pub fn awaits(&self, ticket: Ticket) -> bool {
+        self.pending == Some(ticket)
+    }
+
+    pub fn on_log(&mut self, result: engine::Result<BootLog>) {
         self.pending = None;
         match result {
             Ok(log) => self.show(log),

@@ -1,4 +1,6 @@
-//! The cursor and the marks in a group's list of instances.
+//! The cursor, the search and the marks in a group's list of instances.
+
+use tui_input::Input;
 
 use super::member_status::MemberStatus;
 use super::scroll::{Motion, Scroll};
@@ -15,6 +17,7 @@ pub struct MemberSelection {
     /// The name of a marked member that has left the group. The next roll key only warns, because it would act on
     /// other members than were chosen, or on the whole group.
     pub removed_mark: Option<Text>,
+    pub query: Input,
 }
 
 /// The group's members, worst first.
@@ -24,7 +27,22 @@ pub fn sorted(group: &Group) -> Vec<&Member> {
     members
 }
 
+fn matches(member: &Member, word: &str) -> bool {
+    let texts = [&member.zone, &member.version, &member.action, &member.error].into_iter().flatten();
+    // A prefix, so that `healthy` does not find the unhealthy ones.
+    [member.health.to_string(), member.update_status.to_string()].iter().any(|state| state.starts_with(word))
+        || texts.chain([&member.name, &member.id]).any(|text| text.to_lowercase().contains(word))
+}
+
 impl MemberSelection {
+    /// The members that match every word of the search, worst first.
+    pub fn shown<'g>(&self, group: &'g Group) -> Vec<&'g Member> {
+        let query = self.query.value().to_lowercase();
+        let mut members = sorted(group);
+        members.retain(|member| query.split_whitespace().all(|word| matches(member, word)));
+        members
+    }
+
     /// The cursor's position in `members`. If its member has gone, the cursor stays where that was.
     pub fn position(&self, members: &[&Member]) -> usize {
         let Some((id, last)) = &self.cursor else { return 0 };
@@ -33,18 +51,18 @@ impl MemberSelection {
     }
 
     pub fn selected<'g>(&self, group: &'g Group) -> Option<&'g Member> {
-        let members = sorted(group);
+        let members = self.shown(group);
         members.get(self.position(&members)).copied()
     }
 
     pub fn move_cursor(&mut self, group: &Group, scroll: &Scroll, motion: Motion) {
-        let members = sorted(group);
+        let members = self.shown(group);
         self.select(&members, scroll.position_after(self.position(&members), members.len(), motion));
     }
 
     /// Keeps the cursor on its present member from now on, and returns that member.
     pub fn pin<'g>(&mut self, group: &'g Group) -> Option<&'g Member> {
-        let members = sorted(group);
+        let members = self.shown(group);
         self.select(&members, self.position(&members))
     }
 
@@ -75,10 +93,10 @@ impl MemberSelection {
         }
     }
 
-    /// Clears the marks, or marks every member if there are none.
+    /// Clears the marks, or marks every member shown if there are none.
     pub fn toggle_all_marks(&mut self, group: &Group) {
         if self.marks.is_empty() {
-            self.marks = group.members().iter().map(|it| (it.id.clone(), it.name.clone())).collect();
+            self.marks = self.shown(group).into_iter().map(|it| (it.id.clone(), it.name.clone())).collect();
             self.removed_mark = None;
         } else {
             self.clear_marks();

@@ -8,7 +8,9 @@ use crate::present::Tone;
 /// What an instance's symbol shows. The variants are ordered worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
 pub enum MemberStatus {
-    Failing,
+    Unhealthy,
+    /// The cloud reports an error for it, but no health check fails.
+    HasError,
     InProgress,
     OnTarget,
     /// The instance is updated, but its health is unknown.
@@ -23,8 +25,8 @@ pub enum MemberStatus {
 impl MemberStatus {
     pub fn of(member: &Member) -> Self {
         match (member.health, member.update_status) {
-            (Health::Unhealthy, _) => Self::Failing,
-            _ if member.error.is_some() => Self::Failing,
+            (Health::Unhealthy, _) => Self::Unhealthy,
+            _ if member.error.is_some() => Self::HasError,
             (Health::WarmingUp, _) => Self::InProgress,
             (Health::Leaving | Health::Stopped, _) => Self::Inactive,
             _ if member.action.is_some() => Self::InProgress,
@@ -38,9 +40,10 @@ impl MemberStatus {
 
     pub fn appearance(self) -> (char, Tone, &'static str) {
         match self {
-            Self::Failing => ('✖', Tone::Bad, "failing"),
+            Self::Unhealthy => ('✖', Tone::Bad, "unhealthy"),
+            Self::HasError => ('▲', Tone::Warning, "with an error"),
             Self::InProgress => ('◐', Tone::Busy, "in progress"),
-            Self::OnTarget => ('●', Tone::Good, "updated"),
+            Self::OnTarget => ('●', Tone::Good, "updated and healthy"),
             Self::HealthUnknown => ('◎', Tone::Plain, "updated, health unknown"),
             Self::Outdated => ('○', Tone::Plain, "outdated"),
             Self::VersionUnknown => ('◇', Tone::Plain, "healthy, version unknown"),

@@ -4,13 +4,16 @@
 mod actions;
 mod app;
 mod burst;
+mod commands;
 mod confirm_delay;
 mod event;
 mod explain_page;
 mod filter;
+mod filter_history;
 mod fleet_table;
 mod form;
 mod form_field;
+mod group_page;
 mod key;
 mod keymap;
 mod log_page;

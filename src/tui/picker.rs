@@ -12,6 +12,8 @@ use super::text_edit::TextEdit;
 pub enum PickerChoice {
     KeyAction(KeyAction),
     Plan(PlanInput),
+    Copy(String),
+    Filter(String),
 }
 
 pub struct PickerItem {
@@ -24,13 +26,14 @@ pub struct Picker {
     pub title: &'static str,
     pub query: Input,
     items: Vec<PickerItem>,
-    pub cursor: usize,
+    /// It is `None` while the query matches only descriptions, so that Enter does not take a near miss.
+    pub cursor: Option<usize>,
     pub scroll: Scroll,
 }
 
 impl Picker {
     pub fn new(title: &'static str, items: Vec<PickerItem>) -> Self {
-        Self { title, query: Input::default(), items, cursor: 0, scroll: Scroll::default() }
+        Self { title, query: Input::default(), items, cursor: Some(0), scroll: Scroll::default() }
     }
 
     /// The items that match the query: an exact name first, then names that start with it, then the rest.
@@ -42,21 +45,27 @@ impl Picker {
             .iter()
             .filter(|item| contains_query(&item.name) || contains_query(&item.detail))
             .collect();
-        items.sort_by_key(|item| (item.name != query, !item.name.starts_with(&query)));
+        items.sort_by_key(|item| {
+            (item.name != query, !item.name.starts_with(&query), !contains_query(&item.name))
+        });
         items
     }
 
     pub fn edit(&mut self, edit: TextEdit<'_>) {
         if edit.apply(&mut self.query) {
-            self.cursor = 0;
+            let query = self.query.value().trim().to_lowercase();
+            self.cursor =
+                self.items.iter().any(|item| item.name.to_lowercase().contains(&query)).then_some(0);
         }
     }
 
     pub fn move_cursor(&mut self, motion: Motion) {
-        self.cursor = self.scroll.position_after(self.cursor, self.matches().len(), motion);
+        let length = self.matches().len();
+        self.cursor =
+            Some(self.cursor.map_or(0, |cursor| self.scroll.position_after(cursor, length, motion)));
     }
 
     pub fn chosen(&self) -> Option<PickerChoice> {
-        self.matches().get(self.cursor).map(|item| item.choice.clone())
+        self.matches().get(self.cursor?).map(|item| item.choice.clone())
     }
 }

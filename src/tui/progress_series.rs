@@ -10,6 +10,7 @@ use crate::fleet::{
     EventLevel, Expected, ExpectedTarget, GroupEvent, LocalRolloutState, Obstacle, Phase, Proof,
     RolloutState, Row, Shortfall, Target, elapsed, prove,
 };
+use crate::present::row::updated_share;
 use crate::text::Text;
 use crate::watch::Flag;
 
@@ -84,7 +85,7 @@ impl ProgressSeries {
             let text = format!("reached batch {} of {}", batch.number, batch.of).into();
             self.push_event(GroupEvent { at, severity: EventLevel::Info, text });
         }
-        if let Some(progress) = row.group.progress()
+        if let Some(progress) = updated_share(row)
             && self.samples.back().is_none_or(|(_, last)| *last != progress)
         {
             // Drop every second sample, so that the chart still covers all of a long rollout.

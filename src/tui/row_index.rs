@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::sort::{Sort, SortValue};
 use crate::fleet::{Freshness, Phase, ResourceId, Row, RowKey, SourceName};
+use crate::present::row::qualifiers;
 use crate::text::Text;
 use crate::watch::{Flag, Urgency};
 
@@ -21,6 +22,7 @@ pub struct RowIndex {
     /// The rows, in the snapshot's order.
     entries: Vec<IndexedRow>,
     order: Vec<RowSlot>,
+    slots: HashMap<RowKey, RowSlot>,
     sort: Sort,
     pub phase_counts: BTreeMap<Phase, usize>,
     /// The number of rows with each phase and flag.
@@ -41,6 +43,8 @@ pub struct IndexedRow {
     pub fields: SortFields,
     /// The slot of the row's cluster. A cluster that has node groups points to itself.
     pub cluster_slot: Option<RowSlot>,
+    /// What tells it apart from other groups of the same name, if there are any.
+    pub qualifier: Option<Text>,
 }
 
 /// Everything that determines a row's position in the table.
@@ -84,7 +88,7 @@ impl IndexedRow {
             name: row.group.name.clone(),
             cluster_name: row.group.parent.as_ref().map(|cluster| cluster.name.clone()),
         };
-        Self { row: Arc::clone(row), id: row.group.id.clone(), fields, cluster_slot: None }
+        Self { row: Arc::clone(row), id: row.group.id.clone(), fields, cluster_slot: None, qualifier: None }
     }
 
     /// Whether `row` describes the same group in the same cluster.
@@ -123,7 +127,8 @@ impl RowIndex {
         for (indexed, row) in
             self.entries.iter_mut().zip(rows).filter(|(indexed, row)| !Arc::ptr_eq(&indexed.row, row))
         {
-            let new = IndexedRow { cluster_slot: indexed.cluster_slot, ..IndexedRow::of(row, self.sort) };
+            let (cluster_slot, qualifier) = (indexed.cluster_slot, indexed.qualifier.take());
+            let new = IndexedRow { cluster_slot, qualifier, ..IndexedRow::of(row, self.sort) };
             changes.needs_sort |= new.fields != indexed.fields;
             changes.changed.push(Arc::clone(row));
             *indexed = new;
@@ -132,14 +137,12 @@ impl RowIndex {
     }
 
     fn rebuild(&mut self, rows: &[Arc<Row>]) -> RowChanges {
-        let slots: HashMap<_, _> = rows
-            .iter()
-            .zip((0..).map(RowSlot))
-            .map(|(row, slot)| ((&row.source, &row.group.id), slot))
-            .collect();
+        self.slots = rows.iter().map(|row| row.key()).zip((0..).map(RowSlot)).collect();
         let before = std::mem::take(&mut self.entries).into_iter().map(|indexed| indexed.row);
-        let removed = before.filter(|row| !slots.contains_key(&(&row.source, &row.group.id))).collect();
-        let cluster_slot = |row: &Row| slots.get(&(&row.source, cluster_of(row)?)).copied();
+        let removed = before.filter(|row| !self.slots.contains_key(&row.key())).collect();
+        let cluster_slot = |row: &Row| {
+            self.slots.get(&RowKey { id: cluster_of(row)?.clone(), source: row.source.clone() }).copied()
+        };
         self.entries = rows
             .iter()
             .map(|row| IndexedRow { cluster_slot: cluster_slot(row), ..IndexedRow::of(row, self.sort) })
@@ -150,8 +153,26 @@ impl RowIndex {
                 cluster.cluster_slot = Some(cluster_slot);
             }
         }
+        self.qualify_names(rows);
         self.order = (0..rows.len()).map(RowSlot).collect();
         RowChanges { changed: rows.to_vec(), removed, needs_sort: true }
+    }
+
+    fn qualify_names(&mut self, rows: &[Arc<Row>]) {
+        let mut by_name: HashMap<_, Vec<usize>> = HashMap::with_capacity(rows.len());
+        for (index, row) in rows.iter().enumerate() {
+            let cluster = row.group.parent.as_ref().map(|cluster| &cluster.name);
+            by_name.entry((&row.group.name, cluster)).or_default().push(index);
+        }
+        for indexes in by_name.into_values().filter(|indexes| indexes.len() > 1) {
+            let namesakes = indexes.iter().filter_map(|&index| rows.get(index));
+            let groups: Vec<_> = namesakes.map(|row| (&row.source, &*row.group)).collect();
+            for (index, qualifier) in indexes.iter().zip(qualifiers(&groups)) {
+                if let Some(indexed) = self.entries.get_mut(*index) {
+                    indexed.qualifier = Some(qualifier);
+                }
+            }
+        }
     }
 
     pub fn sort(&self) -> Sort {
@@ -178,7 +199,7 @@ impl RowIndex {
 
     fn recount(&mut self) {
         (self.phase_counts, self.flag_counts, self.stale_sources, self.max_name_width) = Default::default();
-        for IndexedRow { row, fields, .. } in &self.entries {
+        for IndexedRow { row, fields, qualifier, .. } in &self.entries {
             *self.phase_counts.entry(fields.phase).or_default() += 1;
             if let Some(flag) = fields.flag {
                 *self.flag_counts.entry((fields.phase, flag)).or_default() += 1;
@@ -188,7 +209,8 @@ impl RowIndex {
             }
             let indent =
                 fields.cluster_name.as_ref().map_or(0, |name| (name.len() + 1).min(MAX_CLUSTER_PREFIX_WIDTH));
-            self.max_name_width = self.max_name_width.max(fields.name.width() + indent);
+            let suffix = qualifier.as_ref().map_or(0, |qualifier| qualifier.width() + 1);
+            self.max_name_width = self.max_name_width.max(indent + fields.name.width() + suffix);
         }
     }
 
@@ -218,10 +240,7 @@ impl RowIndex {
     }
 
     pub fn slot_of(&self, key: &RowKey) -> Option<RowSlot> {
-        self.entries
-            .iter()
-            .position(|indexed| indexed.id == key.id && indexed.row.source == key.source)
-            .map(RowSlot)
+        self.slots.get(key).copied()
     }
 
     pub fn find(&self, key: &RowKey) -> Option<&Arc<Row>> {

@@ -66,6 +66,11 @@ impl Scroll {
         self.offset.get()
     }
 
+    /// Whether `position` is below the items that were last drawn.
+    pub fn is_below_window(&self, position: usize) -> bool {
+        self.height.get() > 0 && position >= self.offset.get() + self.height.get()
+    }
+
     /// The range of items that is visible in `height` lines.
     pub fn window(&self, length: usize, height: usize) -> Range<usize> {
         self.height.set(height);

@@ -8,6 +8,7 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use super::row_index::{IndexedRow, RowSlot};
 use crate::fleet::{Phase, Row, SourceName};
+use crate::present::row::updated_share;
 use crate::text::Text;
 
 /// If a cluster has more node groups than this and is not settled, its settled node groups are sorted
@@ -56,7 +57,7 @@ impl SortKey {
             Self::Phase => SortValue::Equal,
             Self::Name => SortValue::Name(row.group.name.to_lowercase().into()),
             Self::Source => SortValue::Source(row.source.clone()),
-            Self::Progress => SortValue::PerMille(row.group.progress().map(per_mille)),
+            Self::Progress => SortValue::PerMille(updated_share(row).map(per_mille)),
             Self::Healthy => {
                 let counts = row.group.counts.healthy.zip(row.group.counts.total.filter(|total| *total > 0));
                 let share = counts.map(|(healthy, total)| f64::from(healthy) / f64::from(total));

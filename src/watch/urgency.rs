@@ -56,17 +56,24 @@ fn is_down(row: &Row) -> bool {
         && unhealthy.saturating_add(transitional) >= total
 }
 
-/// A sort key. Groups that are down come first. The rest are ordered by phase, with rollouts at risk first.
+/// A sort key. Groups that are down come first. The rest are ordered by phase, with rollouts at risk first,
+/// and problems of one phase by the capacity that they have lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Urgency {
     is_up: bool,
     phase: Phase,
     is_safe: bool,
+    healthy_percent: u32,
 }
 
 impl Urgency {
     pub fn of(row: &Row) -> Self {
-        Self { is_up: !is_down(row), phase: row.phase(), is_safe: !row.is_at_risk() }
+        let size = row.group.desired.or(row.group.counts.total);
+        let healthy_percent = match (row.group.counts.healthy, size) {
+            (Some(healthy), Some(size @ 1..)) if row.needs_attention() => healthy.saturating_mul(100) / size,
+            _ => 100,
+        };
+        Self { is_up: !is_down(row), phase: row.phase(), is_safe: !row.is_at_risk(), healthy_percent }
     }
 }
 
@@ -119,6 +126,7 @@ mod tests {
             row(group("XX")),
             in_state("Xo", RolloutState::Failed),
             row(group("XT")),
+            row(group("XTT")),
             in_state("To", RolloutState::Stopped),
             rolling("Xo"),
             rolling("To"),

@@ -85,17 +85,10 @@ impl App {
                 None => Dialog::Plan(dialog),
             },
             (Some(Dialog::Search), Some(KeyAction::Close)) => return self.search(None),
-            (Some(Dialog::Search), Some(KeyAction::Accept)) | (Some(_), Some(KeyAction::Close)) => return,
+            (Some(Dialog::Search), Some(KeyAction::Accept)) => return self.accept_search(),
+            (Some(_), Some(KeyAction::Close)) => return,
             (Some(Dialog::Search), _) => {
-                let is_log = matches!(self.page(), Some(Page::Log(_)));
-                match motion {
-                    _ if is_log && action == Some(KeyAction::Next) => self.perform(KeyAction::NextMatch),
-                    _ if is_log && action == Some(KeyAction::Previous) => {
-                        self.perform(KeyAction::PreviousMatch)
-                    }
-                    Some(motion) => self.move_cursor(motion),
-                    None => self.search(Some(TextEdit::Key(key))),
-                }
+                self.press_in_search(key, action);
                 Dialog::Search
             }
             (Some(Dialog::Pick(mut picker)), _) => {
@@ -103,6 +96,8 @@ impl App {
                 match (accepted, motion) {
                     (Some(PickerChoice::KeyAction(action)), _) => return self.perform(action),
                     (Some(PickerChoice::Plan(plan_input)), _) => return self.open_plan(plan_input, None),
+                    (Some(PickerChoice::Copy(command)), _) => return self.copy("the command", command),
+                    (Some(PickerChoice::Filter(filter)), _) => return self.set_filter(filter),
                     (None, Some(motion)) => picker.move_cursor(motion),
                     (None, None) => picker.edit(TextEdit::Key(key)),
                 }
@@ -136,24 +131,6 @@ impl App {
         match prompt {
             Prompt::Quit => self.close(ExitReason::Quit),
             Prompt::Ack(rows) => self.effects.push(Effect::Ack(rows)),
-        }
-    }
-
-    /// Edits the filter, or the search of the open page. `None` clears it.
-    fn search(&mut self, edit: Option<TextEdit<'_>>) {
-        let input = match self.pages.last_mut() {
-            Some(Page::Help(query, _)) => query,
-            Some(Page::Log(page)) => &mut page.query,
-            _ => &mut self.table.filter,
-        };
-        let has_changed = match edit {
-            Some(edit) => edit.apply(input),
-            None => !input.value_and_reset().is_empty(),
-        };
-        match self.pages.last_mut() {
-            None if has_changed => self.table.refilter(),
-            Some(Page::Log(page)) if has_changed => page.search(),
-            _ => {}
         }
     }
 

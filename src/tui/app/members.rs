@@ -4,10 +4,11 @@ use super::App;
 use crate::fleet::Support;
 use crate::plan::Intent;
 use crate::present::Tone;
-use crate::text::counted;
+use crate::text::{Text, counted};
 use crate::tui::actions::KeyAction;
+use crate::tui::group_page::GroupPage;
 use crate::tui::log_page::LogPage;
-use crate::tui::page::{GroupPage, Page};
+use crate::tui::page::Page;
 
 impl App {
     pub(super) fn group_page(&self) -> Option<&GroupPage> {
@@ -16,6 +17,10 @@ impl App {
 
     pub(super) fn has_selected_member(&self) -> bool {
         self.group_page().is_some_and(|page| page.selected_member().is_some())
+    }
+
+    pub(super) fn member_to_preview(&self) -> Option<Text> {
+        Some(self.group_page()?.member_to_preview()?.id.clone())
     }
 
     /// `2 marked instances`, if a roll would now replace only those. Marks apply only on their group's page.

@@ -1,10 +1,12 @@
 //! The console's state. It turns events into effects, and never waits, draws or reads a clock.
 
 mod capabilities;
+mod copying;
 mod input;
 mod members;
 mod navigation;
 mod plans;
+mod search;
 mod updates;
 
 use std::cell::Cell;
@@ -17,6 +19,7 @@ use ratatui::layout::{Rect, Size};
 use super::confirm_delay::ConfirmDelay;
 use super::event::{AppEvent, Clocks, Effect, EffectQueue, Ticket};
 use super::explain_page::ExplainState;
+use super::filter_history::FilterHistory;
 use super::fleet_table::FleetTable;
 use super::keymap::Keymap;
 use super::page::Page;
@@ -59,7 +62,7 @@ pub enum Dialog {
     Pick(Picker),
     /// A yes-or-no prompt. It has the same confirmation delay as a plan, but sends nothing to a cloud.
     Confirm(Prompt, ConfirmDelay),
-    /// The filter, or the search in help or in a boot log, is being typed.
+    /// The filter, or the search of the open page, is being typed.
     Search,
 }
 
@@ -83,6 +86,7 @@ pub struct App {
     pub size: Size,
     pub fleet: Arc<Snapshot>,
     pub table: FleetTable,
+    filter_history: FilterHistory,
     pub history: ProgressHistory,
     pub runs: Runs,
     /// The stack of open pages. The last one is visible. If it is empty, the fleet table is.
@@ -110,6 +114,7 @@ impl App {
             size,
             fleet: Arc::default(),
             table: FleetTable::default(),
+            filter_history: FilterHistory::default(),
             history: ProgressHistory::new(now.wall),
             runs: Runs::default(),
             pages: Vec::new(),
@@ -127,7 +132,7 @@ impl App {
 
     pub fn update(&mut self, event: AppEvent, now: Clocks) -> Vec<Effect> {
         self.now = now;
-        let previous_row = self.group_to_focus();
+        let previous = (self.group_to_focus(), self.member_to_preview());
         match event {
             AppEvent::Keys(_) | AppEvent::Paste(_) | AppEvent::Mouse(_) if self.is_closing() => {}
             AppEvent::Keys(keys) => self.press_all(&keys),
@@ -141,7 +146,7 @@ impl App {
             AppEvent::Notice(tone, text) => self.notify(tone, text),
             reply => self.on_reply(reply),
         }
-        if self.group_to_focus() != previous_row {
+        if (self.group_to_focus(), self.member_to_preview()) != previous {
             self.focus_due = Some(now.instant + FOCUS_DELAY);
         }
         self.effects.take()
@@ -162,8 +167,13 @@ impl App {
                 }
             }
             (AppEvent::BootLog(ticket, log), _) => {
-                if let Some(Page::Log(page)) = pages.find(|page| matches!(page, Page::Log(_))) {
-                    page.on_log(ticket, log);
+                let mut logs = pages.filter_map(|page| match page {
+                    Page::Log(page) => Some(&mut **page),
+                    Page::Group(page) => page.log_preview.as_mut(),
+                    _ => None,
+                });
+                if let Some(page) = logs.find(|page| page.awaits(ticket)) {
+                    page.on_log(log);
                 }
             }
             (AppEvent::Journal(read), _) => {
@@ -218,6 +228,9 @@ impl App {
             if key != self.focused {
                 self.focused.clone_from(&key);
                 self.effects.push(Effect::Focus(key));
+            }
+            if let Some(Page::Group(page)) = self.pages.last_mut() {
+                page.load_preview(&mut self.effects);
             }
         }
     }

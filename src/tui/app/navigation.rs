@@ -13,8 +13,9 @@ use crate::tui::actions::{KeyAction, KeySection};
 use crate::tui::confirm_delay::ConfirmDelay;
 use crate::tui::event::Effect;
 use crate::tui::explain_page::ExplainPage;
+use crate::tui::group_page::{GroupPage, Tab};
 use crate::tui::log_page::Direction;
-use crate::tui::page::{GroupPage, Page};
+use crate::tui::page::Page;
 use crate::tui::picker::{Picker, PickerChoice, PickerItem};
 use crate::tui::scroll::{Motion, Scroll};
 use crate::tui::sort::Sort;
@@ -30,13 +31,17 @@ impl App {
                 self.why_unsupported(action).is_none()
             }
             KeyAction::Open => has_row && !matches!(page, Some(Page::Group(_))),
-            KeyAction::NextPane => matches!(page, Some(Page::Group(_))),
+            KeyAction::NextPane | KeyAction::PreviousPane => matches!(page, Some(Page::Group(_))),
             KeyAction::Mark | KeyAction::MarkAll => page.is_none() && has_row,
-            KeyAction::Filter => matches!(page, None | Some(Page::Help(..) | Page::Log(_))),
+            KeyAction::Filter => matches!(page, None | Some(Page::Help(..) | Page::Log(_) | Page::Group(_))),
             KeyAction::NextMatch | KeyAction::PreviousMatch => {
                 matches!(page, Some(Page::Log(log)) if !log.matches.is_empty())
             }
-            KeyAction::ProblemsOnly | KeyAction::Sort | KeyAction::Reverse => page.is_none(),
+            KeyAction::ProblemsOnly | KeyAction::Views | KeyAction::Sort | KeyAction::Reverse => {
+                page.is_none()
+            }
+            KeyAction::MarkedOnly => self.has_marks() || page.is_none() && self.table.marked_only,
+            KeyAction::CopyFix => !self.suggested_commands().is_empty(),
             KeyAction::Copy => self.copyable().is_some(),
             KeyAction::Link => has_row,
             _ => action.section() != KeySection::Dialog,
@@ -65,11 +70,8 @@ impl App {
                 }
             }
             KeyAction::Back => self.go_back(),
-            KeyAction::NextPane => {
-                if let Some(Page::Group(page)) = self.pages.last_mut() {
-                    page.next_pane();
-                }
-            }
+            KeyAction::NextPane => self.switch_tab(Direction::Forward),
+            KeyAction::PreviousPane => self.switch_tab(Direction::Backward),
             KeyAction::Mark => match self.pages.last_mut() {
                 Some(Page::Group(page)) => page.members.toggle_mark(&page.row.group),
                 _ => self.table.toggle_mark(),
@@ -80,7 +82,18 @@ impl App {
             },
             KeyAction::NextMatch => self.go_to_match(Direction::Forward),
             KeyAction::PreviousMatch => self.go_to_match(Direction::Backward),
-            KeyAction::Filter => self.dialog = Some(Dialog::Search),
+            KeyAction::Filter => {
+                if let Some(Page::Group(page)) = self.pages.last_mut() {
+                    page.tab = Tab::Members;
+                }
+                self.dialog = Some(Dialog::Search);
+            }
+            KeyAction::Views => self.pick_view(),
+            KeyAction::MarkedOnly => {
+                self.table.marked_only ^= true;
+                self.table.refilter();
+            }
+            KeyAction::CopyFix => self.copy_suggested_command(),
             KeyAction::ProblemsOnly => {
                 self.table.problems_only ^= true;
                 self.table.refilter();
@@ -150,8 +163,16 @@ impl App {
         }
     }
 
+    fn switch_tab(&mut self, direction: Direction) {
+        if let Some(Page::Group(page)) = self.pages.last_mut() {
+            page.switch_tab(direction);
+        }
+    }
+
     fn go_back(&mut self) {
-        if !self.pages.is_empty() {
+        if self.group_page().is_some_and(|page| !page.members.query.value().is_empty()) {
+            self.search(None);
+        } else if !self.pages.is_empty() {
             self.pages.pop();
         } else if self.table.is_filtered() {
             self.table.clear_filters();
@@ -188,26 +209,14 @@ impl App {
         match self.pages.last_mut() {
             Some(Page::Explain(explain, _)) => explain.check_again(&mut self.effects),
             Some(Page::Journal(..)) => self.effects.push(Effect::Journal),
-            Some(Page::Group(page)) => self.effects.push(Effect::Refresh(page.row.key())),
+            Some(Page::Group(page)) => {
+                page.log_preview.take_if(|log| !log.is_loading());
+                self.effects.push(Effect::Refresh(page.row.key()));
+            }
             Some(Page::Log(page)) => return page.load(&mut self.effects),
             _ => self.effects.push(Effect::RefreshAll),
         }
         self.notify(Tone::Plain, "Refreshing, within the request budget.");
-    }
-
-    fn copyable(&self) -> Option<(&'static str, String)> {
-        match self.page() {
-            Some(Page::Plans(_)) => Some(("the command", self.runs.all().first()?.command.clone())),
-            Some(Page::Explain(explain, _)) => {
-                Some(("the command", explain.recoveries().next()?.command() + &self.config.command_flags))
-            }
-            _ => Some(("the id", self.current_row()?.group.id.to_string())),
-        }
-    }
-
-    pub(super) fn copy(&mut self, what: &str, text: String) {
-        self.notify(Tone::Plain, format!("Copied {what}: {text}"));
-        self.effects.push(Effect::Copy(text));
     }
 
     fn open_menu(&mut self) {

@@ -64,7 +64,7 @@ fn apply(edit: &FleetEdit, rows: &mut Vec<Arc<Row>>) {
 }
 
 fn visible_state(table: &FleetTable) -> impl PartialEq + std::fmt::Debug {
-    let shown: Vec<_> = table.shown(0..GROUPS).map(|(row, nesting)| (Arc::as_ptr(row), nesting)).collect();
+    let shown: Vec<_> = table.shown(0..GROUPS).map(|(it, nesting)| (Arc::as_ptr(&it.row), nesting)).collect();
     let all = table.all();
     (
         shown,

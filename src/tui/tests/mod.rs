@@ -98,7 +98,7 @@ impl Console {
     }
 
     fn names(&self) -> Vec<&str> {
-        self.app.table.shown(0..usize::MAX).map(|(row, _)| row.group.name.as_str()).collect()
+        self.app.table.shown(0..usize::MAX).map(|(it, _)| it.row.group.name.as_str()).collect()
     }
 
     fn alerts(&self) -> Vec<&str> {

@@ -49,7 +49,7 @@ fn a_rollout_with_an_unhealthy_new_instance_is_a_problem_and_alerts_once() {
     assert_eq!(console.press("t").names(), ["db", "cache"]);
     assert_eq!(console.show(fleet("Xoo")).names(), ["db", "cache", "web"]);
     assert_eq!(console.press("t").names(), ["db", "cache", "web", "api"]);
-    console.shows("2 rolling (1 at risk)").shows("1 degraded (1 down)").shows("at risk ━");
+    console.shows("2 rolling (1 at risk)").shows("1 degraded (1 down)").shows("at risk: 1 of 1");
     console.select("web").shows("1 of 1 instance on 1.42.0").shows("U  roll back");
     assert_eq!(console.show(fleet("woo")).show(fleet("Xoo")).alerts(), ["web is at risk"]);
 }

@@ -64,7 +64,7 @@ fn the_problems_filter_includes_unknown_groups() {
 fn a_plan_takes_the_marks_that_the_filter_hides_and_says_so() {
     let mut console = Console::new(80, 24);
     console.select("search").press("space t space X").deliver_plan();
-    console.shows("cancel checkout-api, search").shows("1 marked group");
+    console.shows("cancel search, checkout-api").shows("1 marked group");
 }
 
 #[test]

@@ -35,21 +35,21 @@ const VIEW_CASES: &[ViewCase] = &[
             Some(DemoScenario { description, suggestion, error: Some("Error: it failed".into()) });
         console
     }),
-    ("group", |console| diffed(console.press("enter"))),
-    ("group_members", |console| diffed(console.press("enter tab"))),
+    ("group", |console| diffed(console.press("enter")).wait(200).deliver_log(Ok(samples::boot_log()))),
+    ("group_details", |console| diffed(console.press("enter")).press("tab")),
     ("group_timeline", |console| diffed(console.press("enter tab tab"))),
     ("group_change", |console| diffed(console.press("enter tab tab tab"))),
-    ("group_chart", |console| advanced(console).select("search").press("enter tab tab tab")),
-    ("group_marked", |console| diffed(console.press("enter tab space j space j"))),
-    ("boot_log", |console| console.press("enter tab enter").deliver_log(Ok(samples::boot_log()))),
+    ("group_chart", |console| advanced(console).select("search").press("enter tab tab")),
+    ("group_marked", |console| diffed(console.press("enter space j space j"))),
+    ("boot_log", |console| console.press("enter enter").deliver_log(Ok(samples::boot_log()))),
     ("boot_log_search", |console| {
-        console.press("enter tab enter").deliver_log(Ok(samples::boot_log())).press("/").type_in("UNIT-5")
+        console.press("enter enter").deliver_log(Ok(samples::boot_log())).press("/").type_in("UNIT-5")
     }),
     ("boot_log_off", |console| {
         let error = "the boot log of checkout-api_0 cannot be read: boot diagnostics are off. Turn them on in the model";
-        console.press("enter tab enter").deliver_log(Err(engine::Error::Failed(error.into())))
+        console.press("enter enter").deliver_log(Err(engine::Error::Failed(error.into())))
     }),
-    ("plan_of_members", |console| console.press("enter tab space j space R").deliver_plan().wait(500)),
+    ("plan_of_members", |console| console.press("enter space j space R").deliver_plan().wait(500)),
     ("wall", |console| advanced(console).press("w j")),
     ("plan", |console| console.press("F").deliver_plan().wait(500).type_in("check")),
     ("plan_requests", |console| console.select("ingest").press("X").deliver_plan().wait(500).press("ctrl-r")),
@@ -112,7 +112,8 @@ fn advanced(console: &mut Console) -> &mut Console {
 }
 
 fn diffed(console: &mut Console) -> &mut Console {
-    let Some(&Effect::Diff(ticket, _)) = console.effects.last() else { panic!("no diff was asked for") };
+    let is_diff = |effect: &&Effect| matches!(effect, Effect::Diff(..));
+    let Some(&Effect::Diff(ticket, _)) = console.effects.iter().rfind(is_diff) else { panic!("no diff") };
     let lines = |image: &str| {
         [&format!("image: {image}"), "size: D2s", "customData: <redacted>"].map(Text::new).into()
     };

@@ -5,7 +5,6 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Sparkline, Widget};
 
-use super::pane::PaneText;
 use crate::fleet::{Row, elapsed};
 use crate::present::Tone;
 use crate::tui::app::App;
@@ -14,12 +13,15 @@ use crate::tui::theme::ToneStyle;
 /// The sparkline's value for 100%.
 const FULL: f64 = 1000.0;
 
+/// A chart needs at least two points.
+pub fn has_content(app: &App, row: &Row) -> bool {
+    app.history.get(&row.key()).is_some_and(|series| series.samples.len() > 1)
+}
+
 pub fn draw(app: &App, row: &Row, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
     let series = app.history.get(&row.key());
     let Some((series, &(from, _))) = series.and_then(|series| Some((series, series.samples.front()?))) else {
-        let mut out = PaneText::within(area);
-        out.text(Tone::Faint, "A chart appears here during a rollout.");
-        return out.draw_top(block, area, buffer);
+        return;
     };
     let [body, times] =
         block.inner(area).layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]));

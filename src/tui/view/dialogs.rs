@@ -87,17 +87,26 @@ pub fn draw_picker(app: &App, picker: &Picker, bounds: Rect, buffer: &mut Buffer
     let mut out = PaneText::within(Rect { width, ..bounds });
     out.line(field(&picker.query, "type to filter", out.width, Focus::Focused));
     let items = picker.matches();
-    let window =
-        picker.scroll.window_around(picker.cursor, items.len(), usize::from(bounds.height.saturating_sub(6)));
-    let name_width = items.iter().map(|item| item.name.width()).max().unwrap_or(0).min(out.width * 2 / 3);
+    let window = picker.scroll.window_around(
+        picker.cursor.unwrap_or(0),
+        items.len(),
+        usize::from(bounds.height.saturating_sub(7)),
+    );
+    if picker.cursor.is_none() && !items.is_empty() {
+        out.text(Tone::Warning, "Nothing has that name. These mention it:");
+    }
+    let name_width =
+        items.iter().map(|item| item.name.width()).max().unwrap_or(0).min(
+            if items.iter().all(|item| item.detail.is_empty()) { out.width - 4 } else { out.width * 2 / 3 },
+        );
     for (position, item) in items.iter().enumerate().skip(window.start).take(window.len()) {
         let (pointer, tone) =
-            if position == picker.cursor { ("▸ ", Tone::Key) } else { ("  ", Tone::Plain) };
+            if Some(position) == picker.cursor { ("▸ ", Tone::Key) } else { ("  ", Tone::Plain) };
         let key = match item.choice {
             PickerChoice::KeyAction(action) => {
                 format!("{:<7}", Text::list(app.config.keymap.keys(action).take(1), 1))
             }
-            PickerChoice::Plan(_) => String::new(),
+            _ => String::new(),
         };
         let name = truncate(&item.name, name_width);
         let padding = " ".repeat(name_width + 2 - name.width());

@@ -1,49 +1,86 @@
 //! Explains a group's state, and suggests the key to press next.
 
 use super::pane::PaneText;
-use crate::fleet::{Expected, Freshness, Obstacle, Phase, Proof, Row, Shortfall, UpdateStatus, count, prove};
+use crate::fleet::{
+    Expected, Freshness, Member, Obstacle, Phase, Proof, Row, Shortfall, UpdateStatus, count, prove,
+};
 use crate::plan::Intent;
 use crate::present::row::{target_noun, unverified};
-use crate::present::{self, Tone};
+use crate::present::{self, Block, Blocks, Tone};
 use crate::text::counted;
 use crate::tui::actions::{KeyAction, KeySection};
 use crate::tui::app::App;
 
-/// How much of each finding to show.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FindingDetail {
-    /// The summary, the fix and the evidence, with no empty lines.
-    Compact,
-    Full,
-}
-
-pub fn write_for_row(out: &mut PaneText, app: &App, row: &Row, detail: FindingDetail) {
+/// Writes what is wrong and what to do about it. Every finding's fix comes before any detail, so that a small
+/// pane still shows which key to press.
+pub fn write_summaries(out: &mut PaneText, app: &App, row: &Row) {
     if let Some(error) = &row.error {
         out.text(Tone::Bad, error);
     }
     let findings = app.findings(row);
-    if !findings.is_empty() && app.is_deploying_well(row) {
+    if findings.is_empty() {
+        return write_state(out, app, row);
+    }
+    if app.is_deploying_well(row) {
         out.text(Tone::Plain, describe_rollout(app, row));
     }
-    // Every finding's fix comes before any detail, so that a small pane still shows which key to press.
+    let mut needs_keys = findings.iter().all(|finding| finding.fix.is_none());
     for finding in &findings {
-        out.blocks(app, present::finding::summary(finding));
-        if detail == FindingDetail::Full {
-            out.gap();
-        }
-    }
-    for finding in &findings {
-        match detail {
-            FindingDetail::Compact => out.blocks(app, present::finding::evidence(finding)),
-            FindingDetail::Full => {
-                out.blocks(app, present::finding::detail(finding));
-                out.gap();
+        for block in completed(app, row, present::finding::summary(finding)) {
+            out.blocks(app, [block]);
+            // The keys come before the advice, which can be long.
+            if std::mem::take(&mut needs_keys) {
+                write_keys(out, app, row);
             }
         }
     }
-    if findings.is_empty() {
-        write_state(out, app, row);
+}
+
+/// Offers the keys that a group with no fix of its own is most likely to need.
+fn write_keys(out: &mut PaneText, app: &App, row: &Row) {
+    let has_failing = row.group.members().iter().any(Member::is_failing);
+    let is_partway = row.last_known != Phase::Degraded && row.needs_attention();
+    let keys = [
+        (KeyAction::Open, "failing instances", has_failing && app.page().is_none()),
+        (KeyAction::Rollback, "roll back", is_partway && app.is_suggested(KeyAction::Rollback)),
+        (KeyAction::Cancel, "stop", is_partway && app.is_suggested(KeyAction::Cancel)),
+        (KeyAction::Roll, "finish", row.last_known == Phase::Halted && app.is_suggested(KeyAction::Roll)),
+        (KeyAction::CopyFix, "copy a command", app.is_possible(KeyAction::CopyFix)),
+    ];
+    if !app.has_marks() && app.marked_members().is_none() {
+        out.parts(
+            keys.into_iter().filter(|(.., applies)| *applies).map(|(key, text, _)| app.hint(key, text)),
+            "   ",
+        );
     }
+}
+
+pub fn write_evidence(out: &mut PaneText, app: &App, row: &Row) {
+    for finding in app.findings(row) {
+        out.blocks(app, present::finding::evidence(&finding));
+    }
+}
+
+/// Writes each finding's evidence, its meaning, and what to avoid.
+pub fn write_details(out: &mut PaneText, app: &App, row: &Row) {
+    for finding in app.findings(row) {
+        out.blocks(app, completed(app, row, present::finding::detail(&finding)));
+        out.gap();
+    }
+}
+
+/// Fills in the group in the commands of a finding's general advice.
+fn completed(app: &App, row: &Row, blocks: Blocks) -> Blocks {
+    let complete = |block| match block {
+        Block::ManualFix(text) => Block::ManualFix(app.complete_advice(row, &text)),
+        Block::Field { label, tone, values } if label != "evidence" => Block::Field {
+            label,
+            tone,
+            values: values.iter().map(|it| app.complete_advice(row, it)).collect(),
+        },
+        other => other,
+    };
+    blocks.into_iter().map(complete).collect()
 }
 
 /// Says why a rollout is at risk, if it is.
@@ -63,7 +100,7 @@ fn target_label(row: &Row) -> &str {
     row.group.target.as_ref().map_or("the new version", |target| &target.label)
 }
 
-fn describe_rollout(app: &App, row: &Row) -> String {
+pub fn describe_rollout(app: &App, row: &Row) -> String {
     let is_rollback = matches!(app.running_intent(row), Some(Intent::Rollback(_)));
     format!("Rolling {}to {}.", if is_rollback { "back " } else { "" }, target_label(row))
 }

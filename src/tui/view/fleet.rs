@@ -5,19 +5,18 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Padding};
 
-use super::findings::{self, FindingDetail};
 use super::pane::{PaneText, pane};
 use super::spans::{field, joined};
-use super::{group, members, progress, table};
+use super::{findings, members, progress, summary, table, timeline};
 use crate::fleet::Row;
 use crate::present::Tone;
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Dialog};
 use crate::tui::theme::ToneStyle;
 
-const MIN_TWO_PANE_WIDTH: u16 = 110;
-const MIN_THREE_PANE_WIDTH: u16 = 200;
-const MIN_EVENT_LINES: u16 = 3;
+const MIN_TWO_PANE_WIDTH: u16 = 130;
+/// The lines that the selected group keeps, however many groups there are.
+const DETAIL_HEIGHTS: std::ops::RangeInclusive<u16> = 9..=14;
 /// The lines that the table's borders and header take.
 const TABLE_FRAME_HEIGHT: usize = 3;
 
@@ -36,7 +35,8 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     };
     // The height depends on all rows, not the visible ones, so that the layout does not jump while filtering.
     let needed = u16::try_from(app.table.all().len() + TABLE_FRAME_HEIGHT).unwrap_or(u16::MAX);
-    let min_detail_height = (area.height * 2 / 5).min(area.height / 3 + 2);
+    let min_detail_height =
+        (area.height / 3).clamp(*DETAIL_HEIGHTS.start(), *DETAIL_HEIGHTS.end()).min(area.height / 2);
     let [top, bottom] = area.layout(&Layout::vertical([
         Constraint::Length(needed.min(area.height - min_detail_height)),
         Constraint::Fill(1),
@@ -75,6 +75,9 @@ fn table_block(app: &App) -> Block<'static> {
     }
     if table.problems_only {
         parts.push(vec![Tone::Warning.span("problems only")]);
+    }
+    if table.marked_only {
+        parts.push(vec![Tone::Warning.span("marked only")]);
     }
     if table.is_filtered() {
         parts.push(vec![format!("{} of {}", table.shown_count(), table.all().len()).into()]);
@@ -120,36 +123,45 @@ fn empty_message(app: &App, area: Rect) -> PaneText {
     out
 }
 
+/// Below the summary come the details, the settings and the latest events, as far as they fit.
 fn draw_selected(app: &App, row: &Row, area: Rect, buffer: &mut Buffer) {
-    let title = pane(progress::title(row));
-    if area.width < MIN_TWO_PANE_WIDTH {
-        let mut out = PaneText::within(area);
-        progress::write_compact(&mut out, app, row);
-        findings::write_for_row(&mut out, app, row, FindingDetail::Compact);
-        return out.draw_top(title, area, buffer);
-    }
-    let has_third = area.width >= MIN_THREE_PANE_WIDTH;
-    let [left, middle, right] = area.layout(&Layout::horizontal([
-        Constraint::Fill(1),
-        Constraint::Fill(has_third.into()),
-        Constraint::Fill(1),
-    ]));
+    let has_two_panes = area.width >= MIN_TWO_PANE_WIDTH;
+    let right_share = if has_two_panes { 2 } else { 0 };
+    let [left, right] =
+        area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(right_share)]));
+    let room = area.height.saturating_sub(2);
     let mut out = PaneText::within(left);
-    progress::write(&mut out, app, row);
-    if has_third {
-        members::draw_preview(row, pane(Tone::Strong.span("Instances")), middle, buffer);
+    summary::write(&mut out, app, row);
+    let mut details = PaneText::within(left);
+    findings::write_details(&mut details, app, row);
+    if out.height() + details.height() <= room {
+        out.gap();
+        out.append(details);
+    } else {
+        findings::write_evidence(&mut out, app, row);
     }
     let mut facts = PaneText::within(left);
-    progress::write_facts(&mut facts, app, row);
-    // The latest events matter more than settings, so settings are shown only if a few events also fit.
-    let room = left.height.saturating_sub(2);
-    let for_events = room.saturating_sub(facts.height() + 1).max(out.height() + MIN_EVENT_LINES + 1);
-    group::write_latest_events(&mut out, app, row, for_events.min(room));
+    progress::write_facts(&mut facts, row);
     if out.height() + facts.height() < room {
-        progress::write_facts(&mut out, app, row);
+        out.gap();
+        out.append(facts);
     }
-    out.draw_top(title, left, buffer);
-    let mut out = PaneText::within(right);
-    findings::write_for_row(&mut out, app, row, FindingDetail::Full);
-    out.draw_top(pane(Tone::Strong.span("Why")), right, buffer);
+    if !has_two_panes {
+        timeline::write_latest(&mut out, app, row, room);
+    }
+    out.draw_top(summary::frame(progress::title(row), row, left.width), left, buffer);
+    if has_two_panes {
+        draw_members_and_events(app, row, right, buffer);
+    }
+}
+
+fn draw_members_and_events(app: &App, row: &Row, area: Rect, buffer: &mut Buffer) {
+    let mut events = PaneText::within(area);
+    let members = u16::try_from(row.group.members().len() + TABLE_FRAME_HEIGHT).unwrap_or(u16::MAX);
+    let room = area.height.saturating_sub(members).max(area.height / 3);
+    timeline::write_latest(&mut events, app, row, room.saturating_sub(2));
+    let height = if events.height() > 0 { events.height() + 2 } else { 0 };
+    let [top, bottom] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]));
+    members::draw_preview(app, row, pane(Tone::Strong.span("Instances")), top, buffer);
+    events.draw_top(pane(Tone::Strong.span("Latest events")), bottom, buffer);
 }

@@ -31,7 +31,7 @@ pub fn line(app: &App, width: usize) -> Line<'static> {
 fn label(app: &App, action: KeyAction) -> String {
     match (action, app.marked_members()) {
         (KeyAction::Roll, Some(marked)) => format!("roll {marked}"),
-        (KeyAction::Filter, _) if matches!(app.page(), Some(Page::Log(_))) => "search".into(),
+        (KeyAction::Filter, _) if app.page().is_some() => "search".into(),
         _ => action.spec().hint.to_owned(),
     }
 }
@@ -54,10 +54,24 @@ fn on_page(app: &App) -> Vec<KeyAction> {
     use KeyAction::*;
     let view_actions: &[_] = match app.page() {
         None if app.table.is_filtered() || app.table.mark_count() > 0 => {
-            &[Back, Open, Mark, Filter, MarkAll, Wall, Menu, Quit]
+            &[Back, Open, Mark, Filter, MarkAll, MarkedOnly, Wall, Menu, Quit]
         }
-        None => &[Open, Filter, Wall, Explain, ProblemsOnly, Mark, Sort, Plans, Journal, Menu, Quit],
-        Some(Page::Group(_)) => &[NextPane, Back, Copy, Link, Refresh, Menu],
+        None => &[
+            Open,
+            Filter,
+            Wall,
+            Explain,
+            ProblemsOnly,
+            Mark,
+            Plans,
+            CopyFix,
+            Views,
+            Sort,
+            Journal,
+            Menu,
+            Quit,
+        ],
+        Some(Page::Group(_)) => &[NextPane, Back, CopyFix, Copy, Link, Refresh, Menu],
         Some(Page::Log(_)) => &[Back, Filter, NextMatch, PreviousMatch, Refresh, Top, Bottom],
         Some(Page::Wall(..)) => &[Open, Back, Menu],
         Some(Page::Explain(..)) => &[Back, Refresh, Copy, Menu],

@@ -37,7 +37,17 @@ fn symbols(row: &Row, room: usize) -> Vec<Span<'static>> {
     let drawn = |count: usize| {
         if total <= room { count } else { 1 + count * room.saturating_sub(counts.len()) / total }
     };
-    let order = [OnTarget, HealthUnknown, VersionUnknown, Failing, InProgress, Outdated, Unknown, Inactive];
+    let order = [
+        OnTarget,
+        HealthUnknown,
+        VersionUnknown,
+        Unhealthy,
+        HasError,
+        InProgress,
+        Outdated,
+        Unknown,
+        Inactive,
+    ];
     let present = order.into_iter().filter_map(|condition| Some((condition, *counts.get(&condition)?)));
     present
         .flat_map(|(condition, count)| std::iter::repeat_n(condition.symbol(row.freshness), drawn(count)))
@@ -67,13 +77,11 @@ fn spaced(symbols: &[Span<'static>]) -> Line<'static> {
     symbols.iter().flat_map(|symbol| [symbol.clone(), " ".into()]).collect()
 }
 
-pub fn write(out: &mut PaneText, row: &Row, max_lines: usize) {
-    write_symbols(out, row, max_lines);
-    out.parts(legend(row), "  ");
-}
-
-/// Writes the map and its legend, on one line if they fit.
-pub fn write_inline(out: &mut PaneText, row: &Row) {
-    let map = Some(spaced(&symbols(row, out.width / 5)).spans).filter(|map| !map.is_empty());
-    out.parts(map.into_iter().chain(legend(row)), "  ");
+/// Writes `lead`, the map and its legend, on one line if they fit.
+pub fn write_inline(out: &mut PaneText, lead: Vec<Span<'static>>, row: &Row) {
+    let map = Some(spaced(&symbols(row, out.width / 6)).spans).filter(|map| !map.is_empty());
+    let parts: Vec<_> = std::iter::once(lead).chain(map).collect();
+    let whole: Vec<_> = parts.iter().cloned().chain(legend(row)).collect();
+    let width: usize = whole.iter().map(|part| 2 + part.iter().map(Span::width).sum::<usize>()).sum();
+    out.parts(if width <= out.width + 2 { whole } else { parts }, "  ");
 }

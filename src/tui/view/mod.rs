@@ -1,6 +1,7 @@
 //! Draws the console. Views only read the state, and lay out only what is visible.
 
 mod blocks;
+mod change;
 mod chart;
 mod dialogs;
 mod explain;
@@ -12,6 +13,7 @@ mod header;
 mod help;
 mod journal;
 mod log;
+mod member_detail;
 mod member_map;
 mod members;
 mod pane;
@@ -21,8 +23,11 @@ mod progress;
 mod runs;
 mod sources;
 mod spans;
+mod summary;
 mod table;
+mod timeline;
 mod wall;
+mod why;
 
 use jiff::Timestamp;
 use ratatui::Frame;

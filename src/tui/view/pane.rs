@@ -88,11 +88,20 @@ impl PaneText {
         }
     }
 
-    /// Adds as many parts to each line as fit. A line never breaks inside a part.
+    /// Adds as many parts to each line as fit. Only a part that is wider than the pane is broken.
     pub fn parts(&mut self, parts: impl IntoIterator<Item = Vec<Span<'static>>>, gap: &str) {
         let mut line = Line::default();
         for part in parts {
             let width: usize = part.iter().map(Span::width).sum();
+            if width > self.width {
+                if line.width() > 0 {
+                    self.line(std::mem::take(&mut line));
+                }
+                let style = part.last().map(|span| span.style).unwrap_or_default();
+                let text: String = part.iter().map(|span| &*span.content).collect();
+                self.lines.extend(wrap(&text, self.width).into_iter().map(|line| Line::styled(line, style)));
+                continue;
+            }
             if line.width() > 0 && line.width() + gap.chars().count() + width > self.width {
                 self.line(std::mem::take(&mut line));
             }
@@ -104,6 +113,10 @@ impl PaneText {
         if line.width() > 0 {
             self.line(line);
         }
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.lines.extend(other.lines);
     }
 
     /// Joins two buffers side by side.

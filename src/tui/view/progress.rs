@@ -3,35 +3,49 @@
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::member_map;
 use super::pane::PaneText;
 use super::spans::joined;
 use crate::fleet::{Freshness, Phase, Row, ago, format_duration};
-use crate::present::row::{percentage, transition, unverified};
+use crate::present::row::{fraction, percentage, transition, unverified, updated_share};
 use crate::present::{Arrow, Tone};
-use crate::text::{or_unknown, truncate_middle};
+use crate::text::truncate_middle;
 use crate::tui::app::App;
 use crate::tui::theme::{ToneStyle, flag_label, row_badge};
 use crate::watch::Flag;
-
-/// The width of ` 100%`.
-const PERCENTAGE_WIDTH: usize = 5;
 
 /// The filled and empty characters of a bar in a pane.
 pub const PANE_BAR: [&str; 2] = ["█", "░"];
 /// The characters for the table, where blocks on neighbouring rows would run together.
 pub const TABLE_BAR: [&str; 2] = ["━", "┄"];
 
-/// A bar and its percentage, `width` columns in total. Only a finished rollout fills the bar.
+/// A bar of the updated instances, in which the unhealthy ones are crosses. Only a finished rollout fills it.
 pub fn bar(row: &Row, width: usize, [done, empty]: [&str; 2]) -> Vec<Span<'static>> {
-    let cells = width.saturating_sub(PERCENTAGE_WIDTH);
-    let filled =
-        row.group.progress().map_or(0, |progress| (progress * cells as f64 + 1e-9) as usize).min(cells);
+    let cells =
+        |share: f64| ((share * width as f64 + 1e-9) as usize).max(usize::from(share > 0.0)).min(width);
+    let members = row.group.members();
+    let unhealthy = members.iter().filter(|member| member.is_unhealthy_on_target()).count();
+    let filled = updated_share(row).map_or(0, cells);
+    let crossed = cells(unhealthy as f64 / members.len().max(1) as f64).min(filled);
+    let tone = if row.needs_attention() { Tone::Plain } else { Tone::from(row) };
     vec![
-        Tone::from(row).span(done.repeat(filled)),
-        Tone::Faint.span(empty.repeat(cells - filled)),
-        format!("{:>PERCENTAGE_WIDTH$}", or_unknown(percentage(row))).into(),
+        tone.span(done.repeat(filled - crossed)),
+        Tone::Bad.span("×".repeat(crossed)),
+        Tone::Faint.span(empty.repeat(width - filled)),
     ]
+}
+
+/// `3/12`. Where instances report no version, it is the running rollout's own percentage.
+pub fn updated(row: &Row) -> String {
+    match (row.group.counts.on_target, percentage(row)) {
+        (None, Some(percentage)) => percentage,
+        (count, _) => fraction(row, count),
+    }
+}
+
+/// Whether a bar would say anything. A full one on every idle row would make the active ones hard to spot.
+pub fn is_partway(row: &Row) -> bool {
+    row.phase().is_active()
+        || row.phase() != Phase::Settled && updated_share(row).is_some_and(|share| share < 1.0)
 }
 
 /// `old → new`. If that does not fit, the old version is dropped, because the new one matters more.
@@ -97,46 +111,29 @@ pub fn write_staleness(out: &mut PaneText, app: &App, row: &Row) {
     }
 }
 
-/// Writes a two-line summary, for a narrow terminal.
-pub fn write_compact(out: &mut PaneText, app: &App, row: &Row) {
-    write_staleness(out, app, row);
-    member_map::write_inline(out, row);
-    let age = row.observed_at.map(|at| format!("refreshed {}", ago(at, app.now.wall)));
-    out.parts(
-        present_parts(
-            [Some(transition(row, Arrow::Unicode))].into_iter().chain(batch_and_age(app, row)).chain([age]),
-        ),
-        " · ",
-    );
-}
-
+/// Writes the versions, how far the rollout has got, who started it, and the age of the data.
 pub fn write(out: &mut PaneText, app: &App, row: &Row) {
-    write_staleness(out, app, row);
-    if row.group.progress().is_some() || row.phase().is_active() {
-        out.line(bar(row, out.width, PANE_BAR));
-    }
-    member_map::write(out, row, 3);
-    out.parts(
-        present_parts(
-            [Some(transition(row, Arrow::Unicode))]
-                .into_iter()
-                .chain(batch_and_age(app, row))
-                .chain(forecast(app, row)),
-        ),
-        " · ",
-    );
+    let now = app.now.wall;
     let rollout = if row.pacing().is_some() { None } else { row.group.rollout.as_ref() };
-    let began =
-        rollout.and_then(|rollout| rollout.started_at).map(|at| format!("started {}", ago(at, app.now.wall)));
-    let by = rollout.and_then(|rollout| rollout.started_by.as_ref()).map(|who| format!("by {who}"));
+    let began = rollout.and_then(|rollout| rollout.started_at).map(|at| {
+        let by = rollout.and_then(|rollout| rollout.started_by.as_ref()).map(|who| format!(" by {who}"));
+        format!("started {}{}", ago(at, now), by.unwrap_or_default())
+    });
     let is_current = row.freshness == Freshness::Fresh && row.observed_at.is_some();
-    let paced = row.pacing().map(|own| format!("paced by {}, plan {}", own.operator, own.plan));
-    let unverified = if is_current { unverified(&row.unverified()) } else { None };
-    out.parts(present_parts([began, by, paced, unverified]), " · ");
+    let versions =
+        [Some(transition(row, Arrow::Unicode)), is_partway(row).then(|| format!("{} updated", updated(row)))];
+    let notes = [
+        began,
+        row.pacing().map(|own| format!("paced by {}, plan {}", own.operator, own.plan)),
+        if is_current { unverified(&row.unverified()) } else { None },
+        row.observed_at.map(|at| format!("refreshed {}", ago(at, now))),
+    ];
+    let parts = versions.into_iter().chain(batch_and_age(app, row)).chain(forecast(app, row)).chain(notes);
+    out.parts(present_parts(parts), " · ");
 }
 
 /// Writes the group's location and settings.
-pub fn write_facts(out: &mut PaneText, app: &App, row: &Row) {
+pub fn write_facts(out: &mut PaneText, row: &Row) {
     let group = &row.group;
     let fact = |label: &str, value: &dyn std::fmt::Display| {
         vec![Tone::Faint.span(format!("{label} ")), value.to_string().into()]
@@ -150,7 +147,6 @@ pub fn write_facts(out: &mut PaneText, app: &App, row: &Row) {
     facts.extend(group.parent.as_ref().map(|cluster| fact("cluster", &cluster.name)));
     facts.extend(group.owner.as_ref().map(|owner| fact("owner", owner)));
     facts.extend(group.facts.iter().map(|(label, value)| fact(label, value)));
-    facts.extend(row.observed_at.map(|at| fact("refreshed", &ago(at, app.now.wall))));
     out.gap();
     out.parts(facts, "   ");
 }

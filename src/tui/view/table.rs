@@ -1,25 +1,25 @@
-//! Draws the fleet table. A wider terminal gets more columns.
+//! Draws the fleet table. The reason is shown at every width, and a wider terminal gets more columns.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use ratatui::widgets::{self, Block, Table, Widget};
 use unicode_width::UnicodeWidthStr;
 
-use super::findings::risk;
 use super::pane::with_scroll_counts;
-use super::progress::{TABLE_BAR, bar, fitted_transition};
-use crate::fleet::{Freshness, Phase, Row, ago, elapsed, format_duration};
+use super::progress::{self, TABLE_BAR};
+use super::why;
+use crate::fleet::{Freshness, Phase, ago, elapsed, format_duration};
 use crate::present::Tone;
-use crate::present::row::{fraction, unverified};
+use crate::present::row::fraction;
 use crate::text::{truncate, truncate_middle};
 use crate::tui::app::App;
+use crate::tui::row_index::IndexedRow;
 use crate::tui::sort::{Nesting, SortKey};
-use crate::tui::theme::{ToneStyle, flag_label, row_badge};
-use crate::watch::Flag;
+use crate::tui::theme::{ToneStyle, row_badge};
 
-const MIN_NAME_WIDTH: usize = 14;
+const MIN_NAME_WIDTH: usize = 12;
 const MAX_NAME_WIDTH: usize = 48;
 
 /// The columns, in display order.
@@ -30,9 +30,9 @@ enum Column {
     Name,
     Source,
     Location,
-    Progress,
-    OnTarget,
     Healthy,
+    OnTarget,
+    Progress,
     LastProgress,
     Age,
     Target,
@@ -47,13 +47,13 @@ impl Column {
             Self::Name => ("GROUP", Some(SortKey::Name)),
             Self::Source => ("SOURCE", Some(SortKey::Source)),
             Self::Location => ("LOCATION", None),
-            Self::Progress => ("PROGRESS", Some(SortKey::Progress)),
-            Self::OnTarget => ("UPDATED", None),
+            Self::Progress => ("", None),
+            Self::OnTarget => ("UPDATED", Some(SortKey::Progress)),
             Self::Healthy => ("HEALTHY", Some(SortKey::Healthy)),
             Self::LastProgress => ("LAST CHANGE", Some(SortKey::LastProgress)),
             Self::Age => ("AGE", None),
-            Self::Target => (" VERSION", None),
-            Self::Why => ("WHY", None),
+            Self::Target => ("VERSION", None),
+            Self::Why => (" WHY", None),
         }
     }
 
@@ -62,44 +62,43 @@ impl Column {
     }
 }
 
-/// Chooses the columns and their widths. Columns are added in order of priority while they fit, and the last
-/// text column gets the remaining width.
+/// Chooses the columns and their widths. Each is added, in order of priority, only if that leaves the reason the
+/// width beside it. The reason gets whatever remains.
 fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
     let source =
         app.fleet.sources.iter().map(|source| source.name.as_str().width()).max().unwrap_or_default();
-    let name =
-        (app.table.all().max_name_width + 1).min(MAX_NAME_WIDTH).min(width * 2 / 9).max(MIN_NAME_WIDTH);
-    let is_wide = width >= 120;
-    let by_priority = [
-        (Column::Marks, 2),
-        (Column::Phase, if is_wide { 11 } else { 10 }),
-        (Column::Name, name),
-        (Column::Progress, if is_wide { 21 } else { 16 }),
-        (Column::Healthy, 8),
-        (Column::Source, (source + 1).clamp(7, if is_wide { 20 } else { 9 })),
-        (Column::OnTarget, 9),
-        (Column::LastProgress, 12),
-        (Column::Age, 5),
-        (Column::Target, if width >= 200 { 40 } else { 26 }),
-        (Column::Why, 24),
-        (Column::Location, 16),
+    let name = app.table.all().max_name_width.min(MAX_NAME_WIDTH).min(width / 4).max(MIN_NAME_WIDTH);
+    let mut by_priority = [
+        (Column::Marks, 2, 0),
+        (Column::Phase, 10, 0),
+        (Column::Name, name, 0),
+        (Column::Healthy, 7, 16),
+        (Column::OnTarget, 7, 24),
+        (Column::Source, source.clamp(7, 16), 46),
+        (Column::Progress, 10, 50),
+        (Column::Target, if width >= 220 { 40 } else { 22 }, 56),
+        (Column::Location, 14, 72),
+        (Column::LastProgress, 12, 80),
+        (Column::Age, 5, 80),
     ];
-    let mut spare = width + 1;
+    // The order would make no sense without the column that gives it.
+    for (column, needed, reserved) in &mut by_priority {
+        if column.title().1 == Some(app.table.all().sort().key) {
+            (*needed, *reserved) = ((*needed).max(column.title().0.len() + 1), 0);
+        }
+    }
+    by_priority.sort_by_key(|(.., reserved)| *reserved);
+    let mut spare = width;
     let mut columns = Vec::new();
-    for (column, needed) in by_priority {
-        // The location is added only if the reason column still has plenty of room.
-        let reserved = if column == Column::Location { 50 } else { 0 };
-        if spare <= needed + reserved {
+    for (column, needed, reserved) in by_priority {
+        if spare <= needed + reserved + 1 {
             break;
         }
         spare -= needed + 1;
         columns.push((column, needed));
     }
     columns.sort();
-    let is_text = |column| matches!(column, Column::Name | Column::Target | Column::Why);
-    if let Some((_, width)) = columns.iter_mut().rev().find(|(column, _)| is_text(*column)) {
-        *width += spare;
-    }
+    columns.push((Column::Why, spare));
     columns
 }
 
@@ -121,11 +120,11 @@ pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
         };
         aligned(column, title.into())
     });
-    let rows = window.clone().zip(table.shown(window.clone())).map(|(position, (row, nesting))| {
+    let rows = window.clone().zip(table.shown(window.clone())).map(|(position, (indexed, nesting))| {
         let cells = columns
             .iter()
-            .map(|&(column, width)| aligned(column, cell(app, row, nesting, position, column, width)));
-        let is_stale = row.freshness == Freshness::Stale;
+            .map(|&(column, width)| aligned(column, cell(app, indexed, nesting, position, column, width)));
+        let is_stale = indexed.row.freshness == Freshness::Stale;
         widgets::Row::new(cells).style(if is_stale {
             Tone::Faint.style().italic()
         } else {
@@ -141,7 +140,7 @@ pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
 
     // The highlight ends before the bar, which would look inverted in reverse video.
     let named =
-        columns.iter().take_while(|(column, _)| *column < Column::Progress).map(|(_, width)| width + 1);
+        columns.iter().take_while(|(column, _)| *column < Column::Healthy).map(|(_, width)| width + 1);
     let width = u16::try_from(named.sum::<usize>().saturating_sub(1)).unwrap_or_default();
     if let Some((row, line)) =
         table.selected().zip(rows_area.rows().nth(table.cursor().saturating_sub(window.start)))
@@ -153,13 +152,13 @@ pub fn draw(app: &App, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
 
 fn cell(
     app: &App,
-    row: &Row,
+    indexed: &IndexedRow,
     nesting: Nesting,
     position: usize,
     column: Column,
     width: usize,
 ) -> Line<'static> {
-    let (group, now) = (&row.group, app.now.wall);
+    let (row, group, now) = (&*indexed.row, &indexed.row.group, app.now.wall);
     let tone = if row.phase() == Phase::Settled { Tone::Faint } else { Tone::Plain };
     let span = match column {
         Column::Marks => {
@@ -168,11 +167,12 @@ fn cell(
             Tone::Key.span(format!("{cursor}{mark}"))
         }
         Column::Phase => row_badge(row),
-        Column::Name => return name(app, row, nesting, width),
+        Column::Name => return name(app, indexed, nesting, width),
         Column::Source => Tone::Faint.span(truncate_middle(row.source.as_str(), width)),
         Column::Location => Tone::Faint.span(truncate(&group.location, width)),
-        Column::Progress => return progress(app, row, width),
-        Column::OnTarget => tone.span(fraction(row, group.counts.on_target)),
+        Column::Progress if progress::is_partway(row) => return progress::bar(row, width, TABLE_BAR).into(),
+        Column::Progress => "".into(),
+        Column::OnTarget => tone.span(progress::updated(row)),
         Column::Healthy if group.counts.unhealthy > Some(0) => {
             Tone::Bad.bold(fraction(row, group.counts.healthy))
         }
@@ -182,18 +182,21 @@ fn cell(
             let age = row.observed_at.map_or("never".into(), |at| format_duration(elapsed(at, now)));
             if row.error.is_some() { Tone::Bad.span(age + "!") } else { Tone::Faint.span(age) }
         }
-        Column::Target => tone.span(format!(" {}", fitted_transition(row, width.saturating_sub(1)))),
-        Column::Why => match (&row.error, row.findings().first()) {
-            (Some(error), _) => Tone::Bad.span(truncate(error, width)),
-            (None, Some(finding)) => tone.span(truncate(&finding.summary, width)),
-            (None, None) => tone.span(truncate(&risk(row).unwrap_or_default(), width)),
-        },
+        Column::Target => tone.span(progress::fitted_transition(row, width)),
+        Column::Why => {
+            return [vec![" ".into()], why::line(app, row, width.saturating_sub(1)).spans].concat().into();
+        }
     };
     span.into()
 }
 
-fn name(app: &App, row: &Row, nesting: Nesting, width: usize) -> Line<'static> {
-    let name = &row.group.name;
+fn name(app: &App, indexed: &IndexedRow, nesting: Nesting, width: usize) -> Line<'static> {
+    let (row, name) = (&indexed.row, &indexed.row.group.name);
+    // The qualifier is all that tells two such rows apart, so it gets at least half of the column.
+    let room = width.saturating_sub(name.width() + 1).max(width / 2);
+    let suffix =
+        indexed.qualifier.as_ref().map(|it| format!(" {}", truncate_middle(it, room))).unwrap_or_default();
+    let width = width.saturating_sub(suffix.width());
     let prefix = match (nesting, &row.group.parent) {
         (Nesting::Child, _) => "├ ".into(),
         (Nesting::LastChild, _) => "└ ".into(),
@@ -210,47 +213,5 @@ fn name(app: &App, row: &Row, nesting: Nesting, width: usize) -> Line<'static> {
         Tone::Plain
     };
     let name = tone.span(truncate_middle(name, width.saturating_sub(prefix.width())));
-    Line::from(vec![Tone::Faint.span(prefix), name])
-}
-
-fn progress(app: &App, row: &Row, width: usize) -> Line<'static> {
-    let is_partway = row.phase().is_active() || row.group.progress().is_some_and(|share| share < 1.0);
-    match (Flag::of(row), &row.group.label) {
-        (Some(Flag::Unverified), label) => {
-            // Use the most specific wording that fits.
-            let mut wordings = Vec::new();
-            if let (Freshness::Old, Some(at)) = (row.freshness, row.observed_at) {
-                wordings.push(format!("unverified {}", format_duration(elapsed(at, app.now.wall))));
-            }
-            if let Some(label) = label {
-                wordings.extend([format!("{label}, unverified"), label.to_string()]);
-            }
-            wordings.extend(unverified(&row.unverified()));
-            let text = wordings.into_iter().find(|text| text.width() <= width);
-            return Tone::Plain.span(text.unwrap_or_else(|| Flag::Unverified.to_string())).into();
-        }
-        (Some(flag), _) if is_partway => {
-            let mut line = Line::from(vec![flag_label(flag), " ".into()]);
-            line.extend(bar(row, width.saturating_sub(line.width()), TABLE_BAR));
-            return line;
-        }
-        (Some(flag), _) => return flag_label(flag).into(),
-        (None, _) => {}
-    }
-    let text = match (row.freshness, row.observed_at, &row.group.label) {
-        (_, None, _) if row.error.is_some() => "refresh failed".into(),
-        (_, None, _) => "not loaded yet".into(),
-        (Freshness::Stale, Some(at), _) => {
-            format!("was {} {}", row.last_known, format_duration(elapsed(at, app.now.wall)))
-        }
-        (_, _, Some(label)) if !row.phase().is_active() => label.to_string(),
-        // A full bar on every idle row would make the active ones hard to spot.
-        _ if matches!(row.phase(), Phase::Settled | Phase::Degraded)
-            && row.group.progress().is_none_or(|share| share >= 1.0) =>
-        {
-            String::new()
-        }
-        _ => return bar(row, width, TABLE_BAR).into(),
-    };
-    Span::raw(truncate(&text, width)).into()
+    Line::from(vec![Tone::Faint.span(prefix), name, Tone::Faint.span(suffix)])
 }

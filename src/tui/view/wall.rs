@@ -75,7 +75,9 @@ fn draw_pane(app: &App, series: &ProgressSeries, focus: Focus, area: Rect, buffe
             out.line(tone.span(truncate(&text, out.width)));
         }
     };
-    out.line(progress::bar(row, out.width, progress::PANE_BAR));
+    let updated = format!(" {} updated", progress::updated(row));
+    let bar = progress::bar(row, out.width.saturating_sub(updated.len()), progress::PANE_BAR);
+    out.line([bar, vec![updated.into()]].concat());
     member_map::write_symbols(&mut out, row, if room >= 8 { 2 } else { 1 });
     if room >= 7 {
         out.parts(member_map::legend(row), "  ");

@@ -1,7 +1,6 @@
 //! Reads a failing VM's boot log, and replaces that VM alone.
 
 use super::*;
-use crate::support::finding_ids;
 
 #[test]
 fn a_failing_vm_is_read_and_replaced_alone() {
@@ -13,10 +12,6 @@ fn a_failing_vm_is_read_and_replaced_alone() {
 
     let terminal = open_on_web(&world, "", "degraded");
     terminal.send(key::ENTER).wait_for("Timeline");
-    // The page opens on its findings if it has any.
-    if !finding_ids(&shown).is_empty() {
-        terminal.send("\t");
-    }
     terminal.wait_for_row(&["▸", &failing]).send(key::ENTER);
     terminal.wait_for(&format!("Boot log of {failing}")).wait_for_row(&["▸", " ✖ "]);
     terminal.send(key::ESC).wait_for("Timeline").send(" ").wait_for("1 marked");

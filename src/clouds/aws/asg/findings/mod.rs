@@ -124,9 +124,15 @@ fn protected_instances(state: &AsgState, group: &Group) -> Option<Finding> {
         _ => return None,
     };
     let evidence = [format!("protected from scale-in: {}", names(&protected)), refresh.describe()];
+    let command = protected.first().and_then(|first| {
+        let options =
+            format!("--instance-ids {} --no-protected-from-scale-in", shlex::try_quote(&first.id).ok()?);
+        Some(format!("to unprotect the first: {} {options}", state.cli_command("set-instance-protection")?))
+    });
     Some(
         Finding::new(&finding_kinds::PROTECTED_INSTANCES, summary)
             .with_evidence(evidence)
+            .with_evidence(command)
             .visible(visibility),
     )
 }
@@ -161,6 +167,7 @@ fn hooks(state: &AsgState) -> Option<Finding> {
             .with_family(if is_terminating { Family::Drain } else { Family::Bootstrap })
             .with_evidence(evidence)
             .with_evidence(state.describe_hooks())
+            .with_evidence(state.release_command().map(|command| format!("to release the first: {command}")))
             .visible(Visibility::WhenStalled),
     )
 }

@@ -41,6 +41,18 @@ impl AsgState {
         }
     }
 
+    /// Returns the command that releases the first waiting instance, if its hook is known.
+    pub fn release_command(&self) -> Option<String> {
+        let instance = self.instances_in_hooks().find(|it| it.lifecycle_state.ends_with(":Wait"))?;
+        let hook = self.hooks.iter().find(|hook| hook.holds(instance))?;
+        Some(format!(
+            "{} --lifecycle-hook-name {} --instance-id {} --lifecycle-action-result CONTINUE",
+            self.cli_command("complete-lifecycle-action")?,
+            shlex::try_quote(&hook.lifecycle_hook_name).ok()?,
+            shlex::try_quote(&instance.instance_id).ok()?
+        ))
+    }
+
     /// Formats the wait, as in `2 instances in the lifecycle hook install, timeout 60m`.
     pub fn describe_hooks(&self) -> Option<String> {
         let names = Text::list(self.active_hooks().map(|hook| &hook.lifecycle_hook_name), 3);

@@ -36,12 +36,13 @@ impl AsgState {
         if processes.is_empty() {
             return None;
         }
-        Some(format!(
-            "aws autoscaling resume-processes --region {} --auto-scaling-group-name {} --scaling-processes {}",
-            self.id.arn.region,
-            shlex::try_quote(&self.id.name).ok()?,
-            processes.join(" ")
-        ))
+        Some(format!("{} --scaling-processes {}", self.cli_command("resume-processes")?, processes.join(" ")))
+    }
+
+    /// Returns the start of an `aws autoscaling` command for this group.
+    pub fn cli_command(&self, operation: &str) -> Option<String> {
+        let (region, name) = (&self.id.arn.region, shlex::try_quote(&self.id.name).ok()?);
+        Some(format!("aws autoscaling {operation} --region {region} --auto-scaling-group-name {name}"))
     }
 
     /// Explains why a refresh cannot be started or rolled back now, with the command that fixes it.
