@@ -101,7 +101,12 @@ fn show_links_to_the_web_console() {
 fn the_console_compares_two_versions_and_redacts_user_data() {
     let world = web(r#"version = "2", running = 1"#);
     let console = world.terminal("watch web");
-    console.wait_for_row(&["pending", "web"]).send(key::ENTER).wait_for("imageId: ami-");
+    console
+        .wait_for_row(&["pending", "web"])
+        .send(key::ENTER)
+        .wait_for("Timeline")
+        .send("\t\t\t")
+        .wait_for("imageId: ami-");
     assert!(!console.raw().contains("IyEv"));
 }
 
