@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::clock::Clock;
+use super::clock::{Clock, Moment};
 use super::exchange::{Reply, Request};
+use super::node_host::NodeHost;
 
 /// A simulated cloud. Time advances lazily: every method that takes the clock first applies, in order, the
 /// events that became due since the last call. The result therefore does not depend on how often a client
@@ -14,7 +15,7 @@ pub trait Cloud: Send {
     /// config.
     fn name(&self) -> &'static str;
 
-    /// Whether the request is addressed to this cloud. All clouds share one port.
+    /// Whether the request is addressed to this cloud. All but Kubernetes share one port.
     fn serves(&self, request: &Request) -> bool;
 
     /// Whether the request asks for a change, whatever its method.
@@ -40,6 +41,19 @@ pub trait Cloud: Send {
     fn credentials(&self, program: &str) -> (&'static str, toml::Value) {
         ("token_command", vec![program, "sim", "--print-token"].into())
     }
+
+    /// The keys with which those sources reach the simulator at `origin`.
+    fn connection_keys(&self, origin: &str, program: &str) -> Vec<(&'static str, toml::Value)> {
+        vec![("endpoint", origin.into()), self.credentials(program)]
+    }
+
+    /// Returns the cloud's side of its Kubernetes clusters, if it has node pools.
+    fn node_host(&mut self) -> Option<&mut dyn NodeHost> {
+        None
+    }
+
+    /// Catches up with the other clouds. Only Kubernetes depends on them.
+    fn follow(&mut self, _others: &mut [Box<dyn Cloud>], _now: Moment) {}
 }
 
 /// An error that a fault rule makes a cloud return.
@@ -56,7 +70,7 @@ pub enum InjectedError {
 #[derive(Debug)]
 pub struct Source {
     pub name: String,
-    /// `subscriptions`, `projects`, `accounts` or `regions`.
+    /// `subscriptions`, `projects`, `accounts`, `regions` or `contexts`.
     pub accounts_key: &'static str,
     pub accounts: Vec<String>,
 }

@@ -68,6 +68,7 @@ async fn counters(State(dispatcher): Shared) -> Json<BTreeMap<&'static str, Coun
 }
 
 async fn state(State(dispatcher): Shared) -> Json<BTreeMap<&'static str, Value>> {
+    dispatcher.state().follow(&dispatcher.clock);
     Json(
         dispatcher
             .state()
@@ -96,8 +97,10 @@ async fn mutate(
     Json(change): Json<Value>,
 ) -> JsonResult<Value> {
     let mut state = dispatcher.state();
+    state.follow(&dispatcher.clock);
     let cloud = state.cloud(&name).ok_or_else(|| not_found(format!("cloud `{name}` in this scenario")))?;
     cloud.mutate(change, &dispatcher.clock).map_err(|problem| (StatusCode::BAD_REQUEST, problem))?;
+    state.follow(&dispatcher.clock);
     Ok(Json(json!({})))
 }
 

@@ -32,6 +32,13 @@ impl State {
     pub fn cloud(&mut self, name: &str) -> Option<&mut Box<dyn Cloud>> {
         self.clouds.iter_mut().find(|cloud| cloud.name() == name)
     }
+
+    /// Brings the clusters up to date with the clouds' node pools. Kubernetes is always the last cloud.
+    pub fn follow(&mut self, clock: &Clock) {
+        if let Some((last, others)) = self.clouds.split_last_mut() {
+            last.follow(others, clock.now());
+        }
+    }
 }
 
 /// A request that has been logged.
@@ -87,6 +94,7 @@ impl Dispatcher {
 
     fn with_cloud(&self, incoming: &Incoming, reply: impl FnOnce(&mut dyn Cloud) -> Reply) -> Reply {
         let mut state = self.state();
+        state.follow(&self.clock);
         match incoming.cloud.and_then(|name| state.cloud(name)) {
             Some(cloud) => reply(cloud.as_mut()),
             None => Reply::text(404, "text/plain", "no cloud in this scenario serves that path\n"),

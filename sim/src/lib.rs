@@ -1,4 +1,4 @@
-//! Simulates Azure, GCP, Spot Ocean and AWS over real HTTP. The simulator shares no type with the clients, so
+//! Simulates Azure, GCP, Spot Ocean, AWS and Kubernetes over real HTTP. The simulator shares no type with the clients, so
 //! that a mistake on one side is not hidden by the same mistake on the other.
 
 mod aws;
@@ -10,8 +10,10 @@ mod dispatch;
 mod exchange;
 mod faults;
 mod gcp;
+mod kubernetes;
 mod limits;
 mod log;
+mod node_host;
 mod scenario;
 mod server;
 mod spot;

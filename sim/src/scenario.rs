@@ -8,7 +8,8 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::cloud::Cloud;
-use super::{Error, aws, azure, gcp, spot};
+use super::node_host::ApiServer;
+use super::{Error, aws, azure, gcp, kubernetes, spot};
 
 /// The contents of a scenario file.
 #[derive(Deserialize)]
@@ -34,6 +35,7 @@ pub struct Scenario {
     gcp: Option<gcp::Fleet>,
     spot: Option<spot::Fleet>,
     aws: Option<aws::Fleet>,
+    kubernetes: Option<kubernetes::Fleet>,
 }
 
 impl Scenario {
@@ -58,7 +60,12 @@ impl Scenario {
         Ok(Self { name: name.to_owned(), ..scenario })
     }
 
-    pub(super) fn into_clouds(self) -> Result<Vec<Box<dyn Cloud>>, Error> {
+    /// The context of each Kubernetes cluster.
+    pub(super) fn contexts(&self) -> impl Iterator<Item = &str> {
+        self.kubernetes.iter().flat_map(kubernetes::Fleet::contexts)
+    }
+
+    pub(super) fn into_clouds(self, servers: &[ApiServer]) -> Result<Vec<Box<dyn Cloud>>, Error> {
         let sections = [
             ("azure", self.azure.map(azure::build)),
             ("gcp", self.gcp.map(gcp::build)),
@@ -69,6 +76,10 @@ impl Scenario {
         for (section, built) in sections {
             let built = built.transpose();
             clouds.extend(built.map_err(|problem| invalid(&self.name, format!("[{section}]: {problem}")))?);
+        }
+        if let Some(fleet) = self.kubernetes {
+            let built = kubernetes::build(fleet, servers, &mut clouds);
+            clouds.push(built.map_err(|problem| invalid(&self.name, format!("[kubernetes]: {problem}")))?);
         }
         Ok(clouds)
     }

@@ -1,4 +1,4 @@
-//! Serves every cloud of a scenario on one loopback port.
+//! Serves every cloud of a scenario on loopback.
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
+use axum::{Extension, Router};
 use bytes::Bytes;
 use http::request::Parts;
 use hyper::server::conn::http1;
@@ -22,59 +22,97 @@ use toml::Value;
 use super::clock::Clock;
 use super::dispatch::Dispatcher;
 use super::exchange::Request;
+use super::node_host::ApiServer;
 use super::wire_faults::{self, NoReply};
-use super::{Error, Scenario, Speed, control};
+use super::{Error, Scenario, Speed, control, kubernetes};
 
 /// The first line of a config that the simulator wrote. Only such a file may be overwritten.
 const CONFIG_HEADER: &str = "# Written by `rolltop sim`, for the simulator that was running then.\n";
 
 /// A running simulator. Dropping it stops the server.
 pub struct Simulator {
-    address: String,
-    config: String,
+    dispatcher: Arc<Dispatcher>,
+    speed: Speed,
+    api_servers: Vec<ApiServer>,
     server: JoinSet<()>,
 }
 
+/// The `http://127.0.0.1:PORT` at which a request arrived.
+#[derive(Clone)]
+struct Origin(String);
+
 impl Simulator {
-    /// Starts serving the scenario. Port 0 chooses a free port.
+    /// Starts serving the scenario. Port 0 chooses a free port. Each Kubernetes cluster gets a free port of its own,
+    /// because a client tells clusters apart by their address.
     pub async fn start(scenario: Scenario, port: u16) -> Result<Self, Error> {
         let speed = scenario.speed;
-        let clouds = scenario.into_clouds()?;
-        let cannot_listen = |cause| Error::Listen { port, cause };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
-        let address = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
-        let dispatcher =
-            Arc::new(Dispatcher::new(clouds, Clock::start(speed.times().into()), address.clone()));
-        let config = config_for(&dispatcher, speed)?;
-        let router = Router::new().nest("/_sim", control::routes()).fallback(answer).with_state(dispatcher);
+        let (listener, authority) = listen(port).await?;
+        let origin = format!("http://{authority}");
+        let (mut listeners, mut api_servers) = (vec![(listener, authority)], Vec::new());
+        for context in scenario.contexts().map(str::to_owned).collect::<Vec<_>>() {
+            let (listener, authority) = listen(0).await?;
+            api_servers.push(ApiServer { authority: authority.clone(), context });
+            listeners.push((listener, authority));
+        }
+        let clouds = scenario.into_clouds(&api_servers)?;
+        let dispatcher = Arc::new(Dispatcher::new(clouds, Clock::start(speed.times().into()), origin));
+        let router = Router::new().nest("/_sim", control::routes()).fallback(answer);
         let mut server = JoinSet::new();
-        server.spawn(accept(listener, router));
-        Ok(Self { address, config, server })
+        for (listener, authority) in listeners {
+            let router = router.clone().layer(Extension(Origin(format!("http://{authority}"))));
+            server.spawn(accept(listener, router.with_state(Arc::clone(&dispatcher))));
+        }
+        Ok(Self { dispatcher, speed, api_servers, server })
     }
 
     /// `http://127.0.0.1:PORT`.
     pub fn address(&self) -> &str {
-        &self.address
+        &self.dispatcher.origin
     }
 
-    /// The text of a config whose sources are this simulator's clouds.
-    pub fn config(&self) -> &str {
-        &self.config
-    }
-
-    /// Writes [`Self::config`] to a file, but never over a config of the user's own.
-    pub fn write_config(&self, path: &Path) -> Result<(), Error> {
-        let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-        let is_ours =
-            || std::fs::read(path).is_ok_and(|old| old.starts_with(CONFIG_HEADER.trim_end().as_bytes()));
-        if has_content && !is_ours() {
-            return Err(Error::ForeignConfig(path.to_owned()));
-        }
+    /// Writes a config whose sources are this simulator's clouds, and returns its text. If the scenario has clusters,
+    /// their kubeconfig is written next to it. Neither is ever written over a file of the user's own.
+    pub fn write_config(&self, path: &Path) -> Result<String, Error> {
         let cannot_write = |cause| Error::WriteConfig { path: path.to_owned(), cause };
+        let kubeconfig = std::path::absolute(path).map_err(cannot_write)?.with_extension("kubeconfig");
+        let kubeconfig = Some(kubeconfig.as_path()).filter(|_| !self.api_servers.is_empty());
+        let config = self.config(kubeconfig)?;
+        let mut files = vec![(path, config.clone())];
+        files.extend(
+            kubeconfig
+                .map(|path| (path, format!("{CONFIG_HEADER}{}", kubernetes::kubeconfig(&self.api_servers)))),
+        );
+        if let Some((path, _)) = files.iter().find(|(path, _)| is_foreign(path)) {
+            return Err(Error::ForeignConfig(path.to_path_buf()));
+        }
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(cannot_write)?;
         }
-        std::fs::write(path, self.config()).map_err(cannot_write)
+        for (path, text) in files {
+            std::fs::write(path, text)
+                .map_err(|cause| Error::WriteConfig { path: path.to_owned(), cause })?;
+        }
+        Ok(config)
+    }
+
+    fn config(&self, kubeconfig: Option<&Path>) -> Result<String, Error> {
+        let program = std::env::current_exe().map_err(Error::OwnPath)?;
+        let mut config = CONFIG_HEADER.to_owned();
+        for cloud in &self.dispatcher.state().clouds {
+            for source in cloud.sources() {
+                let mut keys: Vec<(&str, Value)> = vec![
+                    ("name", source.name.into()),
+                    ("cloud", cloud.name().into()),
+                    (source.accounts_key, source.accounts.into()),
+                    ("time_scale", self.speed.times().into()),
+                ];
+                keys.extend(cloud.connection_keys(self.address(), &program.to_string_lossy()));
+                keys.extend(kubeconfig.map(|path| ("kubeconfig", path.to_string_lossy().as_ref().into())));
+                config.push_str("\n[[source]]\n");
+                config.extend(keys.iter().map(|(key, value)| format!("{key} = {value}\n")));
+            }
+        }
+        Ok(config)
     }
 
     /// Serves until the process ends.
@@ -83,24 +121,17 @@ impl Simulator {
     }
 }
 
-fn config_for(dispatcher: &Dispatcher, speed: Speed) -> Result<String, Error> {
-    let program = std::env::current_exe().map_err(Error::OwnPath)?;
-    let mut config = CONFIG_HEADER.to_owned();
-    for cloud in &dispatcher.state().clouds {
-        for source in cloud.sources() {
-            let keys: [(&str, Value); 6] = [
-                ("name", source.name.into()),
-                ("cloud", cloud.name().into()),
-                (source.accounts_key, source.accounts.into()),
-                ("endpoint", dispatcher.origin.as_str().into()),
-                ("time_scale", speed.times().into()),
-                cloud.credentials(&program.to_string_lossy()),
-            ];
-            config.push_str("\n[[source]]\n");
-            config.extend(keys.map(|(key, value)| format!("{key} = {value}\n")));
-        }
-    }
-    Ok(config)
+/// Returns a listener on loopback, and its `127.0.0.1:PORT`.
+async fn listen(port: u16) -> Result<(TcpListener, String), Error> {
+    let cannot_listen = |cause| Error::Listen { port, cause };
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
+    let authority = listener.local_addr().map_err(cannot_listen)?.to_string();
+    Ok((listener, authority))
+}
+
+fn is_foreign(path: &Path) -> bool {
+    let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    has_content && !std::fs::read(path).is_ok_and(|old| old.starts_with(CONFIG_HEADER.trim_end().as_bytes()))
 }
 
 async fn accept(listener: TcpListener, router: Router) {
@@ -139,11 +170,16 @@ async fn serve_connection(mut stream: TcpStream, router: Router) {
     }
 }
 
-async fn answer(State(dispatcher): State<Arc<Dispatcher>>, head: Parts, body: Bytes) -> Response {
+async fn answer(
+    State(dispatcher): State<Arc<Dispatcher>>,
+    Extension(Origin(origin)): Extension<Origin>,
+    head: Parts,
+    body: Bytes,
+) -> Response {
     let query = head.uri.query().unwrap_or_default().to_owned();
     let request = Request {
         method: head.method,
-        origin: dispatcher.origin.clone(),
+        origin,
         path: head.uri.path().to_owned(),
         query: url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
         headers: head.headers,

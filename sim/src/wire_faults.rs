@@ -109,6 +109,10 @@ pub fn with_next_page(mut reply: Reply, request: &Request, page: u64) -> Respons
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         let query = query.extend_pairs(&request.query).append_pair("$skiptoken", &token).finish();
         body.insert("nextLink".into(), format!("{}{}?{query}", request.origin, request.path).into());
+    } else if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut)
+        && request.path.starts_with("/api")
+    {
+        metadata.insert("continue".into(), token.into());
     } else {
         body.insert("nextPageToken".into(), token.into());
     }

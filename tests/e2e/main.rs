@@ -11,6 +11,7 @@ mod durability;
 mod faults;
 mod gcp;
 mod properties;
+mod simulated_clusters;
 mod simulator;
 mod spot;
 mod support;

@@ -65,7 +65,14 @@ pub fn handle_call(
     };
     let mut node_groups =
         region.node_groups.iter_mut().filter(|node_group| node_group.spec.cluster == *cluster).peekable();
-    node_groups.peek().ok_or_else(|| missing(format!("No cluster found for name: {cluster}.")))?;
+    let first =
+        node_groups.peek().ok_or_else(|| missing(format!("No cluster found for name: {cluster}.")))?;
+    if rest.is_empty() && request.method == Method::GET {
+        return Ok(json!({ "cluster": {
+            "name": cluster, "arn": format!("arn:aws:eks:{}:{ACCOUNT}:cluster/{cluster}", first.spec.region),
+            "endpoint": first.endpoint, "version": CLUSTER_VERSION, "status": "ACTIVE",
+        } }));
+    }
     let name = match (rest, request.param("nodegroupName")) {
         (["node-groups"], _) => {
             return list("nodegroups", node_groups.map(|node_group| &node_group.spec.name).collect());

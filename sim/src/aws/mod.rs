@@ -11,6 +11,7 @@ mod group;
 mod image;
 mod mutate;
 mod node_group;
+mod nodes;
 mod protocol;
 mod refresh;
 mod region;
@@ -31,6 +32,7 @@ use super::clock::Clock;
 use super::cloud::{Cloud, InjectedError, Source};
 use super::exchange::{Reply, Request};
 use super::limits::{Buckets, Limit};
+use super::node_host::NodeHost;
 
 /// The keys that `rolltop sim --print-keys` prints, in `credential_process` format. The simulator accepts any keys.
 pub const KEYS: &str =
@@ -117,6 +119,10 @@ impl Cloud for Aws {
 
     fn mutate(&mut self, change: Value, clock: &Clock) -> Result<(), String> {
         mutate::apply(self.regions.values_mut(), change, clock.now())
+    }
+
+    fn node_host(&mut self) -> Option<&mut dyn NodeHost> {
+        Some(self)
     }
 
     fn sources(&self) -> Vec<Source> {

@@ -1,6 +1,9 @@
 //! Models an EKS managed node group. Its Auto Scaling group uses EKS's own copy of the launch template.
 
+use std::collections::BTreeMap;
+
 use super::group::Group;
+use super::nodes::node_name;
 use super::protocol::ApiError;
 use super::refresh::{Preferences, Status};
 use super::region::Region;
@@ -11,6 +14,7 @@ use crate::clock::{Moment, Span};
 
 pub const CLUSTER_VERSION: &str = "1.33";
 const NODE_VERSION: &str = "1.32";
+const FIRST_COPY_VERSION: u32 = 7;
 /// EKS gives a node this long to drain or to join the cluster.
 const NODE_TIMEOUT: Span = Span::seconds(900);
 
@@ -49,6 +53,12 @@ pub struct NodeGroup {
     /// Invented: this changes only when an update succeeds.
     pub build: NodeVersions,
     pub updates: Vec<Update>,
+    /// What each version of EKS's copy of the template stands for.
+    pub builds: BTreeMap<u32, NodeVersions>,
+    /// The URL of its cluster's API server.
+    pub endpoint: String,
+    /// The names of the nodes that cannot be drained.
+    pub held: Vec<String>,
 }
 
 pub fn newest_release(kubernetes: &str) -> String {
@@ -63,8 +73,8 @@ impl Region {
             name: group.clone(),
             region: spec.region.clone(),
             size: spec.size,
-            versions: 7,
-            version: "7".to_owned(),
+            versions: FIRST_COPY_VERSION,
+            version: FIRST_COPY_VERSION.to_string(),
             mixed: vec!["m6i.large".to_owned()],
             load_balanced: false,
             boot: spec.boot,
@@ -87,7 +97,16 @@ impl Region {
         let update = spec.update.take();
         let id = template.as_ref().map(|template| template.id.clone());
         self.templates.extend(id.clone().zip(template));
-        let mut node_group = NodeGroup { spec, group, template: id, build, updates: Vec::new() };
+        let mut node_group = NodeGroup {
+            endpoint: format!("https://{}.eks.invalid", spec.cluster),
+            builds: BTreeMap::from([(FIRST_COPY_VERSION, build.clone())]),
+            spec,
+            group,
+            template: id,
+            build,
+            updates: Vec::new(),
+            held: Vec::new(),
+        };
         if let Some((update, group)) = update.zip(self.groups.get_mut(&node_group.group)) {
             node_group.replay_update(group, &update, Moment::START, &mut self.templates)?;
         }
@@ -151,6 +170,7 @@ impl NodeGroup {
         {
             copy.latest += 1;
             group.launch.version = copy.latest.to_string();
+            self.builds.insert(copy.latest, build.clone());
             if build.template_version.is_some_and(|version| self.spec.bad.contains(&version)) {
                 copy.bad.push(copy.latest);
             }
@@ -163,7 +183,11 @@ impl NodeGroup {
         if let Some(refresh) = group.refreshes.last_mut() {
             refresh.node_batch = Some((
                 batch_size,
-                if self.spec.minimal && !self.spec.drain_blocked { batch_size } else { 0 },
+                if self.spec.minimal && !self.spec.drain_blocked && self.held.is_empty() {
+                    batch_size
+                } else {
+                    0
+                },
             ));
         }
         let id = uuid(&group.seed(format!("update {}", self.updates.len())));
@@ -188,7 +212,9 @@ impl NodeGroup {
         let name = &self.spec.name;
         let never_join =
             update.build.template_version.is_some_and(|version| self.spec.bad.contains(&version));
-        let is_blocked = never_join || self.spec.drain_blocked && !update.force;
+        let outdated = group.instances.iter().filter(|it| it.version.to_string() != group.launch.version);
+        let held = outdated.map(node_name).find(|node| self.held.contains(node));
+        let is_blocked = never_join || (self.spec.drain_blocked || held.is_some()) && !update.force;
         if let Some(refresh) = group.refreshes.last_mut() {
             refresh.is_blocked = is_blocked;
         }
@@ -211,7 +237,7 @@ impl NodeGroup {
                 Outcome::Failed {
                     code: "PodEvictionFailure",
                     message,
-                    resource: "ip-10-0-1-17.ec2.internal".to_owned(),
+                    resource: held.unwrap_or_else(|| "ip-10-0-1-17.ec2.internal".to_owned()),
                 }
             };
         }

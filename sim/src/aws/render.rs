@@ -16,6 +16,10 @@ fn time(moment: Moment, clock: &Clock) -> String {
     format!("{:.3}", clock.timestamp(moment))
 }
 
+pub fn zone(group: &Group, instance: &Instance) -> String {
+    format!("{}{}", group.spec.region, ZONES.get(instance.serial as usize % ZONES.len()).unwrap_or(&"a"))
+}
+
 fn launch_configuration_name(group: &Group) -> Option<String> {
     group.spec.launch_configuration.then(|| format!("{}-launch-configuration", group.spec.name))
 }
@@ -112,12 +116,11 @@ fn terminating_state(group: &Group, termination: Termination) -> &'static str {
 
 pub fn instance(group: &Group, instance: &Instance, state: &str, templates: &Templates) -> Value {
     let is_unhealthy = group.is_unhealthy(instance) && !state.starts_with("Warmed");
-    let (zone, legacy) =
-        (ZONES.get(instance.serial as usize % ZONES.len()).unwrap_or(&"a"), launch_configuration_name(group));
+    let legacy = launch_configuration_name(group);
     let template = if legacy.is_some() { None } else { templates.get(&instance.template) };
     json!({
         "InstanceId": instance.id, "InstanceType": instance.kind, "LifecycleState": state,
-        "AvailabilityZone": format!("{}{zone}", group.spec.region), "ProtectedFromScaleIn": instance.protected,
+        "AvailabilityZone": zone(group, instance), "ProtectedFromScaleIn": instance.protected,
         "HealthStatus": if is_unhealthy { "Unhealthy" } else { "Healthy" },
         "LaunchTemplate": template.map(|template| template.specification(&instance.version.to_string())),
         "LaunchConfigurationName": legacy, "WeightedCapacity": group.spec.weight,

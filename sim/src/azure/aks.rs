@@ -11,6 +11,7 @@ use super::quota::{SIZE, insufficient_quota};
 use super::scenario::ClusterState;
 use super::set::{Profile, ScaleSet};
 use crate::clock::{Moment, Span};
+use crate::node_host::{Hold, HoldCause};
 
 pub const CLUSTERS: &str = "Microsoft.ContainerService/managedClusters";
 pub const NODE_IMAGE: &str = "/subscriptions/00000000-0000-0000-0000-00000000a1c5/resourceGroups/AKS-Ubuntu\
@@ -21,11 +22,13 @@ const SCALE_SET_POOL: &str = "VirtualMachineScaleSets";
 
 pub const KUBERNETES: &str = "1.33.2";
 const ABORT_TIME: Span = Span::seconds(10);
+const DRAIN_TIMEOUT: Span = Span::seconds(30 * 60);
 
 #[derive(Debug)]
 pub struct Cluster {
     pub address: Address,
     pub node_resource_group: String,
+    pub fqdn: String,
     /// Each pool's name, and the key of its scale set.
     pub pools: Vec<(String, String)>,
     /// The names of the pools of type `VirtualMachines`.
@@ -42,6 +45,9 @@ pub struct Pool {
     pub state: State,
     pub max_surge: String,
     pub drain_blocked: bool,
+    /// The nodes of its cluster that cannot be drained, and since when one of them has held the upgrade.
+    pub held: Vec<Hold>,
+    pub held_since: Option<Moment>,
     pub undrainable: Vec<u32>,
     /// The version that was asked for, and the one that the last upgrade reached.
     pub kubernetes: String,
@@ -106,6 +112,7 @@ impl Cluster {
                 "provisioningState": provisioning,
                 "powerState": { "code": power },
                 "kubernetesVersion": KUBERNETES,
+                "fqdn": self.fqdn,
                 "nodeResourceGroup": self.node_resource_group,
                 "agentPoolProfiles": self.pools.iter().map(profile).collect::<Vec<_>>(),
                 "autoUpgradeProfile": { "nodeOSUpgradeChannel": self.auto_upgrade.as_deref().unwrap_or("None") },
@@ -149,13 +156,28 @@ impl Pool {
         self.fail(ApiError::new(409, "UpgradeFailed", message));
     }
 
+    // Invented: the wording, which follows users' reports.
+    fn fail_on_hold(&mut self, Hold { node, pod, cause }: &Hold) {
+        let why = match cause {
+            HoldCause::Budget(budget) => format!(
+                "Eviction failed with Too many Requests error. This is often caused by a restrictive Pod Disruption \
+                 Budget (PDB) policy. PDB debug info: {pod} blocked by pdb {budget}."
+            ),
+            HoldCause::Terminating | HoldCause::DoNotDisrupt => {
+                "The pod did not terminate in time.".to_owned()
+            }
+        };
+        let message = format!("Drain node {node} failed when evicting pod {pod}. {why}");
+        self.fail(ApiError::new(409, "UpgradeFailed", message));
+    }
+
     fn fail(&mut self, fault: ApiError) {
         self.completion.end(self.due, Outcome::Failed(fault.clone()));
         (self.state, self.error) = (State::Failed, Some(fault));
     }
 }
 
-fn node_image_name(version: &str) -> String {
+pub fn node_image_name(version: &str) -> String {
     format!("AKSUbuntu-2204gen2containerd-{version}")
 }
 
@@ -279,6 +301,9 @@ impl ScaleSet {
             }
             let (skipped, outdated): (Vec<_>, Vec<_>) =
                 self.outdated().into_iter().partition(|id| pool.undrainable.contains(id));
+            let hold =
+                pool.held.iter().find(|it| outdated.iter().any(|id| self.node_name(*id) == it.node)).cloned();
+            let held_since = pool.held_since.take().unwrap_or(at);
             if pool.state == State::Canceling {
                 pool.state = State::Canceled;
                 pool.completion.end(at, Outcome::Canceled);
@@ -306,7 +331,13 @@ impl ScaleSet {
             } else if pool.drain_blocked
                 && let Some(node) = outdated.first()
             {
-                pool.fail_to_drain(&format!("{}{node:06}", self.address.name));
+                pool.fail_to_drain(&self.node_name(*node));
+            } else if let Some(hold) = hold {
+                if at < held_since + DRAIN_TIMEOUT {
+                    (pool.held_since, pool.due) = (Some(held_since), held_since + DRAIN_TIMEOUT);
+                } else {
+                    pool.fail_on_hold(&hold);
+                }
             } else {
                 for id in outdated.into_iter().take(pool.surge().max(1) as usize) {
                     self.apply_model(id, at, self.batch_time);

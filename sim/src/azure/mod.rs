@@ -13,6 +13,7 @@ mod image;
 mod load_balancer;
 mod model;
 mod mutate;
+mod nodes;
 mod operation;
 mod populate;
 mod quota;
@@ -37,6 +38,7 @@ use super::clock::{Clock, Span};
 use super::cloud::{Cloud, InjectedError, Source};
 use super::exchange::{Reply, Request};
 use super::limits::Buckets;
+use super::node_host::NodeHost;
 
 /// Every caller that has a token is treated as this client.
 const CALLER: &str = "deploy-bot@example.com";
@@ -166,6 +168,10 @@ impl Cloud for Azure {
     fn mutate(&mut self, change: Value, clock: &Clock) -> Result<(), String> {
         let mutation = serde_json::from_value(change).map_err(|error| error.to_string())?;
         self.apply(mutation, clock.now()).map_err(|fault| fault.message)
+    }
+
+    fn node_host(&mut self) -> Option<&mut dyn NodeHost> {
+        Some(self)
     }
 
     fn sources(&self) -> Vec<Source> {

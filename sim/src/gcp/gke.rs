@@ -166,6 +166,7 @@ fn clusters<'a>(project: &Project, pools: impl Iterator<Item = &'a Pool>) -> Vec
             "selfLink": format!("{LINK_BASE}/projects/{}/zones/{zone}/clusters/{name}", project.id),
             "status": if pools.iter().any(|pool| pool.active().is_some()) { "RECONCILING" } else { "RUNNING" },
             "currentMasterVersion": pools.iter().map(|pool| &pool.release.name).max(),
+            "endpoint": pools.first().map(|pool| &pool.endpoint),
             "masterAuth": { "clusterCaCertificate": "c2ltdWxhdGVk" },
             "nodePools": pools.iter().map(|pool| render_pool(project, pool)).collect::<Value>(),
         })
@@ -282,6 +283,7 @@ fn render_operation(project: &Project, pool: &Pool, index: usize, call: &Call) -
         Some(UpgradeResult::Completed) | None => None,
     };
     let is_blocked = upgrade.is_active() && upgrade.next.is_none();
+    let blocked_since = upgrade.held_since.or(is_blocked.then_some(upgrade.began));
     let metrics = [
         ("NODES_TOTAL", upgrade.total),
         (
@@ -290,10 +292,7 @@ fn render_operation(project: &Project, pool: &Pool, index: usize, call: &Call) -
         ),
         ("NODES_COMPLETE", upgrade.done),
         ("NODES_DONE", upgrade.done),
-        (
-            "NODE_PDB_DELAY_SECONDS",
-            if is_blocked { (call.now - upgrade.began).as_seconds() as usize } else { 0 },
-        ),
+        ("NODE_PDB_DELAY_SECONDS", blocked_since.map_or(0, |since| (call.now - since).as_seconds() as usize)),
     ]
     .map(|(name, value)| json!({ "name": name, "intValue": value.to_string() }));
     without_nulls(json!({

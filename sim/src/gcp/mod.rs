@@ -11,6 +11,7 @@ mod group;
 mod images;
 mod machine_types;
 mod names;
+mod nodes;
 mod operations;
 mod paging;
 mod patch;
@@ -39,6 +40,7 @@ use super::clock::Clock;
 use super::cloud::{Cloud, InjectedError, Source};
 use super::exchange::{Reply, Request};
 use super::limits::{Buckets, Limit};
+use super::node_host::NodeHost;
 
 pub fn build(fleet: Fleet) -> Result<Box<dyn Cloud>, String> {
     let (settings, projects) = populate::populate(fleet)?;
@@ -142,6 +144,10 @@ impl Cloud for Gcp {
 
     fn mutate(&mut self, change: Value, clock: &Clock) -> Result<(), String> {
         control::mutate(self, change, clock.now())
+    }
+
+    fn node_host(&mut self) -> Option<&mut dyn NodeHost> {
+        Some(self)
     }
 
     fn sources(&self) -> Vec<Source> {

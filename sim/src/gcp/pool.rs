@@ -7,6 +7,9 @@ use super::scenario::{PoolError, UpgradeSpec};
 use super::updater::ReplaceOrder;
 use crate::clock::{Moment, Span};
 
+/// A surge upgrade waits this long for a node to drain, and then removes its pods.
+const DRAIN_TIMEOUT: Span = Span::seconds(3600);
+
 pub struct Pool {
     pub name: String,
     pub cluster: String,
@@ -26,6 +29,12 @@ pub struct Pool {
     pub error: Option<PoolError>,
     /// The upgrades and rollbacks so far, oldest first.
     pub upgrades: Vec<Upgrade>,
+    /// Every version that the pool has had.
+    pub releases: Vec<Release>,
+    /// The address of its cluster's API server.
+    pub endpoint: String,
+    /// The names of the nodes that cannot be drained.
+    pub held: Vec<String>,
 }
 
 /// A node auto-repair that began at the start of the scenario.
@@ -48,6 +57,8 @@ pub struct Upgrade {
     pub done: usize,
     /// When the current node will be finished. It is `None` while that node's drain is blocked.
     pub next: Option<Moment>,
+    /// Since when a pod has kept the current node from draining.
+    pub held_since: Option<Moment>,
     pub direction: Direction,
     pub status: UpgradeStatus,
 }
@@ -105,6 +116,7 @@ impl Pool {
         group.targets = vec![Target { version: release.version.clone(), size: None }];
         group.revision += 1;
         group.changed(now);
+        self.releases.push(release.clone());
         let left = std::mem::replace(&mut self.release, release);
         if direction == Direction::Forward && left.name != self.release.name {
             self.previous = Some(left);
@@ -121,18 +133,41 @@ impl Pool {
             total: group.size,
             done,
             next,
+            held_since: None,
             direction,
             status: UpgradeStatus::Running,
         });
+    }
+
+    pub fn hold(&mut self, held: Vec<String>, now: Moment) {
+        if held != self.held
+            && let Some(upgrade) = self.upgrades.last_mut()
+            && upgrade.held_since.is_some()
+            && upgrade.status == UpgradeStatus::Running
+        {
+            upgrade.next = Some(now);
+        }
+        self.held = held;
     }
 
     pub fn advance(&mut self, group: &mut Group, now: Moment) {
         let Some(upgrade) = self.upgrades.last_mut() else { return };
         while let Some(due) = upgrade.next.take_if(|due| *due <= now) {
             group.advance(due);
+            let is_held = |(index, _): &(usize, Arc<Version>)| {
+                upgrade.direction != Direction::Back { respects_budgets: false }
+                    && group
+                        .slots
+                        .get(*index)
+                        .is_some_and(|slot| self.held.contains(&group.vm_name(&slot.vm)))
+            };
+            let held = group.outdated().into_iter().find(is_held);
+            let held_since = upgrade.held_since.take().unwrap_or(due);
             if upgrade.status == UpgradeStatus::Aborting {
                 upgrade.status = UpgradeStatus::Ended(due, UpgradeResult::Aborted);
-            } else if let Some((index, version)) = group.outdated().into_iter().next() {
+            } else if held.is_some() && due < held_since + DRAIN_TIMEOUT {
+                (upgrade.held_since, upgrade.next) = (Some(held_since), Some(held_since + DRAIN_TIMEOUT));
+            } else if let Some((index, version)) = held.or_else(|| group.outdated().into_iter().next()) {
                 group.update(index, version, Disruption::Replace, ReplaceOrder::CreateFirst, due);
                 group.changed(due);
                 upgrade.done += 1;

@@ -41,6 +41,8 @@ pub struct Cluster {
     pub fewest_serving: HashMap<Option<u32>, usize>,
     pub groups: Vec<Group>,
     pub nodes: Vec<Node>,
+    /// The names of the nodes that cannot be drained.
+    pub held: Vec<String>,
     pub rolls: Vec<Roll>,
     pub log: Vec<LogLine>,
 }
@@ -133,6 +135,7 @@ impl Cluster {
             slow_stop: spec.slow_stop,
             groups: Vec::new(),
             nodes: Vec::new(),
+            held: Vec::new(),
             rolls: Vec::new(),
             log: Vec::new(),
         };

@@ -5,6 +5,7 @@ mod envelope;
 mod flavour;
 mod fleet;
 mod mutate;
+mod nodes;
 mod organisation;
 mod rate_limit;
 mod reads;
@@ -27,6 +28,7 @@ use self::route::Route;
 use super::clock::Clock;
 use super::cloud::{Cloud, InjectedError, Source};
 use super::exchange::{Reply, Request};
+use super::node_host::NodeHost;
 
 pub fn build(mut fleet: Fleet) -> Result<Box<dyn Cloud>, String> {
     Ok(Box::new(Ocean {
@@ -35,6 +37,7 @@ pub fn build(mut fleet: Fleet) -> Result<Box<dyn Cloud>, String> {
         rate_limiter: RateLimiter::new(fleet.rate_limit),
         organisation: Organisation::new(fleet)?,
         requests: 0,
+        contexts: toml::Table::new(),
     }))
 }
 
@@ -44,6 +47,8 @@ struct Ocean {
     rate_limiter: RateLimiter,
     organisation: Organisation,
     requests: u64,
+    /// The context of each cluster that has a simulated API server.
+    contexts: toml::Table,
 }
 
 impl Ocean {
@@ -108,6 +113,16 @@ impl Cloud for Ocean {
 
     fn mutate(&mut self, mutation: Value, clock: &Clock) -> Result<(), String> {
         mutate::apply(&mut self.organisation, mutation, clock.now())
+    }
+
+    fn connection_keys(&self, origin: &str, program: &str) -> Vec<(&'static str, toml::Value)> {
+        let mut keys = vec![("endpoint", origin.into()), self.credentials(program)];
+        keys.extend((!self.contexts.is_empty()).then(|| ("kube_contexts", self.contexts.clone().into())));
+        keys
+    }
+
+    fn node_host(&mut self) -> Option<&mut dyn NodeHost> {
+        Some(self)
     }
 
     fn sources(&self) -> Vec<Source> {

@@ -66,6 +66,14 @@ impl Organisation {
         }
     }
 
+    pub fn named(&self, name: &str) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.name == name)
+    }
+
+    pub fn named_mut(&mut self, name: &str) -> Option<&mut Cluster> {
+        self.clusters.iter_mut().find(|cluster| cluster.name == name)
+    }
+
     pub fn all_clusters(&mut self, now: Moment) -> &mut [Cluster] {
         for cluster in &mut self.clusters {
             cluster.advance(now);

@@ -88,8 +88,7 @@ pub fn node(cluster: &Cluster, node: &Node, clock: &Clock) -> Value {
     let (group_id, group_name) = (group.map(|group| &group.id), group.map(|group| &group.name));
     let (id, region) = (cluster.node_id(node.serial), &cluster.region);
     let zone = char::from(b'a' + (node.serial % 3) as u8);
-    let host =
-        || format!("ip-10-0-{}-{}.{region}.compute.internal", node.serial / 250 % 250, node.serial % 250);
+    let host = || cluster.node_name(node.serial);
     let registration = match (node.registration, cluster.flavour) {
         (Registration::Registered | Registration::NotReporting, _) => "Registered",
         (_, Flavour::Aks) => "Unregistered",

@@ -182,7 +182,11 @@ impl Cluster {
         let respect_pdb = roll.request.respect_pdb;
         for (serial, node_status) in roll.current_batch() {
             *node_status = match self.nodes.iter().find(|node| node.serial == *serial).cloned() {
-                Some(old) if old.budgeted && respect_pdb => NodeRollStatus::BlockedByBudget,
+                Some(old)
+                    if respect_pdb && (old.budgeted || self.held.contains(&self.node_name(old.serial))) =>
+                {
+                    NodeRollStatus::BlockedByBudget
+                }
                 Some(old) if !old.surplus => {
                     NodeRollStatus::InFlight(Some(self.launch_replacement(&old, now)))
                 }

@@ -55,8 +55,9 @@ pub async fn demo(session: &Session, DemoArgs { scenario }: DemoArgs) -> Command
         error: scenario.error.clone(),
     };
     let simulator = Simulator::start(scenario, 0).await?;
-    let config = Config::parse(simulator.config()).map_err(Failure::usage)?;
     let state = tempfile::Builder::new().prefix("rolltop-demo-").tempdir().map_err(Failure::failed)?;
+    let config = simulator.write_config(&state.path().join("demo.toml"))?;
+    let config = Config::parse(&config).map_err(Failure::usage)?;
     let options = EngineOptions { state_dir: state.path().to_owned(), ..session.engine_options() };
     let engine = Engine::open(config.sources.clone(), &options)?;
     open(session, ConsoleOptions { demo: Some(demo), ..console_options(engine, config)? }).await

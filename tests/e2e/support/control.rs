@@ -221,6 +221,15 @@ impl World {
         self.try_http(method, target, body).unwrap()
     }
 
+    /// Calls the API server of a context in the simulator's kubeconfig.
+    pub fn kubernetes(&self, context: &str, method: &str, target: &str) -> Response {
+        let kubeconfig = std::fs::read_to_string(self.path("config.kubeconfig")).unwrap();
+        let mut entries =
+            kubeconfig.lines().filter_map(|line| line.strip_prefix("  - ")?.parse::<Value>().ok());
+        let cluster = entries.find(|entry| entry["name"] == context).unwrap();
+        exchange(cluster["cluster"]["server"].as_str().unwrap(), method, target, "").unwrap()
+    }
+
     pub fn try_http(&self, method: &str, target: &str, body: Value) -> io::Result<Response> {
         exchange(self.address(), method, target.trim_start_matches(self.address()), &text_of(&body))
     }

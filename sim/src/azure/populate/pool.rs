@@ -60,6 +60,8 @@ impl Azure {
             state: State::UpgradingNodeImageVersion,
             max_surge: spec.max_surge.clone(),
             drain_blocked: spec.drain_blocked,
+            held: Vec::new(),
+            held_since: None,
             undrainable: spec.undrainable.clone(),
             kubernetes: match &spec.kubernetes {
                 Some(version) if is_upgrade => version.clone(),
@@ -94,6 +96,7 @@ impl Azure {
         set.pool = Some(Box::new(pool));
         let key = cluster.id(CLUSTERS).to_lowercase();
         let cluster = self.clusters.entry(key).or_insert(Cluster {
+            fqdn: format!("{}.aks.invalid", cluster.name),
             address: cluster,
             node_resource_group,
             pools: Vec::new(),
