@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use super::commands::{
-    ack, cancel, console, delete, explain, handover, init, journal, logs, recover, repoint, restore, resume,
-    roll, rollback, show, sim, status, wait,
+    ack, cancel, console, delete, explain, handover, init, journal, logs, pause, plans, promote, recover,
+    repoint, restore, resume, roll, rollback, show, sim, status, wait,
 };
 use super::flags::GlobalFlags;
 
@@ -60,13 +60,19 @@ pub enum Command {
     Repoint(repoint::Args),
     /// Cancel, repoint to the last good image or template, and roll
     Rollback(rollback::Args),
+    /// List the running, held, unfinished and recent plans
+    Plans(plans::Args),
+    /// Keep a running plan from starting another batch or group
+    Pause(pause::Args),
+    /// End a deploy's present hold or bake
+    Promote(promote::Args),
     /// Apply the fix for a finding
     Recover(recover::Args),
     /// Delete one scale set, VM or template, first clearing what blocks the deletion
     Delete(delete::Args),
     /// List what was done, by whom and why
     Journal(journal::Args),
-    /// Finish a plan that was interrupted
+    /// Continue a plan that was paused or interrupted
     Resume(resume::Args),
     /// Restore settings that a plan changed temporarily
     Restore(restore::Args),

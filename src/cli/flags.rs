@@ -3,13 +3,19 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use strum::IntoEnumIterator;
 
-use crate::engine::{RequestedGroup, Selector};
-use crate::plan::{BatchSize, GuardId, RollOptions, RunOptions, Upgrade};
+use super::exit::Failure;
+use crate::config::parse_duration;
+use crate::engine::{PlanRequest, RequestedGroup, Selector};
+use crate::plan::{
+    BatchSize, CanarySize, DeployOptions, GuardId, Intent, RollOptions, RunOptions, Upgrade, VerifyCommand,
+    WaveSizes, check_deploy_options,
+};
 use crate::text::Text;
 
 #[derive(Args)]
@@ -133,6 +139,44 @@ impl RollFlags {
     /// Whether a flag was given that only applies to a roll. `--parallel` applies to any plan.
     pub fn needs_roll(&self) -> bool {
         self.no_wait || self.roll_options() != RollOptions::default()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Deploy options")]
+pub struct DeployFlags {
+    /// Split the groups, in the order given, into waves of these sizes, such as 1,25%,rest
+    #[arg(long, value_name = "SIZES", allow_negative_numbers = true)]
+    waves: Option<WaveSizes>,
+    /// First update only this many instances of each group in the first wave, as a wave of its own
+    #[arg(long, value_name = "N|P%", allow_negative_numbers = true)]
+    canary: Option<CanarySize>,
+    /// After each wave, watch the health of everything updated so far for this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    bake: Option<Duration>,
+    /// After each wave and its bake, run this in the shell, and stop if it fails. It is journalled, so keep secrets in variables
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<VerifyCommand>,
+    /// Before each wave but the first, wait for `rolltop promote`
+    #[arg(long)]
+    hold: bool,
+    /// With --hold: exit 0 at the first hold, so that a later job can promote
+    #[arg(long)]
+    detach: bool,
+}
+
+impl DeployFlags {
+    /// Adds these flags to a request, and checks that they fit it before anything is read.
+    pub fn add_to(self, mut request: PlanRequest) -> Result<PlanRequest, Failure> {
+        let Self { waves, canary, bake, verify, hold, detach } = self;
+        request.options.deploy = DeployOptions { waves, bake, verify, hold, detach };
+        match &mut request.intent {
+            Intent::Roll(roll) | Intent::Repoint { roll: Some(roll) } => roll.canary = canary,
+            _ if canary.is_some() => return Err(Failure::usage("--canary needs --roll")),
+            _ => {}
+        }
+        check_deploy_options(&request.intent, &request.options).map_err(Failure::usage)?;
+        Ok(request)
     }
 }
 

@@ -25,8 +25,8 @@ use clap::{CommandFactory, Parser};
 
 use args::{Cli, Command};
 use commands::{
-    ack, cancel, console, delete, doctor, explain, handover, init, journal, logs, manual, recover, repoint,
-    restore, resume, roll, rollback, show, sim, status, wait,
+    ack, cancel, console, delete, doctor, explain, handover, init, journal, logs, manual, pause, plans,
+    promote, recover, repoint, restore, resume, roll, rollback, show, sim, status, wait,
 };
 use exit::{CommandResult, Exit, Failure};
 use session::Session;
@@ -91,6 +91,9 @@ async fn dispatch(session: &Session, command: Command) -> CommandResult {
         Command::Roll(args) => roll::run(session, args).await,
         Command::Repoint(args) => repoint::run(session, args).await,
         Command::Rollback(args) => rollback::run(session, args).await,
+        Command::Plans(args) => plans::run(session, args).await,
+        Command::Pause(args) => pause::run(session, args).await,
+        Command::Promote(args) => promote::run(session, args).await,
         Command::Recover(args) => recover::run(session, args).await,
         Command::Delete(args) => delete::run(session, args).await,
         Command::Journal(args) => journal::run(session, args).await,

@@ -1,9 +1,10 @@
 //! Prints a running plan: a log line for each change, and a summary at the end.
 
-use super::flags::Format;
 use super::json::ReportJson;
 use super::output::{self, Table};
-use crate::exec::{GroupReport, Report, Run};
+use super::session::Session;
+use crate::engine;
+use crate::exec::{DeployUpdate, GroupReport, Report, Run, Update};
 use crate::plan::{Outcome, Plan};
 use crate::present::progress::{Change, RunProgress};
 use crate::present::{self, Tone};
@@ -13,7 +14,15 @@ use crate::text::Text;
 pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
     let mut progress = RunProgress::new(plan);
     while progress.report.is_none() {
-        let Some((group, change)) = progress.apply(run.updates.recv().await?) else { continue };
+        let update = run.updates.recv().await?;
+        match &update {
+            Update::Deploy(DeployUpdate::Output(line)) => output::eprint(line),
+            Update::Deploy(update) => {
+                output::eprint(output::timestamped(output::paint(&present::deploy::log_line(plan, update))));
+            }
+            _ => {}
+        }
+        let Some((group, change)) = progress.apply(update) else { continue };
         // The summary is about to say the same.
         if let Change::Ended(outcome) = change
             && (plan.group_plans.len() == 1 || outcome == Outcome::NotStarted)
@@ -28,18 +37,32 @@ pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
     progress.report
 }
 
-pub fn print_summary(report: &Report, format: Format) {
-    match format {
-        Format::Json => output::print_json(&ReportJson::new(report)),
-        Format::Table => print_table(report),
+pub fn print_summary(report: &Report, session: &Session) {
+    if session.wants_json() {
+        output::print_json(&ReportJson::new(report));
+    } else {
+        print_table(report);
     }
     for group in report.group_plans.iter().filter(|group| group.outcome != Outcome::Done) {
         if let Some(message) = &group.message {
             output::eprint(format!("rolltop: {}: {message}", names(group)));
         }
     }
+    let (id, deploy) = (&report.plan, &report.deploy);
+    if let Some((_, message)) = &deploy.ended_by {
+        output::eprint(format!("rolltop: {message}"));
+    }
     if report.resumable {
-        output::eprint(format!("To continue, run: rolltop resume {}", report.plan));
+        output::eprint(format!("To continue, run: rolltop resume {id}"));
+    } else if let Some(wave) = deploy.held_after {
+        let command = session.with_global_flags(&format!("rolltop promote {id}"));
+        output::eprint(format!(
+            "The plan is awaiting promotion after wave {wave}. To continue, run: {command}"
+        ));
+    } else if let Some(arguments) = &deploy.rollback {
+        let words: Vec<_> = arguments.iter().map(|word| engine::quoted(word)).collect();
+        let command = session.with_global_flags(&format!("rolltop {}", words.join(" ")));
+        output::eprint(format!("Nothing was rolled back. To undo the deploy, run: {command}"));
     }
 }
 
@@ -57,11 +80,14 @@ fn print_table(report: &Report) {
         details.extend(present::row::unverified(&group.unverified).map(|facts| format!("({facts})")));
         [
             present::run::outcome(group.outcome),
-            Tone::Plain.text(names(group)),
+            Tone::Plain.text(format!("{}{}", names(group), if group.is_canary { " (canary)" } else { "" })),
             Tone::Plain.text(details.join(" ")),
         ]
     };
-    output::print(Table::without_header(report.group_plans.iter().map(row)).render());
+    // A resumed plan's report has the earlier waves last.
+    let mut groups: Vec<_> = report.group_plans.iter().collect();
+    groups.sort_by_key(|group| group.wave);
+    output::print(Table::without_header(groups.into_iter().map(row)).render());
     if has_several {
         output::print(totals(report));
     }
@@ -78,8 +104,14 @@ fn names(group: &GroupReport) -> Text {
 /// Always has the same three counts, so that the line is easy to find in a CI log.
 fn totals(report: &Report) -> String {
     let (mut done, mut failed, mut not_started, mut unfinished) = (0, 0, 0, 0);
-    for group in &report.group_plans {
-        let count = match group.outcome {
+    for group in report.group_plans.iter().filter(|group| !group.is_canary) {
+        // A group with a canary is counted once, and by its canary until the rest has started.
+        let canary = report.group_plans.iter().find(|it| it.is_canary && it.resources == group.resources);
+        let outcome = match (group.outcome, canary.map(|canary| canary.outcome)) {
+            (Outcome::NotStarted, Some(Outcome::Done)) => Outcome::Unfinished,
+            (Outcome::NotStarted, Some(outcome)) | (outcome, _) => outcome,
+        };
+        let count = match outcome {
             Outcome::Done => &mut done,
             Outcome::NotStarted => &mut not_started,
             outcome if outcome.can_be_resumed() => &mut unfinished,

@@ -8,7 +8,7 @@ use super::json::{PlanJson, ReportJson};
 use super::output::{self, Width};
 use super::session::{Session, print_reminders};
 use super::{hint, prompt, report};
-use crate::engine::{self, Engine, PlanRequest, RequestedGroup};
+use crate::engine::{self, Delivery, Engine, PlanMessage, PlanRequest, RequestedGroup};
 use crate::exec::{Report, Verdict};
 use crate::plan::{Answer, Confirmed, GuardId, Impact, Intent, Plan, Question, Violation};
 use crate::present::plan::Detail;
@@ -34,6 +34,48 @@ impl<'a> WriteCommand<'a> {
         let engine = session.engine_without_reminders().await?;
         print_reminders(&engine).await;
         Ok(Self { session, engine, flags })
+    }
+
+    /// Opens the engine for `promote` or `resume`. A plan that is running only needs a message, so a terminal with
+    /// no config or login will do for that.
+    pub async fn open_for_plan(session: &'a Session, flags: &'a WriteFlags) -> Result<Self, Failure> {
+        let engine = match session.engine_without_reminders().await {
+            Ok(engine) => engine,
+            Err(failure) => {
+                let offline = session.offline_engine().await?;
+                if offline.outstanding().await.running.is_empty() {
+                    return Err(failure);
+                }
+                offline
+            }
+        };
+        Ok(Self { session, engine, flags })
+    }
+
+    /// Confirms a message for a running plan, sends it, and prints what came of it.
+    pub async fn send_message(&self, message: &PlanMessage) -> Result<Delivery, Failure> {
+        let question = message.question();
+        if let Some(refusal) = &message.refusal {
+            return Err(refused(refusal.clone()));
+        }
+        if self.flags.dry_run {
+            let text = format!("Dry run: nothing was sent. It would ask: {question}");
+            self.finish_without_plan(&text)?;
+            return Ok(Delivery::Received(text.into()));
+        }
+        if !(self.flags.yes || self.can_prompt() && prompt::yes(&format!("{question} [y/N] ")).await?) {
+            let advice = if self.can_prompt() { "" } else { ": without a terminal, this needs --yes" };
+            return Err(refused(Violation::new(GuardId::Confirmation, format!("not confirmed{advice}"))));
+        }
+        let delivery = self.engine.send_message(message).await?;
+        match &delivery {
+            Delivery::Received(text) if self.session.wants_json() => {
+                output::print_json(&ReportJson::of_message(&message.plan.id, text));
+            }
+            Delivery::Received(text) => output::print(text),
+            Delivery::NoProcess => {}
+        }
+        Ok(delivery)
     }
 
     pub fn can_prompt(&self) -> bool {
@@ -163,12 +205,14 @@ impl<'a> WriteCommand<'a> {
                 output::eprint("To cancel without recording it, add --without-journal.");
             }
         }
-        report::print_summary(&report, self.session.global.output);
+        report::print_summary(&report, self.session);
         Ok(report)
     }
 
     async fn confirm(&self, plan: &Plan) -> Result<Confirmed, Failure> {
-        let needs_answer = plan.impact() != Impact::Nothing && plan.blocking_violations().next().is_none();
+        // A promotion is a decision even if no write is left, since it cuts a bake short.
+        let has_effect = plan.impact() != Impact::Nothing || plan.schedule.promotes.is_some();
+        let needs_answer = has_effect && plan.blocking_violations().next().is_none();
         if needs_answer && self.can_prompt() {
             self.check_confirm_flag(plan)?;
             return plan.confirm(&prompt_for_answer(plan).await?).map_err(refused);
@@ -207,7 +251,9 @@ fn render(plan: &Plan, detail: Detail, width: Width) -> String {
 
 /// Shows a plan that nobody will be asked about. A plan with no steps shows only its warnings.
 fn print_unattended(plan: &Plan) {
-    if plan.group_plans.iter().any(|group| !group.steps().is_empty() || group.is_queued()) {
+    if plan.schedule.is_staged()
+        || plan.group_plans.iter().any(|group| !group.steps().is_empty() || group.is_queued())
+    {
         output::eprint(format!("{}\n", render(plan, Detail::Summary, Width::of_stderr())));
     } else {
         for warning in plan.group_plans.iter().flat_map(|group| plan.warnings(group)) {

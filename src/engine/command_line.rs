@@ -1,14 +1,15 @@
 //! Writes a plan as the command that would make it again.
 
-use crate::plan::{GroupChange, Intent, Plan, RollOptions, SelectedBy};
+use crate::plan::{GroupChange, Intent, Plan, RollOptions, SelectedBy, exact_duration};
 
 /// Groups are given by id, so that the command means the same whatever is created meanwhile. It never contains `--yes`.
 pub fn command_line(plan: &Plan) -> String {
     if plan.selection == SelectedBy::Resumed {
-        return format!("rolltop resume {}", plan.id);
+        let verb = if plan.schedule.promotes.is_some() { "promote" } else { "resume" };
+        return format!("rolltop {verb} {}", plan.id);
     }
-    let changes: Vec<&GroupChange> =
-        plan.group_plans.iter().flat_map(|group| &group.request.changes).collect();
+    let whole = plan.group_plans.iter().filter(|group| !plan.schedule.is_canary(group.index));
+    let changes: Vec<&GroupChange> = whole.flat_map(|group| &group.request.changes).collect();
     let reference = |change: &GroupChange| change.to.as_ref().map(|to| to.reference().to_string());
     let first = changes.first().and_then(|first| reference(first));
     let shared = first.filter(|to| changes.iter().all(|change| reference(change).as_ref() == Some(to)));
@@ -25,6 +26,9 @@ pub fn command_line(plan: &Plan) -> String {
     command.option("--from", changes.iter().find_map(|change| change.from.as_ref()));
     command.option("--member", members);
     command.option("--canary", canary);
+    command.option("--waves", &options.deploy.waves);
+    command.option("--bake", options.deploy.bake.map(exact_duration));
+    command.option("--verify", options.deploy.verify.as_ref().map(|verify| verify.as_typed()));
     command.option("--batch", batch);
     command.option("--upgrade", upgrade);
     if options.parallel.get() > 1 {
@@ -45,6 +49,8 @@ pub fn command_line(plan: &Plan) -> String {
         ("--include-current", include_current),
         ("--queue", queue),
         ("--ignore-pdb", ignore_pdb),
+        ("--hold", options.deploy.hold),
+        ("--detach", options.deploy.detach),
         ("--no-wait", options.no_wait),
     ];
     command.0.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.to_owned()));

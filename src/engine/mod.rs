@@ -8,6 +8,7 @@ mod journal;
 mod logs;
 mod named_groups;
 mod names;
+mod plans;
 mod restore;
 
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use explain::{
     parse_errors,
 };
 pub use names::NamedGroup;
+pub use plans::{Continuation, Delivery, PlanMessage};
 
 use crate::clouds::{self, Connection, Login};
 use crate::config::SourceConfig;
@@ -41,6 +43,7 @@ pub struct Engine {
     state: Arc<State>,
     planner: Planner,
     executor: Executor,
+    is_read_only: bool,
 }
 
 pub struct EngineOptions {
@@ -102,6 +105,7 @@ impl Engine {
             executor: Executor::new(connected, Arc::clone(&state)),
             sources,
             state,
+            is_read_only: options.read_only,
         })
     }
 

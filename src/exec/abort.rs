@@ -53,7 +53,8 @@ impl From<journal::Error> for Abort {
             journal::Error::Io { .. } => {
                 Self::new(Outcome::Failed, format!("{error}; nothing is sent without it"))
             }
-            journal::Error::Locked { .. } | journal::Error::NotResumable(_) => {
+            journal::Error::Paused(_) => Self::new(Outcome::Unfinished, Text::of(error)),
+            journal::Error::Locked { .. } | journal::Error::Held { .. } | journal::Error::NotResumable(_) => {
                 Violation::new(GuardId::Busy, Text::of(error)).into()
             }
         }

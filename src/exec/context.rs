@@ -10,14 +10,17 @@ use tokio_util::sync::CancellationToken;
 use super::abort::Abort;
 use super::at_risk::RunningGroups;
 use super::writer::WritableSource;
-use super::{Executor, Update};
+use super::{DeployUpdate, Executor, Update};
 use crate::fleet::SourceName;
 use crate::journal::{self, Alive, Event, Journal};
 use crate::plan::{Confirmed, GuardId, Outcome, Plan, PlanId, Violation};
 use crate::state::State;
+use crate::text::Text;
 
 /// How often a waiting plan checks the journal for a stop request from another plan.
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How often a plan looks at what those checks have read, for a pause, a resume or a promotion.
+pub const MESSAGE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// One of the journal's `append` methods, each of which has its own condition.
 type Append = fn(&Journal, &PlanId, Event) -> Result<(), journal::Error>;
@@ -42,6 +45,8 @@ pub struct RunStatus {
     pub journal_failed: bool,
     /// A group has failed, so no further group starts.
     pub is_failing: bool,
+    /// The front end has been told of a pause, and not yet of its end.
+    is_paused: bool,
 }
 
 impl RunStatus {
@@ -112,6 +117,10 @@ impl Context {
         self.updates.send(update).ok();
     }
 
+    pub fn report(&self, update: DeployUpdate) {
+        self.send_update(Update::Deploy(update));
+    }
+
     /// Journals the plan and takes its locks. Returns `None` for a cancel that goes ahead without the journal.
     pub async fn begin(&self) -> Result<Option<Alive>, Abort> {
         let plan = self.plan().clone();
@@ -145,17 +154,21 @@ impl Context {
     }
 
     pub async fn record(&self, event: Event) -> Result<(), Abort> {
-        self.record_with(Journal::append, event).await
+        self.record_with(Journal::append, event).await.map(drop)
     }
 
-    pub async fn record_with(&self, append: Append, event: Event) -> Result<(), Abort> {
+    /// Returns false if `append` refused the entry because the plan is paused.
+    pub async fn record_with(&self, append: Append, event: Event) -> Result<bool, Abort> {
         // A journal that failed once could make the cancel wait for a timeout at every entry.
         if self.may_skip_journal() && !self.status().is_journalled {
-            return Ok(());
+            return Ok(true);
         }
         let plan = self.plan().id.clone();
-        self.on_disk(move |state| append(&state.journal, &plan, event)).await?;
-        Ok(())
+        let recorded = self.on_disk(move |state| match append(&state.journal, &plan, event) {
+            Err(journal::Error::Paused(_)) => Ok(false),
+            result => result.map(|()| true),
+        });
+        Ok(recorded.await?.unwrap_or(true))
     }
 
     /// Records something that has already happened. Stopping would not undo it, so a failure is only logged.
@@ -183,6 +196,38 @@ impl Context {
             Err(abort) if matches!(abort.outcome, Outcome::Stopped | Outcome::Interrupted) => Err(abort),
             _ => Ok(()),
         }
+    }
+
+    fn paused_by(&self) -> Option<Text> {
+        self.journal().message_state(&self.plan().id)?.paused_by
+    }
+
+    /// Whether an operator has asked to end the present bake or hold.
+    pub fn is_promoted(&self) -> bool {
+        self.journal().message_state(&self.plan().id).is_some_and(|state| state.promoted_by.is_some())
+    }
+
+    /// Waits for as long as the plan is paused, and returns whether it was. Earlier reads are then out of date.
+    pub async fn wait_while_paused(&self) -> Result<bool, Abort> {
+        let Some(by) = self.paused_by() else { return Ok(false) };
+        if !std::mem::replace(&mut self.status.lock().is_paused, true) {
+            self.report(DeployUpdate::Paused { by });
+        }
+        self.wait_until(|| self.paused_by().is_none()).await?;
+        if std::mem::take(&mut self.status.lock().is_paused) {
+            self.report(DeployUpdate::Resumed);
+        }
+        Ok(true)
+    }
+
+    /// Waits, with no time limit, for something that a message in the journal brings about.
+    pub async fn wait_until(&self, has_happened: impl Fn() -> bool) -> Result<(), Abort> {
+        let wait = async {
+            while !has_happened() {
+                tokio::time::sleep(MESSAGE_POLL_INTERVAL).await;
+            }
+        };
+        self.unless_stopped(StopPolicy::AnyStop, wait).await
     }
 
     /// Runs work that is safe to drop at any point, such as a read or a sleep, and drops it if the plan must stop.

@@ -6,12 +6,13 @@ use parking_lot::Mutex;
 
 use super::abort::Abort;
 use super::context::{Context, StopPolicy};
+use super::proof::OnUnhealthy;
 use super::reader::{GroupReader, RETRY_DELAY};
 use super::step_runner::{StepResult, StepRunner};
 use super::writer::WritableSource;
 use super::{GroupReport, Update, at_risk, proof};
 use crate::journal::{Event, PendingRestore, StepOutcome, StopCause};
-use crate::plan::{GroupPlan, Impact, Intent, Outcome, Proposal, Step, TemporaryChange};
+use crate::plan::{Goal, GroupPlan, Impact, Intent, Outcome, Proposal, Step, TemporaryChange};
 use crate::text::Text;
 
 /// How often one step is retried after the cloud refused it for a transient reason.
@@ -30,6 +31,8 @@ pub struct GroupRunner<'a> {
     pub writer: &'a WritableSource,
     /// The group's plan as the operator confirmed it. The steps that run come from a fresh plan that matches it.
     pub confirmed: &'a GroupPlan,
+    /// If it finishes what a canary began, the goals that the canary met.
+    pub canary: Option<Vec<Goal>>,
     warnings: Mutex<Vec<Text>>,
 }
 
@@ -37,7 +40,11 @@ impl<'a> GroupRunner<'a> {
     pub fn new(context: &'a Context, position: usize, confirmed: &'a GroupPlan) -> Result<Self, Abort> {
         let writer = context.source(&confirmed.source)?;
         let reader = GroupReader { context, source: &writer.source, position, title: confirmed.title() };
-        Ok(Self { context, reader, writer, confirmed, warnings: Mutex::default() })
+        Ok(Self { context, reader, writer, confirmed, canary: None, warnings: Mutex::default() })
+    }
+
+    pub fn after_canary(self, canary: Option<Vec<Goal>>) -> Self {
+        Self { canary, ..self }
     }
 
     /// Runs the group and journals its outcome. `checked` is a fresh plan for it, if one was made a moment ago.
@@ -103,7 +110,7 @@ impl<'a> GroupRunner<'a> {
             GroupReport { message, goals: goals.clone(), ..GroupReport::of(group_plan, Outcome::Done) };
         if !self.context.plan().options.no_wait {
             return Ok(GroupReport {
-                unverified: proof::wait_until_proven(&self.reader, goals).await?,
+                unverified: proof::wait_until_proven(&self.reader, goals, OnUnhealthy::ReadAgain).await?,
                 ..done
             });
         }

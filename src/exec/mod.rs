@@ -1,11 +1,13 @@
 //! Runs a confirmed plan. This is the only code that can send a write, and each write passes the guards and is
 //! journalled first.
 //!
-//! There are three levels: [`plan_runner`] runs the groups, [`group_runner`] runs one group's steps, and
-//! [`step_runner`] prepares, journals, sends and observes one step.
+//! There are four levels: [`plan_runner`] checks and journals the plan, [`wave_runner`] runs its groups and the gates
+//! between its waves, [`group_runner`] runs one group's steps, and [`step_runner`] prepares, journals, sends and
+//! observes one step.
 
 mod abort;
 mod at_risk;
+mod bake;
 mod context;
 mod group_runner;
 mod plan_runner;
@@ -13,9 +15,12 @@ mod proof;
 mod reader;
 mod readiness;
 mod report;
+mod results;
 mod step_runner;
 #[cfg(test)]
 mod tests;
+mod verify;
+mod wave_runner;
 mod writer;
 
 use std::sync::Arc;
@@ -23,7 +28,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use report::{GroupReport, Report, StepState, Update, Verdict};
+pub use report::{DeployReport, DeployUpdate, GroupReport, Report, StepState, Update, Verdict};
 use writer::{SendWrite, WritableSource};
 
 use crate::plan::Confirmed;

@@ -1,19 +1,16 @@
-//! Runs a whole plan: checks it again, journals it, runs its groups, and proves the result.
+//! Runs a whole plan: checks it again, journals it, runs its waves, and reports the result.
 
 use futures::{StreamExt, stream};
 
 use super::abort::Abort;
 use super::context::Context;
 use super::group_runner::GroupRunner;
-use super::reader::GroupReader;
-use super::{GroupReport, Report, Update, proof};
-use crate::fleet::Resource;
-use crate::journal::Event;
-use crate::plan::{EndedGroupPlan, GroupPlan, Impact, Outcome, SelectedBy};
+use super::results::{CHECK_CONCURRENCY, Results, earlier_report};
+use super::{DeployReport, GroupReport, Report, proof, wave_runner};
+use crate::journal::{Event, GroupState, PlanState, PlanStatus, StopCause};
+use crate::plan::{Gate, GroupPlan, Impact, Intent, Outcome, SelectedBy};
 use crate::state::State;
-
-/// How many groups are checked or proven at the same time.
-const CHECK_CONCURRENCY: usize = 8;
+use crate::text::Text;
 
 pub async fn run(context: &Context) -> Report {
     let plan = context.plan();
@@ -21,7 +18,9 @@ pub async fn run(context: &Context) -> Report {
     let earlier = || plan.earlier.iter().map(earlier_report);
 
     // With no write to make there is nothing to journal or to lock, but the result must still be proven.
+    // A deploy's gates run regardless, or a retry would pass the check that had failed it.
     if !is_resumed
+        && !plan.schedule.is_staged()
         && plan.group_plans.iter().all(|group| group.steps().is_empty())
         && plan.impact() == Impact::Nothing
     {
@@ -36,7 +35,8 @@ pub async fn run(context: &Context) -> Report {
             Ok(_) => GroupReport::of(group, Outcome::NotStarted),
             Err(abort) => GroupReport::aborted(group, abort),
         });
-        return Report { resumable: is_resumed, ..report(context, refused.chain(earlier()).collect()) };
+        let resumable = is_resumed && !plan.schedule.is_at_hold();
+        return Report { resumable, ..report(context, refused.chain(earlier()).collect()) };
     }
 
     let _locks = match context.begin().await {
@@ -46,15 +46,25 @@ pub async fn run(context: &Context) -> Report {
             return report(context, refused.chain(earlier()).collect());
         }
     };
-    let (mut reports, last_to_end) = run_groups(context, checked.into_iter().flatten().collect()).await;
-    reports.extend(earlier());
-    prove_again(context, &mut reports, last_to_end).await;
-    let resumable = record_end(context, &reports).await;
-    Report { resumable, ..report(context, reports) }
+    let results = Results::new(context);
+    let hold = Box::pin(wave_runner::run(&results, checked.into_iter().flatten().collect())).await;
+    let (reports, abort) = results.into_reports();
+    let mut deploy = DeployReport {
+        ended_by: abort.map(|abort| (abort.outcome, abort.message)),
+        held_after: hold.map(|id| id.wave),
+        was_under_way: is_resumed && plan.schedule.is_staged(),
+        rollback: None,
+    };
+    let resumable = record_end(context, &reports, &mut deploy).await;
+    Report { resumable, deploy, ..report(context, reports) }
 }
 
-fn report(context: &Context, group_plans: Vec<GroupReport>) -> Report {
+fn report(context: &Context, mut group_plans: Vec<GroupReport>) -> Report {
     let (plan, status) = (context.plan(), context.status());
+    let indices = plan.group_plans.iter().map(|it| it.index).chain(plan.earlier.iter().map(|it| it.index));
+    for (report, index) in group_plans.iter_mut().zip(indices) {
+        (report.wave, report.is_canary) = (plan.schedule.wave_of(index), plan.schedule.is_canary(index));
+    }
     Report {
         plan: plan.id.clone(),
         group_plans,
@@ -63,14 +73,7 @@ fn report(context: &Context, group_plans: Vec<GroupReport>) -> Report {
         resumable: false,
         journal_failed: status.journal_failed && !status.has_written(),
         has_failed_before: plan.earlier.iter().any(|group| group.outcome != Outcome::Done),
-    }
-}
-
-fn earlier_report(group: &EndedGroupPlan) -> GroupReport {
-    GroupReport {
-        message: group.message.clone(),
-        goals: group.goals.clone(),
-        ..GroupReport::new(group.resources.clone(), group.outcome)
+        deploy: DeployReport::default(),
     }
 }
 
@@ -88,7 +91,10 @@ async fn prove_without_steps(context: &Context) -> Vec<GroupReport> {
 async fn check_all(context: &Context) -> Vec<Result<Option<GroupPlan>, Abort>> {
     let plan = context.plan();
     let checks = plan.group_plans.iter().enumerate().map(|(position, group)| async move {
-        if plan.intent.policy().is_urgent || group.resumption.is_some() {
+        // A group whose unit an earlier wave changes cannot be planned for certain until that wave has run.
+        let must_wait = plan.schedule.is_revisited(group.index)
+            && (plan.selection == SelectedBy::Resumed || plan.schedule.canary_before(group.index).is_some());
+        if plan.intent.policy().is_urgent || group.resumption.is_some() || must_wait {
             return Ok(None);
         }
         let runner = GroupRunner::new(context, position, group)?;
@@ -103,101 +109,53 @@ async fn check_all(context: &Context) -> Vec<Result<Option<GroupPlan>, Abort>> {
     stream::iter(checks.collect::<Vec<_>>()).buffered(CHECK_CONCURRENCY).collect().await
 }
 
-/// Returns the groups' reports in the plan's order, and the position of the group that ended last.
-async fn run_groups(context: &Context, checked: Vec<Option<GroupPlan>>) -> (Vec<GroupReport>, Option<usize>) {
-    let plan = context.plan();
-    let concurrency = if plan.intent.policy().all_at_once {
-        plan.group_plans.len().max(1)
-    } else {
-        plan.options.parallel.get()
-    };
-    let runs =
-        plan.group_plans.iter().zip(checked).enumerate().map(|(position, (group, checked))| async move {
-            // The check that was just made is still fresh only for a group that starts at once.
-            let checked = if position < concurrency { checked } else { None };
-            let report = run_group(context, position, group, checked).await;
-            context.send_update(Update::GroupEnded { position, report: report.clone() });
-            (position, report)
-        });
-    let mut reports: Vec<_> =
-        stream::iter(runs.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
-    let last_to_end = reports.last().map(|(position, _)| *position);
-    reports.sort_by_key(|(position, _)| *position);
-    (reports.into_iter().map(|(_, report)| report).collect(), last_to_end)
-}
-
-async fn run_group(
-    context: &Context,
-    position: usize,
-    group: &GroupPlan,
-    checked: Option<GroupPlan>,
-) -> GroupReport {
-    // A group that was under way when its process died would have continued after another's failure, so it still does.
-    if context.status().is_failing && group.resumption.is_none() {
-        return GroupReport::of(group, Outcome::NotStarted);
-    }
-    match GroupRunner::new(context, position, group) {
-        Ok(runner) => Box::pin(runner.run(checked)).await,
-        Err(abort) => {
-            context.note_failure();
-            GroupReport::aborted(group, abort)
-        }
-    }
-}
-
-/// Proves every group once more. One that was proven an hour ago may have failed since, and the plan's success
-/// speaks for all of them.
-async fn prove_again(context: &Context, reports: &mut [GroupReport], last_to_end: Option<usize>) {
-    let plan = context.plan();
-    if plan.options.no_wait || reports.iter().any(|report| report.outcome != Outcome::Done) {
-        return;
-    }
-    let current = plan.group_plans.iter().map(|group| (group.index, &group.source));
-    let groups = current.chain(plan.earlier.iter().map(|group| (group.index, &group.source)));
-    let due =
-        reports.iter_mut().zip(groups).enumerate().filter(|(position, _)| Some(*position) != last_to_end);
-    let proofs = due.map(|(position, (report, (group_index, source)))| async move {
-        let title = Resource::title(&report.resources);
-        let proven = async {
-            let reader = GroupReader {
-                context,
-                source: &context.source(source)?.source,
-                position,
-                title: title.clone(),
-            };
-            proof::wait_until_proven(&reader, &report.goals).await
-        };
-        let Err(abort) = proven.await else { return };
-        if !abort.outcome.can_be_resumed() {
-            let message = Some(abort.message.clone());
-            context
-                .try_record(Event::GroupEnded { group_index, title, outcome: abort.outcome, message })
-                .await;
-        }
-        (report.outcome, report.guard, report.message) = (abort.outcome, abort.guard, Some(abort.message));
-    });
-    stream::iter(proofs.collect::<Vec<_>>()).buffer_unordered(CHECK_CONCURRENCY).collect::<()>().await;
-}
-
-/// Journals how the plan ended, and returns whether it is left for `resume`.
-async fn record_end(context: &Context, reports: &[GroupReport]) -> bool {
+/// Journals how the plan ended, and returns whether it is left for `resume`. A plan that is left at a hold has
+/// journalled that already.
+async fn record_end(context: &Context, reports: &[GroupReport], deploy: &mut DeployReport) -> bool {
     // A stop request may have arrived while this process was suspended.
     if let Err(abort) = context.on_disk(State::catch_up).await {
         tracing::warn!(%abort.message, "the journal could not be read");
     }
-    let was_stopped = context.journal().stop_request(&context.plan().id).is_some();
-    let paused = reports.iter().find(|report| report.outcome.can_be_resumed());
-    let mut outcomes = reports.iter().map(|report| report.outcome);
-    let event = match paused {
-        Some(_) if was_stopped => Event::Ended { outcome: Outcome::Stopped },
-        Some(report) => Event::Paused { why: report.message.clone().unwrap_or_default() },
-        None => Event::Ended {
-            outcome: outcomes
-                .find(|it| !matches!(it, Outcome::Done | Outcome::NotStarted))
-                .unwrap_or(Outcome::Done),
-        },
+    let stop = context.journal().stop_request(&context.plan().id);
+    if let Some((by, _)) = &stop
+        && deploy.held_after.take().is_some()
+    {
+        deploy.ended_by = Some((Outcome::Stopped, format!("stopped by {by}").into()));
+    }
+    let of_groups = reports.iter().map(|report| (report.outcome, report.message.clone().unwrap_or_default()));
+    let mut endings = of_groups.chain(deploy.ended_by.clone());
+    let paused = endings.clone().find(|(outcome, _)| outcome.can_be_resumed());
+    let failure = endings.find(|(outcome, _)| !matches!(outcome, Outcome::Done | Outcome::NotStarted));
+    let event = match &paused {
+        Some(_) if stop.is_some() => Some(Event::Ended { outcome: Outcome::Stopped }),
+        Some((_, why)) => Some(Event::Paused { why: why.clone() }),
+        None if deploy.held_after.is_some() => None,
+        None => Some(Event::Ended { outcome: failure.map_or(Outcome::Done, |(outcome, _)| outcome) }),
     };
-    context.try_record(event).await;
+    if let Some(event) = event {
+        context.try_record(event).await;
+    }
     context.state.save_history().await;
-    paused.is_some() && !was_stopped && context.status().is_journalled
+    let status = context.journal().plan_status(context.plan().id.text());
+    let is_undone = matches!(stop, Some((_, StopCause::Rollback)));
+    deploy.rollback = status.as_deref().filter(|_| !is_undone).and_then(rollback_arguments);
+    // An interrupt at a hold leaves the plan to `promote`.
+    deploy.held_after = status.and_then(|it| it.gate).filter(|id| id.gate == Gate::Hold).map(|id| id.wave);
+    paused.is_some() && stop.is_none() && deploy.held_after.is_none() && context.status().is_journalled
+}
+
+/// A roll has changed no target, so there is none for `--plan` to put back. Its groups are named instead.
+fn rollback_arguments(plan: &PlanStatus) -> Option<Vec<Text>> {
+    let is_deploy = plan.intent.as_ref().is_some_and(Intent::is_deploy);
+    if !is_deploy || !matches!(plan.state, PlanState::Failed | PlanState::Stopped) {
+        return None;
+    }
+    if plan.can_be_rolled_back() {
+        return Some(vec!["rollback".into(), "--plan".into(), plan.id.text().clone()]);
+    }
+    let begun = plan.groups().into_iter().filter(|group| group.state != GroupState::Waiting);
+    let ids: Vec<Text> = begun.map(|group| group.resource.id.as_str().into()).collect();
+    let is_staged_roll =
+        matches!(plan.intent, Some(Intent::Roll(_))) && (plan.waves > 1 || !plan.deploy.is_default());
+    (is_staged_roll && !ids.is_empty()).then(|| ["rollback".into()].into_iter().chain(ids).collect())
 }

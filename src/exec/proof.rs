@@ -11,15 +11,15 @@ use super::abort::Abort;
 use super::context::{Context, StopPolicy};
 use super::reader::{GroupReader, WaitReporter};
 use crate::fleet::{
-    Activity, Counts, Coverage, Expected, ExpectedTarget, Group, Health, Obstacle, Phase, Proof, Row,
+    Activity, Counts, Coverage, Expected, ExpectedTarget, Group, Health, Member, Obstacle, Phase, Proof, Row,
     Shortfall, Unverified, UpdateStatus, VersionEvidence, count, format_duration, prove,
 };
 use crate::plan::{Goal, GuardId, NamedMembers, Outcome, Violation};
-use crate::text::Text;
+use crate::text::{Text, counted};
 
 const MIN_DELAY: Duration = Duration::from_millis(500);
 /// Reads can lag behind an operation that has just ended, so it takes this many bad reads in a row to fail.
-const READS_TO_FAIL: u32 = 3;
+pub const READS_TO_FAIL: u32 = 3;
 /// However large the source's time scale is, a group is read this often before it can time out.
 const MIN_READS: u32 = 8;
 
@@ -30,8 +30,64 @@ struct UnmetGoal {
     is_pending: bool,
 }
 
+/// What a proof does when a read shows an unhealthy member that the plan has moved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnUnhealthy {
+    /// The roll has only just ended, so the read may lag behind it.
+    ReadAgain,
+    /// The member was proven healthy before, so this is harm.
+    Fail,
+}
+
+/// What one read says of goals that were proven earlier.
+pub enum HealthReading {
+    /// They still hold, or members are only starting.
+    Good,
+    Unknown(Text),
+    /// One does not hold, for another reason than a member's health.
+    Unmet(Text),
+    Unhealthy(Text),
+}
+
+pub fn read_health(reader: &GroupReader<'_>, goals: &[Goal], unit: &[Group]) -> HealthReading {
+    let mut reading = HealthReading::Good;
+    for goal in goals {
+        let Some(group) = unit.iter().find(|group| group.id == goal.group) else {
+            return HealthReading::Unmet(format!("{} is gone", goal.group).into());
+        };
+        let row = evaluate(reader, group);
+        if let Some(why) = describe_unhealthy(goal, &row) {
+            return HealthReading::Unhealthy(why);
+        }
+        match check_goal(goal, &row) {
+            Some(unmet) if !unmet.is_pending => reading = HealthReading::Unmet(unmet.message),
+            Some(unmet) if row.phase() == Phase::Unknown => reading = HealthReading::Unknown(unmet.message),
+            _ => {}
+        }
+    }
+    reading
+}
+
+/// Names the unhealthy members that the goal covers. One that was left on the old target is not the deploy's doing.
+fn describe_unhealthy(goal: &Goal, row: &Row) -> Option<Text> {
+    let part = covered_part(goal, row);
+    let group = &part.as_ref().unwrap_or(row).group;
+    let is_harmed =
+        |it: &&Member| it.health == Health::Unhealthy && it.update_status != UpdateStatus::Outdated;
+    let names: Vec<_> = group.members().iter().filter(is_harmed).map(|member| &member.name).collect();
+    let members = counted(names.len(), &format!("unhealthy new {}", group.member_noun()));
+    let name = &group.name;
+    (!names.is_empty()).then(|| {
+        format!("{name} has {members} ({}); see `rolltop show {name}`", Text::list(&names, 5)).into()
+    })
+}
+
 /// Reads until every goal is proven or one cannot be. Returns what the cloud left unverified.
-pub async fn wait_until_proven(reader: &GroupReader<'_>, goals: &[Goal]) -> Result<Vec<Unverified>, Abort> {
+pub async fn wait_until_proven(
+    reader: &GroupReader<'_>,
+    goals: &[Goal],
+    on_unhealthy: OnUnhealthy,
+) -> Result<Vec<Unverified>, Abort> {
     let Some(first) = goals.first() else { return Ok(Vec::new()) };
     let (mut delay, mut failures, mut reporter) = (MIN_DELAY, 0, WaitReporter::default());
     let (mut most_healthy, mut progressed_at, mut reads) = (None, Instant::now(), 0);
@@ -43,6 +99,11 @@ pub async fn wait_until_proven(reader: &GroupReader<'_>, goals: &[Goal]) -> Resu
             Ok((goal, evaluate(reader, group)))
         });
         let rows = rows.collect::<Result<Vec<_>, Abort>>()?;
+        if on_unhealthy == OnUnhealthy::Fail
+            && let Some(why) = rows.iter().find_map(|(goal, row)| describe_unhealthy(goal, row))
+        {
+            return Err(Abort::new(Outcome::RolloutFailed, why));
+        }
         let Some(unmet) =
             rows.iter().filter_map(|(goal, row)| check_goal(goal, row)).min_by_key(|it| it.is_pending)
         else {
@@ -121,21 +182,23 @@ fn note_good_targets(context: &Context, rows: &[(&Goal, Row)]) {
     }
 }
 
-/// Returns `None` if the row proves the goal.
-fn check_goal(goal: &Goal, row: &Row) -> Option<UnmetGoal> {
-    let part = match (&goal.named_members, &goal.version) {
+/// Returns the row as the goal sees it, if the goal covers only some of the members.
+fn covered_part(goal: &Goal, row: &Row) -> Option<Row> {
+    match (&goal.named_members, &goal.version) {
         (Some(named), _) => Some(without_other_members(row, named)),
         (None, Some(version)) => Some(without_other_version(row, version)),
         (None, None) => None,
-    };
+    }
+}
+
+/// Returns `None` if the row proves the goal.
+fn check_goal(goal: &Goal, row: &Row) -> Option<UnmetGoal> {
+    let part = covered_part(goal, row);
     let row = part.as_ref().unwrap_or(row);
     let group = &row.group;
     let target = match &goal.target {
         None => ExpectedTarget::Any,
-        Some(wanted) => group
-            .saved_targets()
-            .find(|saved| [&saved.reference, saved.exact()].iter().any(|it| it.eq_ignore_ascii_case(wanted)))
-            .map_or(ExpectedTarget::NotSaved, ExpectedTarget::Saved),
+        Some(_) => goal.saved_target(group).map_or(ExpectedTarget::NotSaved, ExpectedTarget::Saved),
     };
     let expected = Expected { target, coverage: goal.coverage(), version: VersionEvidence::Optional };
     let is_changing = group.activity == Activity::Busy

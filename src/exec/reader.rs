@@ -18,6 +18,8 @@ use crate::text::Text;
 const MAX_READ_ATTEMPTS: u32 = 5;
 /// The delay before a retry is this, times the number of attempts so far.
 pub const RETRY_DELAY: Duration = Duration::from_secs(3);
+/// If more groups than this are watched at once, they are read only as often as idle ones.
+const MAX_CLOSELY_WATCHED: usize = 20;
 
 pub struct GroupReader<'a> {
     pub context: &'a Context,
@@ -94,6 +96,12 @@ impl GroupReader<'_> {
     /// How often a rolling group is read.
     pub fn poll_interval(&self) -> Duration {
         self.source.cloud.poll_intervals().0
+    }
+
+    /// How often a group that is done is read for its health, when `count` groups are.
+    pub fn watch_interval(&self, count: usize) -> Duration {
+        let (rolling, idle) = self.source.cloud.poll_intervals();
+        if count <= MAX_CLOSELY_WATCHED { rolling } else { idle }
     }
 
     pub async fn sleep(&self, policy: StopPolicy, nominal: Duration) -> Result<(), Abort> {

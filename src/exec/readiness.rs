@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::abort::Abort;
-use super::context::StopPolicy;
+use super::context::{Context, StopPolicy};
 use super::group_runner::GroupRunner;
 use super::reader::WaitReporter;
 use crate::clouds::PlanError;
@@ -13,11 +13,45 @@ use crate::fleet::{Phase, Row};
 use crate::journal::{Event, Holder, StopCause};
 use crate::plan::{self, GroupPlan, GuardId, Intent, Outcome, PlanId};
 use crate::planner::{GroupSlot, plan_group};
+use crate::state::State;
 use crate::text::Text;
 
 /// How long a stopped plan gets to release its groups. This is not scaled, because another process must react.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(30);
 const RELEASE_POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+impl Context {
+    /// Stops another plan for a rollback, whether it is running, held or interrupted. Returns once it has ended, or
+    /// can send nothing more.
+    pub async fn stop_plan(&self, id: &PlanId) -> Result<(), Abort> {
+        let began = Instant::now();
+        loop {
+            self.check_not_stopped().await?;
+            let Some(state) = self.journal().message_state(id) else { return Ok(()) };
+            let (plan, by_plan) = (id.clone(), self.plan().id.clone());
+            let is_over = self.on_disk(move |State { journal, .. }| {
+                if journal.stop_request(&plan).is_none_or(|(_, cause)| cause != StopCause::Rollback) {
+                    let cause = StopCause::Rollback;
+                    journal.append(&plan, Event::StopRequested { by_plan: by_plan.clone(), cause })?;
+                }
+                match state.process {
+                    None => journal.end_if_stopped(&plan),
+                    Some(process) => Ok(process.is_suspended() && journal.take_over(&plan, by_plan)?),
+                }
+            });
+            if is_over.await? == Some(true) {
+                return Ok(());
+            }
+            if let Some(process) = state.process.filter(|_| began.elapsed() > RELEASE_TIMEOUT) {
+                let message = format!(
+                    "plan {id} was told to stop, but {process} has not stopped; end that process, then run this again"
+                );
+                return Err(Abort::new(Outcome::RolloutFailed, message));
+            }
+            tokio::time::sleep(RELEASE_POLL_INTERVAL).await;
+        }
+    }
+}
 
 impl GroupRunner<'_> {
     /// Plans the group again before the plan's first write, when the numbers that the operator saw must still hold.
@@ -41,12 +75,20 @@ impl GroupRunner<'_> {
         plan_group(self.reader.source, slot, self.confirmed.request.clone()).await
     }
 
-    fn check_against_confirmed(&self, fresh: GroupPlan) -> Result<GroupPlan, Abort> {
+    fn check_against_confirmed(&self, mut fresh: GroupPlan) -> Result<GroupPlan, Abort> {
+        if self.context.plan().schedule.is_revisited(fresh.index) {
+            let confirmed = &self.confirmed.proposal.preconditions;
+            fresh.proposal.preconditions.retain(|what, _| confirmed.contains_key(what));
+        }
+        let changed = match &self.canary {
+            Some(canary) => plan::check_canary_target(canary, &fresh),
+            None => plan::check_unchanged(self.confirmed, &fresh),
+        };
         let overrides = &self.context.plan().options.overrides;
         let blocking = fresh.violations.iter().find(|violation| violation.blocks(overrides)).cloned();
         // A group that could not be read would also look changed, so that reason comes first.
         let unreadable = blocking.clone().filter(|violation| violation.guard == GuardId::Unreadable);
-        match unreadable.or_else(|| plan::check_unchanged(self.confirmed, &fresh)).or(blocking) {
+        match unreadable.or(changed).or(blocking) {
             Some(violation) => Err(violation.into()),
             None => Ok(fresh),
         }
@@ -60,6 +102,10 @@ impl GroupRunner<'_> {
             None => self.replan().await?,
         };
         while !self.context.status().is_failing {
+            if self.context.wait_while_paused().await? {
+                fresh = self.replan().await?;
+                continue;
+            }
             if !fresh.is_queued() && fresh.held_by.is_empty() {
                 return Ok(Some(fresh));
             }
@@ -84,12 +130,16 @@ impl GroupRunner<'_> {
         let locks = self.confirmed.locks();
         let holders =
             || self.context.journal().holders(&locks).into_iter().filter(|holder| plans.contains(&holder.id));
-        for Holder { id, .. } in holders().filter(|holder| !holder.is_told_to_stop) {
+        for Holder { id, is_held, .. } in holders().filter(|holder| !holder.is_told_to_stop) {
             let message =
                 format!("plan {id} is still running: it cannot be told to stop without the journal");
             let event = Event::StopRequested { by_plan: self.context.plan().id.clone(), cause };
-            let recorded = self.context.on_disk(move |state| state.journal.append(&id, event)).await?;
-            recorded.ok_or_else(|| Abort::new(Outcome::RolloutFailed, message))?;
+            let recorded = self.context.on_disk(move |state| {
+                state.journal.append(&id, event)?;
+                // A held plan may have no process to record its end.
+                Ok(is_held && state.journal.end_if_stopped(&id)?)
+            });
+            recorded.await?.ok_or_else(|| Abort::new(Outcome::RolloutFailed, message))?;
         }
         let (began, mut reporter) = (Instant::now(), WaitReporter::default());
         while let Some(holder) = holders().find(|holder| cause == StopCause::Rollback || holder.is_sending) {

@@ -1,10 +1,12 @@
 //! The progress updates and the final report of a running plan.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::abort::Abort;
 use crate::fleet::{Resource, Unverified};
-use crate::plan::{Goal, GroupPlan, GuardId, Hint, Outcome, PlanId, Step};
+use crate::plan::{GateId, GateOutcome, Goal, GroupPlan, GuardId, Hint, Outcome, PlanId, Step};
 use crate::text::Text;
 
 /// `position` is a position in the plan's `group_plans`, and `step` is a position in that group's steps.
@@ -35,7 +37,29 @@ pub enum Update {
         position: usize,
         report: GroupReport,
     },
+    Deploy(DeployUpdate),
     Finished(Report),
+}
+
+/// A change of the plan as a whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeployUpdate {
+    WaveStarted {
+        wave: usize,
+        title: Text,
+    },
+    GateStarted(GateId),
+    Baking {
+        wave: usize,
+        left: Duration,
+    },
+    /// A line that the verify command printed.
+    Output(Text),
+    GateEnded(GateId, GateOutcome),
+    Paused {
+        by: Text,
+    },
+    Resumed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,6 +76,10 @@ pub struct GroupReport {
     #[serde(rename = "subjects")]
     pub resources: Vec<Resource>,
     pub outcome: Outcome,
+    /// The plan's final report fills in these two.
+    pub wave: usize,
+    #[serde(rename = "canary")]
+    pub is_canary: bool,
     /// The guard that refused, if one did. `changed` means that a new plan may be worth offering.
     pub guard: Option<GuardId>,
     #[serde(skip)]
@@ -68,7 +96,18 @@ pub struct GroupReport {
 impl GroupReport {
     pub fn new(resources: Vec<Resource>, outcome: Outcome) -> Self {
         let (warnings, unverified, goals) = Default::default();
-        Self { resources, outcome, guard: None, hint: None, message: None, warnings, unverified, goals }
+        Self {
+            resources,
+            outcome,
+            wave: 1,
+            is_canary: false,
+            guard: None,
+            hint: None,
+            message: None,
+            warnings,
+            unverified,
+            goals,
+        }
     }
 
     pub(super) fn of(group_plan: &GroupPlan, outcome: Outcome) -> Self {
@@ -99,6 +138,20 @@ pub struct Report {
     pub journal_failed: bool,
     /// It is a resumed plan in which a group had already failed.
     pub has_failed_before: bool,
+    pub deploy: DeployReport,
+}
+
+/// How a run ended, beyond what the reports of its groups say.
+#[derive(Clone, Debug, Default)]
+pub struct DeployReport {
+    /// What ended it outside any one group, such as a gate that failed, and why.
+    pub ended_by: Option<(Outcome, Text)>,
+    /// The wave after which the plan is left awaiting promotion.
+    pub held_after: Option<usize>,
+    /// This run continued a deploy in waves, so a refusal has stopped it part way.
+    pub was_under_way: bool,
+    /// For a deploy that ended badly, the arguments of the `rolltop` command that would undo it.
+    pub rollback: Option<Vec<Text>>,
 }
 
 /// How a run went, which decides the exit code. Across several groups, the first in this order wins.
@@ -117,14 +170,21 @@ pub enum Verdict {
 
 impl Report {
     pub fn verdict(&self) -> Verdict {
-        let verdict = |group_plan: &GroupReport| match group_plan.outcome {
+        let verdict = |outcome| match outcome {
             Outcome::Done | Outcome::NotStarted => Verdict::Done,
             Outcome::Interrupted => Verdict::Interrupted,
             Outcome::Failed | Outcome::Unfinished => Verdict::Failed,
-            Outcome::Refused if !self.wrote && !self.has_failed_before => Verdict::Refused,
+            Outcome::Refused if !self.wrote && !self.has_failed_before && !self.deploy.was_under_way => {
+                Verdict::Refused
+            }
             Outcome::Refused | Outcome::RolloutFailed | Outcome::Stopped => Verdict::RolloutFailed,
             Outcome::TimedOut => Verdict::TimedOut,
         };
-        self.group_plans.iter().map(verdict).min().unwrap_or(Verdict::Done)
+        let outcomes = self.group_plans.iter().map(|group| group.outcome);
+        outcomes
+            .chain(self.deploy.ended_by.iter().map(|(outcome, _)| *outcome))
+            .map(verdict)
+            .min()
+            .unwrap_or(Verdict::Done)
     }
 }

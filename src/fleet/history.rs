@@ -61,6 +61,19 @@ pub struct PlanHistory {
     pub rolled_back_from: Vec<Target>,
     /// Where a rollback went, unless a later plan went elsewhere.
     pub rolled_back_to: Option<Target>,
+    pub hold: Option<Hold>,
+}
+
+/// What an open plan makes a group wait for. It is no part of the phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Hold {
+    /// Its turn has not come, or another rollout is ahead of it.
+    Queued,
+    Paused,
+    Baking,
+    AwaitingPromotion,
 }
 
 /// Gives a cloud access to the groups' histories while it reads or plans.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Batch, Coverage, Finding, FindingKind, Group, GroupHistory, LocalRollout, LocalRolloutState, Member,
-    Phase, ReadDepth, RowKey, Shortfall, SourceName, Timing, UpdateStatus, Visibility, assess, count, tally,
+    Batch, Coverage, Finding, FindingKind, Group, GroupHistory, Hold, LocalRollout, LocalRolloutState,
+    Member, Phase, ReadDepth, RowKey, Shortfall, SourceName, Timing, UpdateStatus, Visibility, assess, count,
+    tally,
 };
 use crate::text::Text;
 
@@ -31,6 +32,7 @@ pub struct Row {
     pub failed_rollout: Option<Text>,
     /// The last rollout that rolltop drove or stopped here.
     pub local_rollout: Option<Box<LocalRollout>>,
+    pub hold: Option<Hold>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +108,7 @@ impl Row {
             error: None,
             failed_rollout: if assessment.recovered { None } else { assessment.failed_rollout },
             local_rollout: history.plans.local_rollout.clone(),
+            hold: history.plans.hold,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::plan::{GroupPlan, Plan, PlanId, SelectedBy, TemporaryChange};
 
 impl Journal {
     /// Appends and syncs the entry, if `allowed` returns `Ok`.
-    fn append_if(
+    pub(super) fn append_if(
         &self,
         plan: &PlanId,
         event: Event,
@@ -34,13 +34,16 @@ impl Journal {
         self.append_if(plan, event, |_| Ok(()))
     }
 
-    /// Records that a write is about to be sent, unless the plan has been told to stop.
+    /// Records that a write is about to be sent, unless the plan has been told to stop or to pause.
     pub fn append_unless_stopped(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
-        self.append_if(plan, event, |view| match view.index.plan(plan).map(|open| &open.stop) {
-            Some(None) => Ok(()),
-            Some(Some((by, _))) => Err(Error::Stopped(by.clone())),
-            // The plan's locks went with its entries, and no cancel could reach it.
-            None => Err(self.io_error(io::Error::other("it was moved or emptied while the plan ran"))),
+        self.append_if(plan, event, |view| {
+            match view.index.plan(plan).map(|it| (&it.stop, &it.deploy.paused_by)) {
+                Some((None, None)) => Ok(()),
+                Some((Some((by, _)), _)) => Err(Error::Stopped(by.clone())),
+                Some((None, Some(by))) => Err(Error::Paused(by.clone())),
+                // The plan's locks went with its entries, and no cancel could reach it.
+                None => Err(self.io_error(io::Error::other("it was moved or emptied while the plan ran"))),
+            }
         })
     }
 
@@ -99,8 +102,13 @@ impl Journal {
         let options = plan.options.clone();
         if plan.selection == SelectedBy::Resumed {
             self.append_if(&plan.id, Event::Resumed { options }, |view| {
-                let open = view.index.plan(&plan.id).filter(|open| open.is_continued_by(&plan.group_plans));
-                let group_plans = &open.ok_or_else(not_resumable)?.group_plans;
+                let open = view.index.plan(&plan.id).filter(|open| open.is_continued_by(plan));
+                let open = open.ok_or_else(not_resumable)?;
+                // A held plan still has its groups. Any other plan that wants them is queued behind it.
+                if open.is_held() {
+                    return Ok(());
+                }
+                let group_plans = &open.group_plans;
                 let first_planned =
                     needing_locks().filter_map(|group_plan| group_plans.get(group_plan.index));
                 are_free(view, first_planned.flat_map(|(group_plan, _)| group_plan.locks.clone()).collect())
@@ -108,9 +116,10 @@ impl Journal {
         } else {
             let group_plans = plan.group_plans.iter().map(StoredGroupPlan::of).collect();
             let left_alone = plan.left_alone.iter().map(|group| group.id.clone()).collect();
+            let waves = plan.schedule.waves.clone();
             self.append_if(
                 &plan.id,
-                Event::Planned { title: plan.title(), options, group_plans, left_alone },
+                Event::Planned { title: plan.title(), options, group_plans, left_alone, waves },
                 |view| are_free(view, needing_locks().flat_map(GroupPlan::locks).collect()),
             )?;
         }

@@ -1,16 +1,18 @@
 //! A line of the journal. This is a stored format: fields and events are only ever added.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::{GroupRecord, PendingRestore};
-use crate::fleet::{Resource, ResourceId, SourceName};
+use super::{GroupRecord, PendingRestore, PlanStatus};
+use crate::fleet::{Resource, ResourceId, SourceName, format_duration};
 use crate::plan::{
-    DrivenBy, Goal, GroupPlan, GroupRequest, GuardId, Impact, Outcome, PlanId, RunOptions, Step,
-    TemporaryChange,
+    DrivenBy, Gate, GateId, GateOutcome, Goal, GroupPlan, GroupRequest, GuardId, Impact, Outcome, PlanId,
+    RunOptions, Step, TemporaryChange, Wave,
 };
 use crate::text::Text;
 
@@ -40,6 +42,9 @@ pub enum Event {
         group_plans: Vec<StoredGroupPlan>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left_alone: Vec<ResourceId>,
+        /// This is empty for a plan with no deploy option, which is one wave.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        waves: Vec<Wave>,
     },
     Resumed {
         #[serde(flatten)]
@@ -107,7 +112,40 @@ pub enum Event {
         outcome: Outcome,
         message: Option<Text>,
     },
-    /// The plan's process stopped on purpose, with work still to do.
+    WaveStarted {
+        wave: usize,
+        title: Text,
+    },
+    GateStarted {
+        #[serde(flatten)]
+        id: GateId,
+    },
+    /// How much of a bake is left, before and after the time scale is applied.
+    BakeProgress {
+        wave: usize,
+        left: Duration,
+        real_left: Duration,
+    },
+    GateEnded {
+        #[serde(flatten)]
+        id: GateId,
+        outcome: GateOutcome,
+        message: Option<Text>,
+    },
+    /// The entry's operator told the plan to send nothing more until it is resumed.
+    PauseRequested {
+        reason: Option<Text>,
+    },
+    ResumeRequested {
+        reason: Option<Text>,
+    },
+    /// The entry's operator told the plan to end this bake or hold.
+    PromoteRequested {
+        #[serde(flatten)]
+        id: GateId,
+        reason: Option<Text>,
+    },
+    /// The plan's process stopped on purpose, with work still to do. An operator's pause is `PauseRequested`.
     Paused {
         why: Text,
     },
@@ -136,6 +174,12 @@ pub enum Event {
     Carried {
         unrestored: Vec<PendingRestore>,
         groups: HashMap<ResourceId, GroupRecord>,
+        /// The plans that ended recently.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        plans: Vec<Arc<PlanStatus>>,
+        /// The ids of those and of the open ones, oldest first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        order: Vec<PlanId>,
     },
     /// An unfinished plan will not be resumed.
     Discarded {
@@ -258,6 +302,22 @@ impl Event {
             }
             Self::GroupEnded { title, outcome, message, .. } => {
                 format!("{title}: {outcome}{}", with("; ", message))
+            }
+            Self::WaveStarted { wave, title } => format!("wave {wave}: {title}"),
+            Self::GateStarted { id: GateId { wave, gate: Gate::Hold } } => {
+                format!("awaiting promotion after wave {wave}")
+            }
+            Self::GateStarted { id } => format!("{id} began"),
+            Self::BakeProgress { wave, left, .. } => {
+                format!("{} left of the bake after wave {wave}", format_duration(*left))
+            }
+            Self::GateEnded { message: Some(message), .. } => message.to_string(),
+            Self::GateEnded { id, outcome: GateOutcome::Promoted, .. } => format!("promoted past {id}"),
+            Self::GateEnded { id, outcome, .. } => format!("{id} {outcome}"),
+            Self::PauseRequested { reason } => format!("told to pause{}", with("; reason: ", reason)),
+            Self::ResumeRequested { reason } => format!("told to resume{}", with("; reason: ", reason)),
+            Self::PromoteRequested { id, reason } => {
+                format!("told to end {id}{}", with("; reason: ", reason))
             }
             Self::Paused { why } | Self::Discarded { why } => why.to_string(),
             Self::Ended { outcome } => outcome.to_string(),

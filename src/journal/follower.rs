@@ -12,7 +12,7 @@ use crate::jsonl::{JsonlFile, Position, replace};
 
 const LINES_BETWEEN_CHECKPOINTS: usize = 500;
 /// Raise this whenever the index's fields change, or the way in which it replays an entry.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 /// With more new lines than this, copying the index is cheaper than replaying each line into the second copy.
 const MAX_REPLAYED_LINES: usize = 64;
 

@@ -2,14 +2,15 @@
 //! done to each group.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::open_plan::WriteState;
 use super::{
-    Damage, Deploy, Event, GroupPlanProgress, GroupPlanState, GroupRecord, JournalEntry, OpenPlan,
-    StepOutcome, StopCause, salvage,
+    Damage, Deploy, DeployRecord, Event, GroupPlanProgress, GroupPlanState, GroupRecord, JournalEntry,
+    OpenPlan, PlanStatus, StepOutcome, StopCause, salvage,
 };
 use crate::fleet::{Batch, LocalRollout, LocalRolloutState, ResourceId, SourceName};
 use crate::plan::{DrivenBy, Goal, Impact, Intent, Outcome, PlanId, Step, TemporaryChange};
@@ -23,6 +24,10 @@ pub struct JournalIndex {
     #[serde(rename = "loosened")]
     pub pending_restores: Vec<PendingRestore>,
     pub groups: HashMap<ResourceId, GroupRecord>,
+    /// The plans that ended recently, in the order in which they ended.
+    pub ended: Vec<Arc<PlanStatus>>,
+    /// The ids of the open plans and of those, in the order in which they were first journalled.
+    pub order: Vec<PlanId>,
     last_unreadable_line: Option<u64>,
 }
 
@@ -56,6 +61,16 @@ impl JournalIndex {
         }
     }
 
+    /// Returns the entry that carries this state, apart from the open plans, into a new journal.
+    pub fn carried(&self) -> Event {
+        Event::Carried {
+            unrestored: self.pending_restores.clone(),
+            groups: self.groups.clone(),
+            plans: self.ended.clone(),
+            order: self.order.clone(),
+        }
+    }
+
     fn damage(&self) -> Damage {
         Damage { line: self.last_unreadable_line }
     }
@@ -66,17 +81,23 @@ impl JournalIndex {
                 self.pending_restores.retain(|known| !known.change.is_same_setting(change));
             }
             Event::GroupStarted { title, .. } if self.plan(&id).is_none() => {
+                self.order.push(id.clone());
                 self.plans.push(salvage::plan(id.clone(), title, operator.clone(), at, self.damage()));
             }
             _ => {}
         }
-        if let Event::Carried { unrestored, groups } = event {
+        if let Event::Carried { unrestored, groups, plans, order } = event {
             (self.pending_restores, self.groups) = (unrestored, groups);
+            // The first release carried no plans.
+            if !order.is_empty() {
+                (self.ended, self.order) = (plans, order);
+            }
             return;
         }
         let position = self.plans.iter().position(|plan| plan.id == id);
         let plan = position.map(|position| self.plans.remove(position));
-        if let Event::Planned { title, options, group_plans, left_alone } = event {
+        if let Event::Planned { title, options, group_plans, left_alone, waves } = event {
+            self.order.push(id.clone());
             for group in left_alone {
                 self.groups.entry(group).or_default().targets.left_alone_at = Some(at);
             }
@@ -103,24 +124,34 @@ impl JournalIndex {
                 stop,
                 has_failed,
                 damage,
+                deploy: DeployRecord::new(waves),
             });
             return;
         }
         let Some((position, mut plan)) = position.zip(plan) else { return };
+        plan.update_deploy(&event, &operator, at);
         match event {
-            Event::Resumed { options } => {
+            Event::Resumed { mut options } => {
+                // `promote` always leaves at the next hold, which says nothing of how a later run should.
+                options.deploy.detach = plan.options.deploy.detach;
                 for group_index in 0..plan.group_plans.len() {
                     mark_not_in_flight(&mut plan, group_index);
                 }
-                return self.plans.push(OpenPlan { options, operator, ..plan });
+                // A held plan never let go of its groups, so it keeps its place.
+                let position = if plan.is_held() { position } else { self.plans.len() };
+                return self.plans.insert(position, OpenPlan { options, operator, ..plan });
             }
-            Event::Ended { .. } => return self.close(plan, None),
-            Event::Discarded { why } => return self.close(plan, Some(why)),
+            Event::Ended { outcome } => return self.close(plan, outcome, None, at),
+            Event::Discarded { why } => return self.close(plan, Outcome::Stopped, Some(why), at),
             Event::Superseded { group_index, by_plan, .. } => {
-                self.abandon(&mut plan, group_index, Some(format!("superseded by plan {by_plan}").into()));
-                if plan.remaining().next().is_none() {
-                    return self.close(plan, None);
+                let why = Some(format!("superseded by plan {by_plan}").into());
+                // A deploy must not widen once another plan has changed one of its groups.
+                if plan.deploy.schedule.is_staged()
+                    || plan.remaining().all(|(index, ..)| index == group_index)
+                {
+                    return self.close(plan, Outcome::Stopped, why, at);
                 }
+                self.abandon(&mut plan, group_index, why);
             }
             Event::StopRequested { cause, .. } => {
                 plan.stop = Some((format!("{operator}'s {cause}").into(), cause));
@@ -180,6 +211,13 @@ impl JournalIndex {
                 self.group_ended(&mut plan, group_index, outcome, message, at);
             }
             Event::Planned { .. }
+            | Event::WaveStarted { .. }
+            | Event::GateStarted { .. }
+            | Event::BakeProgress { .. }
+            | Event::GateEnded { .. }
+            | Event::PauseRequested { .. }
+            | Event::ResumeRequested { .. }
+            | Event::PromoteRequested { .. }
             | Event::Paused { .. }
             | Event::Kept { .. }
             | Event::FoundRestored { .. }
@@ -343,7 +381,8 @@ impl JournalIndex {
         }
     }
 
-    fn close(&mut self, mut plan: OpenPlan, why: Option<Text>) {
+    fn close(&mut self, mut plan: OpenPlan, outcome: Outcome, why: Option<Text>, at: Timestamp) {
+        self.keep_ended(plan.final_status(outcome, why.clone(), at));
         for group_index in 0..plan.group_plans.len() {
             self.abandon(&mut plan, group_index, why.clone());
         }

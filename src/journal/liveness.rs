@@ -23,7 +23,7 @@ pub struct Alive {
 }
 
 /// The process that runs a plan, as last seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Process {
     pub id: Option<u32>,
     pub silent_for: Duration,

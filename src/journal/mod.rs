@@ -4,13 +4,16 @@
 //! Any number of rolltop processes may share one journal. Methods that touch the disk block.
 
 mod append;
+mod deploy_record;
 mod entry;
 mod follower;
 mod group_record;
 mod index;
 mod liveness;
+mod messages;
 mod open_plan;
 mod outstanding;
+mod plan_status;
 mod rotation;
 mod salvage;
 mod tail;
@@ -21,13 +24,16 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+pub use deploy_record::{BAKE_REPORTS, BakeProgress, DeployRecord};
 pub use entry::{Event, JournalEntry, StepOutcome, StopCause, StoredGroupPlan};
 use follower::{Changes, JournalFollower};
 pub use group_record::{Deploy, GroupRecord, TargetRecord};
 pub use index::PendingRestore;
 pub use liveness::{Alive, Process};
+pub use messages::Message;
 pub use open_plan::{Damage, GroupPlanProgress, GroupPlanState, Holder, OpenPlan};
 pub use outstanding::{Outstanding, PlanSummary};
+pub use plan_status::{GroupState, GroupStatus, PlanState, PlanStatus};
 pub use salvage::unknown_source;
 pub use tail::JournalTail;
 
@@ -43,6 +49,10 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{holder} is running {title} (plan {plan}); wait for it, or cancel it first")]
     Locked { plan: PlanId, title: Text, holder: Text },
+    #[error("plan {plan} ({title}) is awaiting promotion; run `rolltop promote {plan}`, or cancel it first")]
+    Held { plan: PlanId, title: Text },
+    #[error("paused by {0}")]
+    Paused(Text),
     #[error("stopped by {0}")]
     Stopped(Text),
     #[error("another rolltop process has resumed plan {0} meanwhile; check with `rolltop resume`")]
@@ -72,6 +82,8 @@ pub struct Superseded {
     pub plan: PlanId,
     pub group_index: usize,
     pub title: Text,
+    /// The plan is a deploy in waves, so the write ends all of it.
+    pub is_staged: bool,
 }
 
 impl Journal {
@@ -195,9 +207,10 @@ impl Journal {
         }
         let view = self.view.lock();
         let others = view.index.plans.iter().filter(|other| other.id != *plan && view.is_unfinished(other));
-        let stale = others.flat_map(|other| {
-            let overlapping = other.remaining().filter(|(_, left, _)| left.overlaps(group_plan));
-            overlapping.map(|(group_index, left, _)| Superseded {
+        // A held plan is a holder, and so is stopped or waited for.
+        let stale = others.filter(|other| !other.is_held()).flat_map(|other| {
+            other.overlaps_with(group_plan).map(|(group_index, left)| Superseded {
+                is_staged: other.deploy.schedule.is_staged(),
                 plan: other.id.clone(),
                 group_index,
                 title: left.title(),
@@ -225,6 +238,7 @@ impl Journal {
                 .map(Box::new),
             rolled_back_from: record.targets.rolled_back_from,
             rolled_back_to: record.targets.rolled_back_to,
+            hold: view.hold_on(id),
         }
     }
 }
@@ -232,7 +246,7 @@ impl Journal {
 impl View {
     fn holders<'a>(&'a self, ids: &'a [ResourceId]) -> impl Iterator<Item = Holder> + 'a {
         self.index.plans.iter().filter_map(|plan| {
-            let process = *self.alive.get(&plan.id)?;
+            let process = self.alive.get(&plan.id).copied().or(plan.is_held().then(Process::default))?;
             plan.holds_any(ids).then(|| plan.holder(ids, process))
         })
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Process, StopCause, StoredGroupPlan, TargetRecord};
+use super::{DeployRecord, Error, Process, StopCause, StoredGroupPlan, TargetRecord};
 use crate::fleet::{Batch, LocalRollout, LocalRolloutState, Resource, ResourceId};
 use crate::plan::{
-    DrivenBy, EndedGroupPlan, Goal, GroupPlan, GuardId, Intent, Outcome, PlanId, Resumption, RunOptions, Step,
+    DrivenBy, EndedGroupPlan, Goal, GroupPlan, GuardId, Intent, Outcome, Plan, PlanId, Resumption,
+    RunOptions, Step,
 };
 use crate::text::Text;
 
@@ -26,6 +27,7 @@ pub struct OpenPlan {
     pub(super) has_failed: bool,
     /// This is set if an entry that resuming needs could not be read.
     pub damage: Option<Damage>,
+    pub deploy: DeployRecord,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +51,9 @@ pub struct Holder {
     pub id: PlanId,
     pub title: Text,
     pub operator: Text,
+    /// A plan that awaits promotion keeps its groups even when it has no process.
     pub process: Process,
+    pub is_held: bool,
     pub is_told_to_stop: bool,
     /// Whether it has a write to those groups in flight.
     pub is_sending: bool,
@@ -57,6 +61,9 @@ pub struct Holder {
 
 impl Holder {
     pub fn lock_error(&self) -> Error {
+        if self.is_held {
+            return Error::Held { plan: self.id.clone(), title: self.title.clone() };
+        }
         let holder = match self.process {
             process if process.is_suspended() => {
                 format!("{} ({process}, which is suspended)", self.operator).into()
@@ -164,11 +171,13 @@ impl StoredGroupPlan {
 }
 
 impl OpenPlan {
+    /// A deploy in waves keeps the groups that it has finished, since it still depends on their health.
     pub fn holds_any(&self, ids: &[ResourceId]) -> bool {
-        let mut open = self
-            .group_plans
-            .iter()
-            .filter(|(_, state)| matches!(state, GroupPlanState::Waiting | GroupPlanState::Started(_)));
+        let mut open = self.group_plans.iter().filter(|(_, state)| match state {
+            GroupPlanState::Waiting | GroupPlanState::Started(_) => true,
+            GroupPlanState::Ended { .. } => self.deploy.schedule.is_staged(),
+            GroupPlanState::Abandoned => false,
+        });
         open.any(|(group_plan, _)| group_plan.request.intent != Intent::Cancel && group_plan.locks_any(ids))
     }
 
@@ -211,14 +220,29 @@ impl OpenPlan {
         ended.collect()
     }
 
-    /// Whether `group_plans` continue from exactly where the plan stands. They do not if another process has resumed
-    /// it since they were planned.
-    pub(super) fn is_continued_by(&self, group_plans: &[GroupPlan]) -> bool {
+    /// Returns the groups of this plan that a write of `other` would make stale, by their index.
+    pub(super) fn overlaps_with<'a>(
+        &'a self,
+        other: &'a GroupPlan,
+    ) -> impl Iterator<Item = (usize, &'a StoredGroupPlan)> {
+        let remaining: Vec<_> = self.remaining().map(|(index, ..)| index).collect();
+        let is_staged = self.deploy.schedule.is_staged();
+        let stored = self.group_plans.iter().map(|(stored, _)| stored).enumerate();
+        let stale =
+            stored.filter(move |(index, it)| (is_staged || remaining.contains(index)) && it.overlaps(other));
+        // One is enough to end a deploy in waves.
+        stale.take(if is_staged { 1 } else { usize::MAX })
+    }
+
+    /// Whether `plan` continues from exactly where this stands. It does not if another process has resumed it since
+    /// `plan` was made.
+    pub(super) fn is_continued_by(&self, Plan { group_plans, schedule, .. }: &Plan) -> bool {
         let positions = self.remaining().map(|(index, _, state)| match state {
             GroupPlanState::Started(progress) => (index, Some(progress.resumption())),
             _ => (index, None),
         });
         self.stop.is_none()
+            && self.deploy.schedule.progress == schedule.progress
             && positions.eq(group_plans.iter().map(|group_plan| (group_plan.index, group_plan.resumption)))
     }
 
@@ -236,6 +260,7 @@ impl OpenPlan {
             title: self.title.clone(),
             operator: self.operator.clone(),
             process,
+            is_held: self.is_held(),
             is_told_to_stop: self.stop.is_some(),
             is_sending: self.is_sending_to(ids),
         }

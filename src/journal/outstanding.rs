@@ -1,9 +1,11 @@
 //! What the journal says is still outstanding, for a header, a handover or a reminder.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Damage, OpenPlan, PendingRestore, View};
+use super::{Damage, OpenPlan, PendingRestore, PlanStatus, View};
 use crate::plan::PlanId;
 use crate::text::Text;
 
@@ -13,6 +15,10 @@ pub struct Outstanding {
     pub running: Vec<PlanSummary>,
     /// The plans that are waiting for `resume`.
     pub unfinished: Vec<PlanSummary>,
+    /// The plans that are waiting for `promote`, with no process.
+    pub held: Vec<PlanSummary>,
+    /// All of those and the plans that ended recently, newest first.
+    pub plans: Vec<Arc<PlanStatus>>,
     /// The temporary changes that are waiting for `restore`, or for their plan to end.
     pub pending_restores: Vec<PendingRestore>,
 }
@@ -41,6 +47,7 @@ impl PlanSummary {
             damage: plan.damage,
             remaining: plan
                 .remaining()
+                .filter(|(index, ..)| !plan.deploy.schedule.is_canary(*index))
                 .flat_map(|(_, group_plan, _)| &group_plan.resources)
                 .map(|s| s.name.clone())
                 .collect(),
@@ -51,15 +58,20 @@ impl PlanSummary {
 impl Outstanding {
     /// Returns the temporary changes that no running or resumable plan will restore.
     pub fn orphaned_restores(&self) -> impl Iterator<Item = &PendingRestore> {
-        let open = || self.running.iter().chain(&self.unfinished).filter(|plan| plan.damage.is_none());
+        let open = || {
+            self.running.iter().chain(&self.unfinished).chain(&self.held).filter(|plan| plan.damage.is_none())
+        };
         self.pending_restores.iter().filter(move |restore| !open().any(|plan| plan.id == restore.plan))
     }
 
     pub(super) fn of(view: &View) -> Self {
         let plans = || view.index.plans.iter();
+        let unfinished = || plans().filter(|plan| view.is_unfinished(plan));
         Self {
             running: plans().filter(|plan| view.alive.contains_key(&plan.id)).map(PlanSummary::of).collect(),
-            unfinished: plans().filter(|plan| view.is_unfinished(plan)).map(PlanSummary::of).collect(),
+            unfinished: unfinished().filter(|plan| !plan.is_held()).map(PlanSummary::of).collect(),
+            held: unfinished().filter(|plan| plan.is_held()).map(PlanSummary::of).collect(),
+            plans: view.plan_statuses(),
             pending_restores: view.index.pending_restores.clone(),
         }
     }

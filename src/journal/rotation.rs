@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::index::JournalIndex;
-use super::{Event, Journal, JournalEntry};
+use super::{Journal, JournalEntry};
 use crate::jsonl::{JsonlFile, open_private, replace};
 use crate::plan::PlanId;
 
@@ -63,9 +63,7 @@ impl Journal {
     fn rewrite_open_entries(&self, from: &Path, index: &JournalIndex) -> io::Result<()> {
         let mut entries = entries_in(from, |entry| index.plan(&entry.plan).is_some())?;
         // It comes last, so that it overrides what reading the other entries again would do.
-        let carried =
-            Event::Carried { unrestored: index.pending_restores.clone(), groups: index.groups.clone() };
-        entries.push(JournalEntry::now(PlanId::random(), self.operator.clone(), carried));
+        entries.push(JournalEntry::now(PlanId::random(), self.operator.clone(), index.carried()));
         replace(&self.open_entries_path(), entries)
     }
 

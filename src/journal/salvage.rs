@@ -25,6 +25,7 @@ pub fn plan(id: PlanId, groups: &Text, operator: Text, began_at: Timestamp, dama
         stop: None,
         has_failed: false,
         damage: Some(damage),
+        deploy: Default::default(),
     }
 }
 

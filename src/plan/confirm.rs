@@ -76,8 +76,7 @@ impl Plan {
     /// none is needed.
     pub fn check_confirm(&self, confirm: &str) -> Result<(), Violation> {
         let names: Vec<_> = self.resources().map(|subject| subject.name.to_string()).collect();
-        let untouched = self.left_alone.len()
-            + self.earlier.iter().map(|group_plan| group_plan.resources.len()).sum::<usize>();
+        let untouched = self.left_alone.len() + self.earlier_resources().count();
         let counts = [names.len(), names.len() + untouched].map(|count| count.to_string());
         let right: Vec<_> = match self.question().expected() {
             Some(name) if self.impact() == Impact::Deletes => vec![name],

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Disruption, GroupRequest, Step};
-use crate::fleet::{Coverage, Group, ResourceId, count};
+use crate::fleet::{Coverage, Group, ResourceId, Target, count};
 use crate::text::Text;
 
 /// A goal is journalled, so that `resume` proves what the plan first meant.
@@ -76,6 +76,14 @@ impl Goal {
             }
         };
         request.changes.iter().map(|change| goal(&change.id)).collect()
+    }
+
+    /// Returns the group's saved target that is this goal's, if it has one.
+    pub fn saved_target<'g>(&self, group: &'g Group) -> Option<&'g Target> {
+        let wanted = self.target.as_ref()?;
+        group
+            .saved_targets()
+            .find(|saved| [&saved.reference, saved.exact()].iter().any(|it| it.eq_ignore_ascii_case(wanted)))
     }
 
     /// A roll may skip protected members, but one that skipped every member that was due has done nothing. A member

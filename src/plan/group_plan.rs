@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::guards::Serving;
 use super::{
-    Disruption, DrivenBy, EndedGroupPlan, GroupRequest, GuardId, GuardPolicy, Intent, Proposal, Step,
-    Violation,
+    DeployOptions, Disruption, DrivenBy, EndedGroupPlan, GroupRequest, GuardId, GuardPolicy, Intent,
+    Proposal, Schedule, Step, Violation,
 };
 use crate::fleet::{Group, Resource, ResourceId, SourceName};
 use crate::text::{Text, counted};
@@ -38,7 +38,9 @@ impl fmt::Display for PlanId {
 pub struct Plan {
     pub id: PlanId,
     pub intent: Intent,
+    /// In the order of their waves. A group with a canary has two.
     pub group_plans: Vec<GroupPlan>,
+    pub schedule: Schedule,
     /// In a resumed plan, the groups that will not run now. They count towards its result.
     pub earlier: Vec<EndedGroupPlan>,
     /// Selected groups that a rollback leaves alone, because the deploy never reached them.
@@ -66,6 +68,8 @@ pub struct RunOptions {
     pub no_wait: bool,
     pub reason: Option<Text>,
     pub overrides: Vec<GuardId>,
+    #[serde(skip_serializing_if = "DeployOptions::is_default")]
+    pub deploy: DeployOptions,
     /// Send a cancel even if the journal cannot be written.
     #[serde(skip)]
     pub without_journal: bool,
@@ -78,6 +82,7 @@ impl Default for RunOptions {
             no_wait: false,
             reason: None,
             overrides: Vec::new(),
+            deploy: DeployOptions::default(),
             without_journal: false,
         }
     }
@@ -246,18 +251,27 @@ impl Plan {
         self.group_plans.iter().map(GroupPlan::impact).max().unwrap_or(Impact::Nothing)
     }
 
+    /// Returns each resource once, even if it has a canary.
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {
-        self.group_plans.iter().flat_map(|group_plan| &group_plan.proposal.resources)
+        let whole = self.group_plans.iter().filter(|group_plan| !self.schedule.is_canary(group_plan.index));
+        whole.flat_map(|group_plan| &group_plan.proposal.resources)
+    }
+
+    /// Returns the resources that an earlier run has finished with.
+    pub fn earlier_resources(&self) -> impl Iterator<Item = &Resource> {
+        let whole = self.earlier.iter().filter(|group_plan| !self.schedule.is_canary(group_plan.index));
+        whole.flat_map(|group_plan| &group_plan.resources)
     }
 
     /// `roll web, api and 3 more`.
     pub fn title(&self) -> Text {
-        let resume = if self.selection == SelectedBy::Resumed { "resume " } else { "" };
+        let resume = match self.selection {
+            SelectedBy::Resumed if self.schedule.promotes.is_some() => "promote ",
+            SelectedBy::Resumed => "resume ",
+            SelectedBy::Named | SelectedBy::Glob => "",
+        };
         let names = match self.group_plans.as_slice() {
-            [] => Text::list(
-                self.earlier.iter().flat_map(|group_plan| &group_plan.resources).map(|it| &it.name),
-                3,
-            ),
+            [] => Text::list(self.earlier_resources().map(|it| &it.name), 3),
             _ => Text::list(self.resources().map(|subject| &subject.name), 3),
         };
         let part = match (&self.intent, self.group_plans.first().and_then(GroupPlan::named_members)) {
@@ -287,7 +301,7 @@ impl Plan {
                 format!("overridden: {violation}").into()
             }
         });
-        let needs_rolltop = group_plan.needs_rolltop().then(|| {
+        let needs_rolltop = (group_plan.needs_rolltop() || self.schedule.is_staged()).then(|| {
             "This continues only while rolltop runs. If rolltop stops, `rolltop resume` finishes it.".into()
         });
         group_plan.proposal.warnings.iter().cloned().chain(non_blocking).chain(needs_rolltop).collect()

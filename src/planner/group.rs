@@ -24,8 +24,16 @@ pub struct GroupSlot<'a> {
 pub async fn plan_group(
     source: &Source,
     slot: GroupSlot<'_>,
-    request: GroupRequest,
+    mut request: GroupRequest,
 ) -> Result<GroupPlan, PlanError> {
+    // A canary leaves temporary changes for the wave after it to restore.
+    if request.intent.roll_options().is_some_and(|options| options.after_canary) {
+        let pending = source.state.journal.pending_restores();
+        for change in &mut request.changes {
+            let ours = pending.iter().filter(|it| it.change.group == change.id);
+            change.pending_restores = ours.map(|it| it.change.clone()).collect();
+        }
+    }
     let mut proposal = source.propose(&request).await?;
     if let Some(unsupported) = plan::check_supported(&request, &proposal) {
         let Proposal { resources, groups, violations, .. } = proposal;
@@ -122,9 +130,11 @@ fn warn_of_unfinished_plans(journal: &Journal, plan: &PlanId, group_plan: &mut G
     for superseded in journal.superseded_by(plan, group_plan) {
         let (other, title) = (superseded.plan, superseded.title);
         if group_plan.steps().iter().any(Step::is_write) {
-            let warning =
-                format!("Removes {title} from the unfinished plan {other}, which will not be resumed there.");
-            group_plan.proposal.warn(warning);
+            group_plan.proposal.warn(if superseded.is_staged {
+                format!("Ends the unfinished plan {other}, which also deploys to {title}.")
+            } else {
+                format!("Removes {title} from the unfinished plan {other}, which will not be resumed there.")
+            });
         } else if group_plan.request.intent == Intent::Cancel {
             let warning = format!(
                 "Plan {other} can still be resumed on {title}. To drop it, run `rolltop resume {other} --discard`."

@@ -10,10 +10,10 @@ mod resolve;
 mod restore;
 mod resume;
 mod rollback;
+mod waves;
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use uuid::Uuid;
 
@@ -27,7 +27,8 @@ use crate::clouds::PlanError;
 use crate::fleet::{Resource, ResourceId, SourceName};
 use crate::http::{ErrorKind, Priority};
 use crate::plan::{
-    GroupChange, GroupPlan, GroupRequest, Impact, Intent, Plan, PlanId, RunOptions, SelectedBy, TargetSpec,
+    GroupChange, GroupPlan, GroupRequest, Impact, Intent, Plan, PlanId, RunOptions, Schedule, SelectedBy,
+    TargetSpec, check_deploy_options,
 };
 use crate::source::{Source, Sources};
 use crate::state::State;
@@ -93,10 +94,12 @@ impl Planner {
         if is_glob && matches!(request.intent, Intent::Delete { .. }) {
             return Err(Error::usage("delete takes no glob; name the one thing to delete"));
         }
+        check_deploy_options(&request.intent, &request.options).map_err(Error::usage)?;
         let mut plan = Plan {
             id: PlanId::random(),
             intent: request.intent.clone(),
             group_plans: Vec::new(),
+            schedule: Schedule::default(),
             earlier: Vec::new(),
             left_alone: Vec::new(),
             options: request.options.clone(),
@@ -128,14 +131,7 @@ impl Planner {
         if matches!(request.intent, Intent::Rollback(_)) {
             plan.left_alone = self.remove_unreached(&mut matched).await;
         }
-        let units = self.group_by_unit(&request.intent, matched).await?;
-        let planning = units.iter().enumerate().map(|(index, unit_groups)| {
-            self.plan_unit(GroupSlot { plan: &plan.id, index }, &request.intent, unit_groups)
-        });
-        // The futures are collected first, because the compiler cannot prove a lazy iterator of them `Send`.
-        plan.group_plans =
-            stream::iter(planning.collect::<Vec<_>>()).buffered(PLAN_CONCURRENCY).try_collect().await?;
-        Ok(())
+        self.plan_waves(plan, matched).await
     }
 
     async fn match_groups<'a>(&self, request: &'a PlanRequest) -> Result<Vec<Matched<'a>>> {

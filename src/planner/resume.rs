@@ -3,11 +3,13 @@
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::group::{self, GroupSlot, plan_group};
-use super::{Error, PLAN_CONCURRENCY, Planner, Result};
+use super::{Error, PLAN_CONCURRENCY, Planner, Result, waves};
 use crate::clouds::{Observation, PlanError};
-use crate::fleet::{Group, Health};
+use crate::fleet::{Group, Health, Member};
 use crate::journal::{GroupPlanProgress, GroupPlanState, Holder, OpenPlan, StoredGroupPlan};
-use crate::plan::{Disruption, GroupPlan, GuardId, Plan, Proposal, RunOptions, SelectedBy, Step, Violation};
+use crate::plan::{
+    Disruption, GroupPlan, GuardId, Plan, Proposal, RunOptions, Schedule, SelectedBy, Step, Violation,
+};
 use crate::source::Source;
 use crate::state::State;
 use crate::text::Text;
@@ -23,9 +25,8 @@ impl Planner {
                 format!("plan {id} cannot be resumed, since {damage}; run its command again, or `rolltop restore` and then `rolltop resume {id} --discard`").into(),
             ));
         }
-        let planning = open
-            .remaining()
-            .map(|(index, stored, state)| self.plan_remainder(GroupSlot { plan: id, index }, stored, state));
+        let planning =
+            open.remaining().map(|(index, stored, state)| self.plan_remainder(&open, index, stored, state));
         let planned =
             stream::iter(planning.collect::<Vec<_>>()).buffered(PLAN_CONCURRENCY).try_collect().await;
         self.state.save_history().await;
@@ -41,21 +42,30 @@ impl Planner {
         options.overrides.retain(|guard| *guard != GuardId::InDoubt && !extra.overrides.contains(guard));
         options.overrides.extend(&extra.overrides);
         options.reason = extra.reason.clone().or(options.reason);
-        Ok(Some(Plan {
+        options.deploy.verify = extra.deploy.verify.clone().or(options.deploy.verify);
+        // Only `promote` ends a hold, so there is nothing here to wait for.
+        options.deploy.detach |= open.is_held();
+        let mut plan = Plan {
             id: id.clone(),
             intent: first.request.intent.clone(),
             group_plans,
+            schedule: open.deploy.schedule.clone(),
             earlier: open.earlier(),
             left_alone: Vec::new(),
             options,
             selection: SelectedBy::Resumed,
-        }))
+        };
+        waves::outline_rest_after_canaries(&mut plan);
+        Ok(Some(plan))
     }
 
     /// Returns the unfinished plan with this id, or the only one if no id is given.
     pub async fn unfinished(&self, name: Option<&str>) -> Result<Option<OpenPlan>> {
         self.state.on_disk(State::catch_up).await?;
         let mut plans = self.state.journal.unfinished();
+        if name.is_none() && !plans.iter().all(OpenPlan::is_held) {
+            plans.retain(|plan| !plan.is_held());
+        }
         let listed = Text::list(plans.iter().map(|plan| format!("{} ({})", plan.id, plan.title)), 10);
         let name = name.map(str::trim);
         let mut running = self.state.journal.running();
@@ -83,14 +93,16 @@ impl Planner {
 
     async fn plan_remainder(
         &self,
-        slot: GroupSlot<'_>,
+        open: &OpenPlan,
+        index: usize,
         stored: &StoredGroupPlan,
         state: &GroupPlanState,
     ) -> Result<GroupPlan> {
-        let source = self.source(&stored.source)?;
+        let (source, schedule) = (self.source(&stored.source)?, &open.deploy.schedule);
+        let slot = GroupSlot { plan: &open.id, index };
         let planned = match state {
             GroupPlanState::Started(progress) => plan_started(source, slot, stored, progress).await,
-            _ => plan_unstarted(source, slot, stored).await,
+            _ => plan_unstarted(source, slot, stored, schedule).await.map(|it| defer_guards(it, open)),
         };
         planned.or_else(|error| {
             group::refused(source, slot, stored.request.clone(), stored.resources.clone(), error)
@@ -103,8 +115,12 @@ async fn plan_unstarted(
     source: &Source,
     slot: GroupSlot<'_>,
     stored: &StoredGroupPlan,
+    schedule: &Schedule,
 ) -> Result<GroupPlan, PlanError> {
     let mut group_plan = plan_group(source, slot, stored.request.clone()).await?;
+    if schedule.is_revisited(slot.index) {
+        group_plan.proposal.preconditions.retain(|what, _| stored.preconditions.contains_key(what));
+    }
     // A precondition that the new proposal lacks is skipped, which is why the keys must keep their spelling.
     let changed = stored.preconditions.iter().find_map(|(what, was)| {
         let now = group_plan.proposal.preconditions.get(what)?;
@@ -121,6 +137,21 @@ async fn plan_unstarted(
         group_plan.violations.push(Violation::new(GuardId::Changed, message));
     }
     Ok(group_plan)
+}
+
+/// Leaves a group's guards to its turn where they would only object to this plan's own earlier wave: one that is
+/// still under way in the same unit, or that is unhealthy. That must fail the plan, and not just refuse this run.
+fn defer_guards(mut group_plan: GroupPlan, open: &OpenPlan) -> GroupPlan {
+    let locks = group_plan.locks();
+    let is_behind_own_wave = open.remaining().any(|(index, stored, _)| {
+        index < group_plan.index && stored.locks.iter().any(|lock| locks.contains(lock))
+    });
+    let is_unhealthy =
+        group_plan.proposal.groups.iter().flat_map(Group::members).any(Member::is_unhealthy_on_target);
+    if open.deploy.schedule.is_revisited(group_plan.index) && (is_behind_own_wave || is_unhealthy) {
+        group_plan.violations.retain(|violation| violation.guard == GuardId::ReadOnly);
+    }
+    group_plan
 }
 
 /// A group that started keeps its journalled steps and their idempotency keys, so that nothing is done twice.

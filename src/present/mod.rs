@@ -5,6 +5,7 @@
 
 mod block;
 pub mod cluster;
+pub mod deploy;
 pub mod explanation;
 pub mod finding;
 pub mod plan;

@@ -81,6 +81,7 @@ impl RunProgress {
             }
             Update::Warning { position, text } => self.change(position, |group| group.warn(text)),
             Update::GroupEnded { position, report } => self.change(position, |group| Some(group.end(report))),
+            Update::Deploy(_) => None,
             Update::Finished(mut report) => {
                 for (group, group_report) in self.groups.iter_mut().zip(&mut report.group_plans) {
                     group.add_scope(group_report);

@@ -47,6 +47,7 @@ pub fn counts(row: &Row) -> String {
     {
         parts.push(format!("batch {} of {}", batch.number, batch.of));
     }
+    parts.extend(row.hold.map(|hold| hold.to_string()));
     parts.extend(unverified(&row.unverified()));
     parts.join(", ")
 }

@@ -13,7 +13,7 @@ use crate::cli::{output, refresh};
 use crate::config::parse_duration;
 use crate::engine::Recovery;
 use crate::fleet::{Phase, Row, ago, elapsed, format_duration};
-use crate::journal::{Event, JournalEntry, Outstanding, PendingRestore, PlanSummary};
+use crate::journal::{Event, JournalEntry, Outstanding, PendingRestore, PlanState, PlanSummary};
 use crate::plan::PlanId;
 use crate::present::{self, Arrow};
 use crate::text::Text;
@@ -39,6 +39,7 @@ struct HandoverJson<'a> {
     done: &'a [PastAction],
     running: &'a [PlanSummary],
     unfinished: &'a [PlanSummary],
+    held: &'a [PlanSummary],
     unrestored: &'a [PendingRestore],
 }
 
@@ -79,6 +80,7 @@ pub async fn run(session: &Session, Args { since }: Args) -> CommandResult {
             done: actions.as_deref().unwrap_or_default(),
             running: &outstanding.running,
             unfinished: &outstanding.unfinished,
+            held: &outstanding.held,
             unrestored: &outstanding.pending_restores,
         });
     } else {
@@ -115,8 +117,14 @@ fn outstanding_sections(outstanding: &Outstanding) -> String {
     for plan in &outstanding.unfinished {
         plans.push(format!("{} Run {}.", describe_plan(plan), code(format!("rolltop resume {}", plan.id))));
     }
-    for plan in &outstanding.running {
-        plans.push(format!("{} Plan {} is running now.", describe_plan(plan), code(&plan.id)));
+    for plan in outstanding.running.iter().chain(&outstanding.held) {
+        let (summary, id) = (describe_plan(plan), &plan.id);
+        let next = |verb| code(format!("rolltop {verb} {id}"));
+        plans.push(match outstanding.plans.iter().find(|it| it.id == *id).map(|it| it.state) {
+            Some(PlanState::AwaitingPromotion) => format!("{summary} It is waiting for {}.", next("promote")),
+            Some(PlanState::Paused) => format!("{summary} It is paused until {}.", next("resume")),
+            _ => format!("{summary} Plan {} is running now.", code(id)),
+        });
     }
     let mut settings = Vec::new();
     for change in outstanding.pending_restores.iter().map(|pending| &pending.change) {

@@ -1,7 +1,7 @@
 //! `rolltop repoint` changes the image or template of groups.
 
 use crate::cli::exit::{CommandResult, Failure};
-use crate::cli::flags::{GroupWithRef, RollFlags, WriteFlags, non_blank};
+use crate::cli::flags::{DeployFlags, GroupWithRef, RollFlags, WriteFlags, non_blank};
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
@@ -14,7 +14,8 @@ name, path or URL; an AMI id; a launch template version.
 
 Examples:
   rolltop repoint checkout-api --to 1.42.0
-  rolltop repoint web=web-v8 api=api-v3 --roll --batch 25%")]
+  rolltop repoint web=web-v8 api=api-v3 --roll --batch 25%
+  rolltop repoint 'web-*' --to web-v8 --roll --canary 1 --waves 1,25%,rest --bake 10m")]
 pub struct Args {
     /// A group's name, a glob or an id, and its new image or template
     #[arg(value_name = "TARGET[=REF]", required = true)]
@@ -31,12 +32,14 @@ pub struct Args {
     #[command(flatten)]
     roll: RollFlags,
     #[command(flatten)]
+    deploy: DeployFlags,
+    #[command(flatten)]
     write: WriteFlags,
 }
 
 pub async fn run(
     session: &Session,
-    Args { targets, to, from, then_roll, roll, write }: Args,
+    Args { targets, to, from, then_roll, roll, deploy, write }: Args,
 ) -> CommandResult {
     if !then_roll && roll.needs_roll() {
         return Err(Failure::usage("the roll options need --roll; without it no instance is replaced"));
@@ -45,5 +48,6 @@ pub async fn run(
     let targets =
         targets.iter().map(|target| target.requested_group(to.as_deref(), from.as_deref())).collect();
     let request = PlanRequest { intent, groups: targets, options: roll.run_options(&write) };
+    let request = deploy.add_to(request)?;
     WriteCommand::open(session, &write).await?.run_request(request).await
 }

@@ -1,7 +1,7 @@
 //! `rolltop roll` updates the outdated members of groups, or replaces the named members of one group.
 
 use crate::cli::exit::CommandResult;
-use crate::cli::flags::{RollFlags, WriteFlags, non_blank, requested_groups};
+use crate::cli::flags::{DeployFlags, RollFlags, WriteFlags, non_blank, requested_groups};
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
@@ -24,13 +24,16 @@ pub struct Args {
     #[command(flatten)]
     roll: RollFlags,
     #[command(flatten)]
+    deploy: DeployFlags,
+    #[command(flatten)]
     write: WriteFlags,
 }
 
-pub async fn run(session: &Session, Args { targets, members, roll, write }: Args) -> CommandResult {
+pub async fn run(session: &Session, Args { targets, members, roll, deploy, write }: Args) -> CommandResult {
     let members = members.into_iter().map(Text::from).collect();
     let intent = Intent::Roll(RollOptions { members, ..roll.roll_options() });
     let request =
         PlanRequest { intent, groups: requested_groups(targets), options: roll.run_options(&write) };
+    let request = deploy.add_to(request)?;
     WriteCommand::open(session, &write).await?.run_request(request).await
 }

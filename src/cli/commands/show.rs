@@ -89,6 +89,7 @@ pub async fn run(session: &Session, Args { target }: Args) -> CommandResult {
 fn overview(engine: &Engine, row: &Row, now: Timestamp) -> Blocks {
     let group = &row.group;
     let mut heading = vec![Tone::Strong.text(&group.name), Tone::from(row).text(row.phase())];
+    heading.extend(row.hold.map(|hold| Tone::Warning.text(hold)));
     heading.extend(group.label.as_ref().map(|label| Tone::Plain.text(format!("({label})"))));
     let location = format!("{} in {}, {}, source {}", group.kind, group.location, group.account, row.source);
 

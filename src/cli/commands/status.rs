@@ -115,8 +115,8 @@ fn problem(row: &Row) -> Option<Block> {
 fn cells(row: &Row, now: Timestamp) -> [Styled; 8] {
     let group = &row.group;
     let mut version = present::row::transition(row, Arrow::Ascii);
-    let notes: Vec<_> =
-        group.label.iter().map(Text::to_string).chain(present::row::unverified(&row.unverified())).collect();
+    let labels = row.hold.iter().map(ToString::to_string).chain(group.label.iter().map(Text::to_string));
+    let notes: Vec<_> = labels.chain(present::row::unverified(&row.unverified())).collect();
     if !notes.is_empty() {
         version += &format!(" ({})", notes.join(", "));
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::cli::refresh::source_error;
 use crate::fleet::{
-    Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Member, Node, Owner, Phase,
-    ResourceId, Rollout, RolloutState, Row, SourceName, Unverified, UpdateStatus,
+    Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Hold, Member, Node, Owner,
+    Phase, ResourceId, Rollout, RolloutState, Row, SourceName, Unverified, UpdateStatus,
 };
 use crate::text::Text;
 use crate::watch::SourceStatus;
@@ -39,6 +39,7 @@ pub struct GroupJson<'a> {
     parent: Option<&'a ResourceId>,
     owner: Option<&'a Owner>,
     phase: Phase,
+    hold: Option<Hold>,
     unverified: Vec<Unverified>,
     label: Option<&'a Text>,
     target: Option<&'a Text>,
@@ -68,6 +69,7 @@ impl<'a> GroupJson<'a> {
             parent: group.parent.as_ref().map(|parent| &parent.id),
             owner: group.owner.as_ref(),
             phase: row.phase(),
+            hold: row.hold,
             unverified: row.unverified(),
             label: group.label.as_ref(),
             target: group.target.as_ref().map(|target| &target.reference),

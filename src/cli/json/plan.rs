@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::deploy::WaveJson;
 use crate::cli::hint;
 use crate::exec::{GroupReport, Report, Verdict};
 use crate::fleet::{Resource, ResourceId, SourceName};
@@ -28,11 +29,20 @@ pub struct PlanJson<'a> {
     drift: Vec<&'a Text>,
     /// The value that `--confirm` needs beside `--yes`.
     confirm: Option<String>,
+    waves: Vec<WaveJson<'a>>,
+    bake_seconds: Option<u64>,
+    verify: Option<&'a str>,
+    estimated_seconds: u64,
 }
 
 impl<'a> PlanJson<'a> {
     pub fn new(plan: &'a Plan) -> Self {
+        let (waves, deploy) = (present::plan::summaries(plan), &plan.options.deploy);
         let mut json = Self {
+            waves: waves.iter().map(WaveJson::new).collect(),
+            bake_seconds: deploy.bake.map(|bake| bake.as_secs()),
+            verify: deploy.verify.as_ref().map(|command| command.as_typed()),
+            estimated_seconds: present::plan::estimate(&waves).as_secs(),
             guards: plan.blocking_violations().map(GuardJson::new).collect(),
             confirm: plan.unattended_confirmation(),
             left_alone: &plan.left_alone,
@@ -41,9 +51,11 @@ impl<'a> PlanJson<'a> {
         };
         for group in &plan.group_plans {
             let proposal = &group.proposal;
-            json.steps.extend(group.steps().iter().map(StepJson::new));
+            let wave = plan.schedule.wave_of(group.index);
+            json.steps.extend(group.steps().iter().map(|step| StepJson::new(step, wave)));
             json.warnings.extend(plan.warnings(group));
-            json.targets.extend(proposal.resources.iter().map(|resource| TargetJson {
+            let resources = proposal.resources.iter().filter(|_| !plan.schedule.is_canary(group.index));
+            json.targets.extend(resources.map(|resource| TargetJson {
                 id: &resource.id,
                 name: &resource.name,
                 source: &group.source,
@@ -76,10 +88,11 @@ struct StepJson<'a> {
     url: Option<&'a Text>,
     body: Option<&'a Value>,
     resource: &'a ResourceId,
+    wave: usize,
 }
 
 impl<'a> StepJson<'a> {
-    fn new(step: &'a Step) -> Self {
+    fn new(step: &'a Step, wave: usize) -> Self {
         let preview = step.preview.as_ref();
         Self {
             kind: step.kind,
@@ -88,6 +101,7 @@ impl<'a> StepJson<'a> {
             url: preview.map(|preview| &preview.url),
             body: preview.and_then(|preview| preview.body.as_ref()),
             resource: &step.resource,
+            wave,
         }
     }
 }
@@ -130,7 +144,9 @@ pub struct ReportJson<'a> {
     /// Present only if a plan ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     journal_failed: Option<bool>,
-    /// Present only if no plan was needed.
+    /// The wave after which the plan awaits promotion.
+    held_after_wave: Option<usize>,
+    /// Present only if no plan ran, or if it ended for a reason that is no one group's, such as a gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<&'a str>,
 }
@@ -145,8 +161,14 @@ impl<'a> ReportJson<'a> {
             wrote: report.wrote,
             resumable: report.resumable,
             journal_failed: Some(report.journal_failed),
-            message: None,
+            held_after_wave: report.deploy.held_after,
+            message: report.deploy.ended_by.as_ref().map(|(_, message)| message.as_str()),
         }
+    }
+
+    /// For a message that was sent to a running plan.
+    pub fn of_message(plan: &'a PlanId, message: &'a str) -> Self {
+        Self { plan: Some(plan), ..Self::empty(message) }
     }
 
     /// For a command that needs no plan.
@@ -159,6 +181,7 @@ impl<'a> ReportJson<'a> {
             wrote: false,
             resumable: false,
             journal_failed: None,
+            held_after_wave: None,
             message: Some(message),
         }
     }

@@ -88,8 +88,11 @@ impl StepRunner<'_> {
     /// Prepares and sends the write, waiting while the cloud is not ready for it, and then observes it.
     async fn write_until_done(&self) -> Result<StepResult, Abort> {
         let reader = self.reader();
-        let (began, mut rejections) = (Instant::now(), 0);
+        let (mut began, mut rejections) = (Instant::now(), 0);
         loop {
+            if self.stop_policy == StopPolicy::AnyStop && self.context().wait_while_paused().await? {
+                began = Instant::now();
+            }
             let (obstacle, delay) = match reader
                 .retry_read(self.stop_policy, || reader.source.prepare(self.step))
                 .await?
@@ -99,7 +102,8 @@ impl StepRunner<'_> {
                 Prepared::Send { request, groups } => {
                     self.check_guards(&groups)?;
                     let sent_at = Timestamp::now();
-                    match self.send(&request).await? {
+                    let Some(answer) = self.send(&request).await? else { continue };
+                    match answer {
                         // A throttling or authentication error means that the write was not applied. Both are
                         // transient, so it is safe to retry.
                         Err(error) if matches!(error.kind, ErrorKind::Throttled | ErrorKind::SignedOut) => {

@@ -13,8 +13,9 @@ use crate::plan::Outcome;
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 
 impl StepRunner<'_> {
-    /// The outer error means that the plan must stop. The inner result is the cloud's answer.
-    pub(super) async fn send(&self, request: &Request) -> Result<http::Result<Reply>, Abort> {
+    /// The outer error means that the plan must stop. The inner result is the cloud's answer, and there is none if a
+    /// pause kept the write from being sent.
+    pub(super) async fn send(&self, request: &Request) -> Result<Option<http::Result<Reply>>, Abort> {
         let (context, step, group_index) = (self.context(), self.step, self.group_plan.index);
         self.supersede_unfinished_plans().await?;
         if context.interrupt.is_cancelled() {
@@ -37,7 +38,9 @@ impl StepRunner<'_> {
             StopPolicy::AnyStop => Journal::append_unless_stopped,
             StopPolicy::InterruptOnly => Journal::append_unless_rolled_back,
         };
-        context.record_with(append, sending).await?;
+        if !context.record_with(append, sending).await? {
+            return Ok(None);
+        }
         context.note_write_sent();
 
         let interrupted = async {
@@ -60,13 +63,13 @@ impl StepRunner<'_> {
                 request_id: request_id.map(Into::into),
             })
             .await;
-        Ok(answer)
+        Ok(Some(answer))
     }
 
     /// Removes this group from other unfinished plans, since resuming one of them could undo this write.
     async fn supersede_unfinished_plans(&self) -> Result<(), Abort> {
         let context = self.context();
-        for Superseded { plan, group_index, title } in
+        for Superseded { plan, group_index, title, .. } in
             context.journal().superseded_by(&context.plan().id, self.group_plan)
         {
             let event = Event::Superseded { group_index, title, by_plan: context.plan().id.clone() };

@@ -1,7 +1,7 @@
 //! The `changed` guard, which compares a fresh plan with the one that the operator confirmed.
 
 use super::{GuardId, Violation};
-use crate::plan::{GroupPlan, Impact, Intent, Step};
+use crate::plan::{Goal, GroupPlan, Impact, Intent, Step};
 use crate::text::Text;
 
 /// Checks that the request, planned again, is still what the operator confirmed.
@@ -43,6 +43,17 @@ pub fn check_unchanged(confirmed: &GroupPlan, fresh: &GroupPlan) -> Option<Viola
         return changed(format!("{name} changed, so that the plan would now do more than it showed,"));
     }
     None
+}
+
+/// Checks the wave after a canary. The canary itself has changed what the confirmed plan relied on, so what must hold
+/// instead is that the group still has the canary's target. Otherwise this wave would undo someone's revert.
+pub fn check_canary_target(canary: &[Goal], fresh: &GroupPlan) -> Option<Violation> {
+    canary.iter().find_map(|goal| {
+        let wanted = goal.target.as_ref()?;
+        let group = fresh.proposal.groups.iter().find(|group| group.id == goal.group)?;
+        let message = format!("{} no longer uses {wanted}, which its canary tried", group.name);
+        goal.saved_target(group).is_none().then(|| Violation::new(GuardId::Changed, message))
+    })
 }
 
 /// Before the first write, the numbers that the operator saw must still be true. Later groups of a long plan are not

@@ -7,7 +7,7 @@ mod drain;
 mod tests;
 mod violation;
 
-pub use changed::{check_same_size, check_unchanged};
+pub use changed::{check_canary_target, check_same_size, check_unchanged};
 pub(super) use disruption::Serving;
 use disruption::{check_capacity, check_health_signal, check_unhealthy_target};
 use drain::check_drain;

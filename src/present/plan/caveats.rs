@@ -1,6 +1,6 @@
 //! Describes what a plan leaves behind: the end state, how to undo it, drift, and warnings.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::changes;
 use crate::fleet::Resource;
@@ -89,6 +89,7 @@ fn merge<T: IntoIterator<Item = Text>>(plan: &Plan, lines_of: impl Fn(&GroupPlan
     }
     let qualify = |(line, groups): (Text, Vec<Text>)| {
         if groups.len() < plan.group_plans.len() {
+            let groups: IndexSet<_> = groups.into_iter().collect();
             format!("{line} ({})", Text::list(groups, MAX_GROUPS_NAMED))
         } else {
             line.to_string()

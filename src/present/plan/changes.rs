@@ -1,5 +1,7 @@
 //! Describes what a plan changes: the versions, how much it replaces, and in what order.
 
+use std::collections::HashSet;
+
 use crate::fleet::Group;
 use crate::plan::{BlastRadius, GroupPlan, Impact, Intent, Plan};
 use crate::present::Arrow;
@@ -73,14 +75,14 @@ pub fn named_members(group_plan: &GroupPlan) -> Option<String> {
 /// `changes 3 groups and replaces 12 instances`.
 pub fn total(plan: &Plan) -> String {
     let changed = || plan.group_plans.iter().filter(|group| group.impact() != Impact::Nothing);
-    let groups: usize = changed().map(|group| group.proposal.resources.len()).sum();
+    let groups: HashSet<_> = changed().flat_map(|group| &group.proposal.resources).map(|it| &it.id).collect();
     let replaced: u32 = changed().flat_map(GroupPlan::blast_radius).map(|radius| radius.replaced).sum();
     // A queued roll is planned again when it starts.
     let estimate =
         if changed().any(GroupPlan::is_queued) { " (an estimate until queued rolls start)" } else { "" };
     format!(
         "changes {} and replaces {}{estimate}",
-        counted(groups, "group"),
+        counted(groups.len(), "group"),
         counted(replaced, noun(changed()))
     )
 }
@@ -88,6 +90,11 @@ pub fn total(plan: &Plan) -> String {
 /// How the groups of a plan follow one another.
 pub fn order(plan: &Plan) -> String {
     let groups = counted(plan.resources().count(), "group");
+    let waves: HashSet<_> = plan.group_plans.iter().map(|group| plan.schedule.wave_of(group.index)).collect();
+    let groups = match waves.len() {
+        0 | 1 => groups,
+        waves => format!("{groups} in {waves} waves"),
+    };
     if plan.intent == Intent::Cancel {
         format!("{groups}, all at once")
     } else {

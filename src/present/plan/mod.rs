@@ -2,6 +2,7 @@
 
 mod caveats;
 mod changes;
+mod waves;
 
 use super::row::target_noun;
 use super::{Arrow, Block, Blocks, Styled, Tone};
@@ -10,6 +11,7 @@ use crate::plan::{GroupPlan, Impact, Plan, Step};
 use crate::text::Text;
 pub use caveats::{exclusions, undo};
 pub use changes::blast_radius;
+pub use waves::{WaveSummary, estimate, summaries, wave_name};
 
 /// A longer list of steps is shortened in the middle.
 const MAX_STEPS: usize = 8;
@@ -44,11 +46,18 @@ pub fn overview(plan: &Plan) -> Blocks {
     let mut blocks = Blocks::default();
     blocks.field("note", Tone::Warning, exclusions(plan));
     if plan.group_plans.len() <= 1 {
+        blocks.append(waves::schedule(plan));
         return blocks;
     }
     blocks.paragraph(Tone::Strong, changes::order(plan));
     blocks.field("impact", plan.impact().into(), [changes::total(plan)]);
-    let (unchanged, changed): (Vec<_>, Vec<_>) = plan.group_plans.iter().partition(|group| is_no_op(group));
+    blocks.append(waves::schedule(plan));
+    // A group with a canary is named once.
+    let is_repeat = |group: &&GroupPlan| {
+        plan.group_plans.iter().any(|it| Some(it.index) == plan.schedule.canary_before(group.index))
+    };
+    let (unchanged, changed): (Vec<_>, Vec<_>) =
+        plan.group_plans.iter().filter(|group| !is_repeat(group)).partition(|group| is_no_op(group));
     let mut by_source: Vec<(Vec<Styled>, Vec<Text>)> = Vec::new();
     for group in changed {
         let heading = source_and_identity(group);
@@ -77,7 +86,13 @@ pub fn groups(plan: &Plan, detail: Detail, arrow: Arrow) -> Blocks {
         Detail::Requests => false,
     };
     let mut blocks = Blocks::default();
+    let mut last_wave = None;
     for group in &plan.group_plans {
+        let wave = plan.schedule.wave_of(group.index);
+        if plan.schedule.wave_count() > 1 && last_wave.replace(wave) != Some(wave) {
+            blocks.gap();
+            blocks.paragraph(Tone::Busy, format!("{}:", wave_name(plan, wave)));
+        }
         if is_one_line_each {
             blocks.push(group_in_one_line(group, arrow));
         } else {

@@ -52,6 +52,7 @@ pub fn row(name: &str, source: &str, phase: Phase, members: &str, edit: impl FnO
         error: None,
         failed_rollout: (phase == Phase::Failed).then(|| "upgrade-1".into()),
         local_rollout: None,
+        hold: None,
     }
 }
 
@@ -215,6 +216,7 @@ pub fn plan(plan_input: &PlanInput, fleet: &Snapshot) -> Option<Plan> {
         Some(group_plan)
     };
     Some(Plan {
+        schedule: Default::default(),
         earlier: Vec::new(),
         left_alone: Vec::new(),
         id: plan_id(),

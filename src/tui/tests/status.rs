@@ -237,6 +237,7 @@ fn a_plan_names_the_groups_that_it_does_not_touch_and_what_its_proof_did_not_cov
         journal_failed: false,
         left_alone: Vec::new(),
         has_failed_before: false,
+        deploy: Default::default(),
     };
     console.send(AppEvent::Run(ticket, Update::Finished(report))).shows("done, version unverified");
 }

@@ -226,6 +226,9 @@ impl Poller {
                 let Some(observed_at) = row.observed_at else { continue };
                 // This is a copy, because the stored history must not record the same read twice.
                 let mut history = self.source.state.get(&row.group.id);
+                if row.hold != history.plans.hold {
+                    *row = Arc::new(Row { hold: history.plans.hold, ..Row::clone(row) });
+                }
                 if history.plans.local_rollout.is_none()
                     && row.local_rollout.is_none()
                     && row.failed_rollout.is_none()
