@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::fleet::{Group, GroupHistory, History, LocalRolloutState, ResourceId, Row, SourceName, Timing};
 use crate::history::HistoryStore;
+pub use crate::history::PhaseChange;
 use crate::journal::{self, Alive, Journal, Outstanding};
 use crate::plan::{GroupPlan, Plan, PlanId, SelectedBy};
 
@@ -75,6 +76,11 @@ impl State {
         self.journal.outstanding()
     }
 
+    /// Returns the changes of phase that reads on this machine have shown from `since` on, oldest first.
+    pub fn phase_changes(&self, since: Timestamp) -> io::Result<Vec<PhaseChange>> {
+        self.histories.phase_changes(since)
+    }
+
     pub fn update_history<T>(&self, id: &ResourceId, change: impl FnOnce(&mut GroupHistory) -> T) -> T {
         self.histories.update(id, change)
     }
@@ -94,10 +100,12 @@ impl State {
     /// Works out the phase of a group that was read at `now`, and updates its history.
     pub fn evaluate(&self, source: SourceName, group: Arc<Group>, timing: Timing, now: Timestamp) -> Row {
         let (id, plans) = (group.id.clone(), self.journal.plan_history(&group.id));
-        self.update_history(&id, |history| {
+        let row = self.update_history(&id, |history| {
             history.plans = plans;
             Row::evaluate(source, group, history, timing, now)
-        })
+        });
+        self.histories.note_phase(&row);
+        row
     }
 
     /// Evaluates a read that was just made, as if `plan` had finished pacing the group.
@@ -115,10 +123,12 @@ impl State {
         {
             local.state = LocalRolloutState::Completed;
         }
-        self.update_history(&id, |history| {
+        let row = self.update_history(&id, |history| {
             history.plans = plans;
             Row::evaluate(source, group, history, timing, Timestamp::now())
-        })
+        });
+        self.histories.note_phase(&row);
+        row
     }
 }
 

@@ -50,6 +50,10 @@ pub enum Command {
     Logs(logs::Args),
     /// Wait until groups have settled, as a gate in CI
     Wait(wait::Args),
+    /// Print a line for each change of phase or finding, and optionally run a command for each
+    Events(super::commands::events::Args),
+    /// List what happened to groups and who did it, from the cloud and the journal
+    Timeline(super::commands::timeline::Args),
     /// Explain a pasted error or a CI log, and suggest the next step
     Explain(explain::Args),
     /// Stop a rollout where it is; this undoes nothing

@@ -86,6 +86,8 @@ async fn dispatch(session: &Session, command: Command) -> CommandResult {
         Command::Show(args) => show::run(session, args).await,
         Command::Logs(args) => logs::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
+        Command::Events(args) => commands::events::run(session, args).await,
+        Command::Timeline(args) => commands::timeline::run(session, args).await,
         Command::Explain(args) => explain::run(session, args).await,
         Command::Cancel(args) => cancel::run(session, args).await,
         Command::Roll(args) => roll::run(session, args).await,

@@ -10,6 +10,7 @@ mod named_groups;
 mod names;
 mod plans;
 mod restore;
+mod timeline;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use explain::{
 };
 pub use names::NamedGroup;
 pub use plans::{Continuation, Delivery, PlanMessage};
+pub use timeline::{EventOrigin, Timeline, TimelineEvent, TimelineRequest};
 
 use crate::clouds::{self, Connection, Login};
 use crate::config::SourceConfig;

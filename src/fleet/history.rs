@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Group, Health, ReadDepth, ResourceId, Target, Timing, UpdateStatus, elapsed};
+use super::{Batch, Group, Health, Phase, ReadDepth, ResourceId, Target, Timing, UpdateStatus, elapsed};
 use crate::text::Text;
 
 const MAX_GOOD_TARGETS: usize = 5;
@@ -22,6 +22,9 @@ pub struct GroupHistory {
     /// The reference of the target last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Text>,
+    /// The phase in the last read, by which the next change of phase is recognised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
     /// When the group is known to have been given that target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_at: Option<Timestamp>,

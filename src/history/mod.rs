@@ -1,15 +1,21 @@
-//! Stores each group's [`GroupHistory`]: its stall clock, past targets and acknowledgements.
+//! Stores each group's [`GroupHistory`]: its stall clock, past targets and acknowledgements. `phases` stores its
+//! changes of phase.
 //!
 //! The file has one line for each change, and a group's last line counts. It is a stored format.
+
+mod phases;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::{GroupHistory, PlanHistory, ResourceId};
+pub use self::phases::PhaseChange;
+use self::phases::PhaseLog;
+use crate::fleet::{GroupHistory, Phase, PlanHistory, ResourceId, Row};
 use crate::jsonl::{self, JsonlFile};
 
 const FORMAT: u32 = 1;
@@ -20,6 +26,7 @@ const MAX_SPARE_LINES: usize = 1000;
 pub struct HistoryStore {
     file: Mutex<HistoryFile>,
     cache: Mutex<Cache>,
+    phases: PhaseLog,
 }
 
 struct HistoryFile {
@@ -44,6 +51,7 @@ struct Line {
 impl HistoryStore {
     pub fn at(path: PathBuf) -> Self {
         Self {
+            phases: PhaseLog::beside(&path),
             file: Mutex::new(HistoryFile { jsonl: JsonlFile::at(path), line_count: 0 }),
             cache: Mutex::default(),
         }
@@ -69,6 +77,26 @@ impl HistoryStore {
             cache.unsaved.insert(id.clone());
         }
         result
+    }
+
+    /// Records a row's phase if it differs from the group's last. A group that is first read as settled has not
+    /// changed.
+    pub fn note_phase(&self, row: &Row) {
+        let (id, phase) = (&row.group.id, row.last_known);
+        let Some(at) = row.observed_at.filter(|_| phase != Phase::Unknown) else { return };
+        let before = self.cache.lock().groups.get(id).and_then(|history| history.phase);
+        if before == Some(phase) {
+            return;
+        }
+        self.update(id, |history| history.phase = Some(phase));
+        if before.is_some() || phase != Phase::Settled {
+            self.phases.push(PhaseChange::new(row, at, before));
+        }
+    }
+
+    /// Returns the changes of phase that any process has seen from `since` on, oldest first.
+    pub fn phase_changes(&self, since: Timestamp) -> io::Result<Vec<PhaseChange>> {
+        self.phases.since(since)
     }
 
     /// Reads what other processes have saved, and returns whether there was anything new.
@@ -107,6 +135,10 @@ impl HistoryStore {
     }
 
     pub fn flush(&self) -> io::Result<()> {
+        self.phases.flush().and(self.flush_histories())
+    }
+
+    fn flush_histories(&self) -> io::Result<()> {
         if self.cache.lock().unsaved.is_empty() {
             return Ok(());
         }

@@ -1,81 +1,54 @@
-//! Tracks every rollout that the console sees, and detects the changes that are worth an alert.
+//! Keeps the progress of every rollout that the console sees.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::progress_series::{ProgressSeries, RolloutResult};
+use super::progress_series::ProgressSeries;
 use super::row_index::RowChanges;
-use crate::fleet::{Phase, Row, RowKey, elapsed};
-use crate::watch::{Flag, Urgency};
+use crate::fleet::{RowKey, elapsed};
+use crate::watch::{Change, ChangeDetector, ChangeKind, Urgency};
 
 /// How long a rollout that has ended stays on the wall once its group is proven settled.
 const RETENTION: Duration = Duration::from_secs(600);
 /// The most rollouts that are kept after they have ended well.
 const MAX_RETAINED: usize = 100;
 
-/// A change that is worth an alert.
-pub enum RolloutChange {
-    /// A rollout failed, stalled or ended.
-    Outcome(Arc<Row>, RolloutResult),
-    /// A rollout is still running, but its group is at risk or down.
-    Flagged(Arc<Row>, Flag),
-    /// The group disappeared during a rollout.
-    Removed(Arc<Row>),
-}
-
 /// The series of every running or recently ended rollout.
 pub struct ProgressHistory {
-    opened_at: Timestamp,
+    detector: ChangeDetector,
     series: HashMap<RowKey, ProgressSeries>,
 }
 
 impl ProgressHistory {
     pub fn new(opened_at: Timestamp) -> Self {
-        Self { opened_at, series: HashMap::new() }
+        Self { detector: ChangeDetector::new(opened_at), series: HashMap::new() }
     }
 
-    pub fn record(&mut self, changes: &RowChanges, now: Timestamp) -> Vec<RolloutChange> {
-        let mut alerts = Vec::new();
-        for row in &changes.changed {
-            let (phase, known) = (row.last_known, self.series.remove(&row.key()));
-            let previous_phase = known.as_ref().map(|series| series.row.last_known);
-            let began_at = row.group.rollout.as_ref().and_then(|rollout| rollout.started_at);
-            // A rollout can begin and fail between two polls.
-            let was_missed =
-                previous_phase.is_none() && phase == Phase::Failed && began_at > Some(self.opened_at);
-            let mut series = match known {
-                Some(series) if series.ended_at.is_none() || !phase.is_active() => series,
-                _ if phase.is_active() || was_missed => ProgressSeries::new(row),
+    /// Returns what has happened to the changed rows.
+    pub fn record(&mut self, rows: &RowChanges, now: Timestamp) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for row in &rows.changed {
+            let (key, found) = (row.key(), self.detector.observe(row));
+            let has_outcome = found.iter().any(|change| matches!(change.kind, ChangeKind::Outcome(_)));
+            changes.extend(found);
+            let Some(rollout) = self.detector.rollout(&key) else { continue };
+            let is_current = has_outcome || !rollout.has_ended();
+            let mut series = match self.series.remove(&key) {
+                Some(series) if series.ended_at.is_none() || !is_current => series,
+                _ if is_current => ProgressSeries::new(row),
                 _ => continue,
             };
-            let has_changed_phase =
-                previous_phase.is_some_and(|previous| previous != phase) && phase != Phase::Unknown;
-            let was_running = series.ended_at.is_none();
-            series.record(row, now);
-            let has_ended = was_running && series.ended_at.is_some();
-            if has_ended || has_changed_phase && matches!(phase, Phase::Stalled | Phase::Failed) {
-                alerts.push(RolloutChange::Outcome(Arc::clone(row), series.result()));
-            }
-            // A problem that predates this console raises no alert.
-            let is_new = previous_phase.is_some() || began_at.is_none_or(|at| at > self.opened_at);
-            if let Some(flag) = series.take_new_flag()
-                && is_new
-            {
-                alerts.push(RolloutChange::Flagged(Arc::clone(row), flag));
-            }
-            self.series.insert(row.key(), series);
+            series.record(row, rollout, now);
+            self.series.insert(key, series);
         }
-        let removed = changes.removed.iter().filter_map(|row| self.series.remove(&row.key()));
-        alerts.extend(
-            removed
-                .filter(|series| series.ended_at.is_none())
-                .map(|series| RolloutChange::Removed(series.row)),
-        );
+        for key in rows.removed.iter().map(|row| row.key()) {
+            self.series.remove(&key);
+            changes.extend(self.detector.remove(&key));
+        }
         self.prune(now);
-        alerts
+        changes
     }
 
     fn prune(&mut self, now: Timestamp) {

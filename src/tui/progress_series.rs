@@ -6,13 +6,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::fleet::{
-    EventLevel, Expected, ExpectedTarget, GroupEvent, LocalRolloutState, Obstacle, Phase, Proof,
-    RolloutState, Row, Shortfall, Target, elapsed, prove,
-};
+use crate::fleet::{EventLevel, Expected, GroupEvent, Phase, Proof, Row, elapsed, prove};
 use crate::present::row::updated_share;
-use crate::text::Text;
-use crate::watch::Flag;
+pub use crate::watch::RolloutResult;
+use crate::watch::TrackedRollout;
 
 const MAX_SAMPLES: usize = 128;
 const MAX_EVENTS: usize = 16;
@@ -24,29 +21,7 @@ pub struct ProgressSeries {
     pub samples: VecDeque<(Timestamp, f64)>,
     pub events: VecDeque<GroupEvent>,
     pub ended_at: Option<Timestamp>,
-    first_seen_at: Option<Timestamp>,
-    /// The version that the instances ran before the rollout.
-    from: Option<Target>,
-    /// The version that the rollout was deploying when it was last seen running.
-    to: Option<Target>,
-    /// The rollout's id when it was last seen running.
-    rollout_id: Option<Text>,
-    /// Whether the rollout was cancelled or failed. This stays set if the group recovers later.
-    was_stopped: bool,
-    /// The worst flag that has raised an alert, so that a flapping instance alerts only once.
-    alerted_flag: Option<Flag>,
-}
-
-/// How a rollout ended, judged by the group's current state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RolloutResult {
-    /// The rollout completed, and the group is proven to be settled on the new version.
-    Finished,
-    /// The group is proven to be settled, but on the version that it ran before the rollout.
-    RolledBack,
-    /// The group is proven to be settled, but the rollout did not complete.
-    Stopped,
-    Unproven,
+    result: RolloutResult,
 }
 
 /// An estimate from a rollout's progress so far.
@@ -60,21 +35,10 @@ pub struct Forecast {
 impl ProgressSeries {
     pub fn new(row: &Arc<Row>) -> Self {
         let (samples, events) = Default::default();
-        Self {
-            row: Arc::clone(row),
-            samples,
-            events,
-            ended_at: None,
-            first_seen_at: row.observed_at,
-            from: None,
-            to: None,
-            rollout_id: None,
-            was_stopped: false,
-            alerted_flag: None,
-        }
+        Self { row: Arc::clone(row), samples, events, ended_at: None, result: RolloutResult::Unproven }
     }
 
-    pub fn record(&mut self, row: &Arc<Row>, now: Timestamp) {
+    pub fn record(&mut self, row: &Arc<Row>, rollout: &TrackedRollout, now: Timestamp) {
         let (phase, at) = (row.last_known, row.observed_at.unwrap_or(now));
         if phase != self.row.last_known {
             let severity = if phase.needs_attention() { EventLevel::Error } else { EventLevel::Info };
@@ -95,68 +59,14 @@ impl ProgressSeries {
             self.samples.push_back((at, progress));
         }
         self.row = Arc::clone(row);
-        self.follow_rollout();
-        // The last instances may still be starting. The result is not known until they are ready.
-        let is_settling = matches!(
-            prove(row, Expected::SETTLED),
-            Proof::NotYet(Obstacle::Unknown | Obstacle::Shortfall(Shortfall::Starting | Shortfall::Busy))
-        );
-        if !phase.is_active() && !is_settling {
+        self.result = rollout.result(row);
+        if rollout.has_ended() {
             self.ended_at.get_or_insert(at);
         }
     }
 
-    fn follow_rollout(&mut self) {
-        let (row, group) = (&self.row, &self.row.group);
-        if row.last_known.is_active() {
-            let running = group.running();
-            self.to = running.and_then(|it| it.to.clone()).or_else(|| group.target.clone());
-            self.rollout_id = running.map(|it| it.id.clone());
-            if self.from.is_none() {
-                let is_other = |old: &Target| self.to.as_ref().is_none_or(|new| !new.is_same(old));
-                self.from = group.previous.clone().filter(is_other);
-            }
-        }
-        let by_cloud = group.rollout.as_ref().is_some_and(|it| {
-            self.rollout_id.as_ref() == Some(&it.id)
-                && matches!(it.state, RolloutState::Stopped | RolloutState::Failed)
-        });
-        let by_rolltop = row.local_rollout.as_ref().is_some_and(|own| {
-            Some(own.at) >= self.first_seen_at
-                && !matches!(own.state, LocalRolloutState::Pacing | LocalRolloutState::Completed)
-        });
-        self.was_stopped |= by_cloud || by_rolltop || matches!(row.last_known, Phase::Failed | Phase::Halted);
-    }
-
-    pub fn take_new_flag(&mut self) -> Option<Flag> {
-        let flag = Flag::of(&self.row)?;
-        if self.row.phase() != Phase::Rolling
-            || self.alerted_flag.is_some_and(|alerted_flag| flag >= alerted_flag)
-        {
-            return None;
-        }
-        self.alerted_flag = Some(flag);
-        Some(flag)
-    }
-
     pub fn result(&self) -> RolloutResult {
-        let group = &self.row.group;
-        let is_proven_on = |target: &Option<Target>| {
-            let saved = group
-                .saved_targets()
-                .find(|saved| target.as_ref().is_some_and(|it| is_same_version(it, saved)));
-            let target = saved.map_or(ExpectedTarget::NotSaved, ExpectedTarget::Saved);
-            prove(&self.row, Expected { target, ..Expected::SETTLED }) == Proof::Proven
-        };
-        if prove(&self.row, Expected::SETTLED) != Proof::Proven {
-            RolloutResult::Unproven
-        } else if group.stable_target.is_none() && is_proven_on(&self.from) {
-            RolloutResult::RolledBack
-        } else if !self.was_stopped && (self.to.is_none() || is_proven_on(&self.to)) {
-            RolloutResult::Finished
-        } else {
-            RolloutResult::Stopped
-        }
+        self.result
     }
 
     pub fn settled_at(&self) -> Option<Timestamp> {
@@ -196,10 +106,4 @@ impl ProgressSeries {
                 .filter(|remaining| !remaining.is_zero()),
         })
     }
-}
-
-/// Whether two targets are the same version. An alias such as `latest` is pinned to a version only while all
-/// instances agree on one, so an unpinned alias is compared by name.
-fn is_same_version(one: &Target, other: &Target) -> bool {
-    one.is_same(other) || one.pinned.is_none() && one.reference.eq_ignore_ascii_case(&other.reference)
 }

@@ -1,5 +1,6 @@
 //! Reads the fleet, either once for a command ([`refresh_once`]) or continuously ([`start`]).
 
+mod changes;
 mod circuit_breaker;
 mod intervals;
 mod inventory;
@@ -12,6 +13,7 @@ mod unit;
 mod urgency;
 mod watcher;
 
+pub use changes::{Change, ChangeDetector, ChangeKind, RolloutMarks, RolloutResult, TrackedRollout};
 pub use inventory::{Inventory, inventory};
 pub use poller::WatchTargets;
 pub use refresh::{RefreshDetail, refresh_once};

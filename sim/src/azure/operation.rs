@@ -39,7 +39,7 @@ impl Completion {
         self.ended(now).map(|(_, outcome)| outcome)
     }
 
-    fn ended(&self, now: Moment) -> Option<&(Moment, Outcome)> {
+    pub fn ended(&self, now: Moment) -> Option<&(Moment, Outcome)> {
         self.0.get().filter(|(at, _)| *at <= now)
     }
 }

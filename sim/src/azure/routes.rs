@@ -10,7 +10,7 @@ use super::operation::{Completion, Outcome};
 use super::scenario::ProtectionRead;
 use super::set::{Extension, Instance, Orchestration, SCALE_SETS, ScaleSet};
 use super::vm::{DeleteMode, NICS, VMS};
-use super::{Azure, permission, quota};
+use super::{Azure, quota};
 use crate::exchange::Reply;
 
 const COMPUTE: &str = "Microsoft.Compute";
@@ -107,8 +107,16 @@ impl Azure {
             ) => self.load_balancer(call, &format!("/subscriptions/{id}/resourcegroups/{group}"), rest),
             (
                 "GET",
-                ["subscriptions", _, "providers", "microsoft.insights", "eventtypes", "management", "values"],
-            ) => self.activity_log(call),
+                [
+                    "subscriptions",
+                    id,
+                    "providers",
+                    "microsoft.insights",
+                    "eventtypes",
+                    "management",
+                    "values",
+                ],
+            ) => self.activity_log(call, id),
             ("GET", ["subscriptions", id, "providers", _, kind]) => {
                 self.list(call, &format!("/subscriptions/{id}"), kind)
             }
@@ -272,7 +280,7 @@ impl Azure {
             }
             _ => return Err(call.no_route()),
         };
-        set.activity.push(ActivityEntry { at: now, action: permission(call.request) });
+        set.activity.push(ActivityEntry::of(call, &completion));
         Ok(self.operations.accept(call, COMPUTE, &set.address, Some(resource.key.clone()), completion, reply))
     }
 
@@ -368,6 +376,7 @@ impl Azure {
             ("POST", ["abort"]) => (set.abort_pool(call.now)?, 202),
             _ => return Err(call.no_route()),
         };
+        set.activity.push(ActivityEntry::of(call, &completion));
         let reply = Reply::json(status, &set.render_pool());
         Ok(self.operations.accept(
             call,

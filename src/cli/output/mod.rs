@@ -71,7 +71,11 @@ pub fn print_json(document: &impl Serialize) {
 }
 
 pub fn print_json_line(document: &impl Serialize) {
-    print_serialized(serde_json::to_string(&Versioned { version: JSON_VERSION, document }));
+    print_serialized(json_line(document));
+}
+
+pub fn json_line(document: &impl Serialize) -> serde_json::Result<String> {
+    serde_json::to_string(&Versioned { version: JSON_VERSION, document })
 }
 
 fn print_serialized(json: serde_json::Result<String>) {

@@ -15,12 +15,12 @@ use super::eks::{self, NodeGroupRef, Update};
 use super::ids::{Arn, AwsId, Region};
 use super::launch_template::{self, TemplateSpec};
 use super::shared_config::SelectedProfile;
-use super::{api, boot_log, investigate, list, probe};
+use super::{api, boot_log, event_log, investigate, list, probe};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::shared::optional::optional;
 use crate::clouds::{
-    Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions, Receipt,
-    WriteOutcome,
+    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
+    Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, History, Member, ResourceId, Target, TargetChoice, TargetDiff};
@@ -164,6 +164,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         boot_log::read(self, &Region::parse(&group.location)?, &member.id).await
+    }
+
+    async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {
+        event_log::read(self, groups, since).await
     }
 
     async fn probe(&self, region: &str) -> Vec<Probe> {

@@ -19,6 +19,7 @@ mod auth;
 mod boot_log;
 mod client;
 mod eks;
+mod event_log;
 mod finding_kinds;
 mod ids;
 mod investigate;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::action::{PlanResult, PrepareResult};
@@ -20,10 +21,11 @@ use super::quota::{Region, VM_SIZES_TTL, VmSizes};
 use super::scale_set::read::activity::{ACTIVITY_LOG_TTL, LoggedWrite};
 use super::subscriptions::{ResourceCounts, list_subscriptions};
 use super::vm::read::{inspect_nic_or_its_vm, inspect_vm};
-use super::{aks, scale_set, vm};
+use super::{aks, event_log, scale_set, vm};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
-    Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Probe, ReadOptions, Receipt, WriteOutcome,
+    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Probe, ReadOptions, Receipt,
+    WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, GroupKind, History, Member, Resource, ResourceId, Target, TargetChoice};
@@ -145,6 +147,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         read_boot_log(self, group, member).await
+    }
+
+    async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {
+        event_log::read(self, groups, since).await
     }
 
     async fn probe(&self, scope: &str) -> Vec<Probe> {

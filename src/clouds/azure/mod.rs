@@ -6,7 +6,7 @@
 //! - `auth`, `profile`, `api`, `wire` and `operation` talk to Resource Manager.
 //! - `ids` and `image` parse its references.
 //! - `subscriptions` and `list` find groups, `cache` keeps what they found, and `probe` checks permissions.
-//! - `boot_log`, `load_balancer` and `quota` make the optional reads of the same names.
+//! - `boot_log`, `event_log`, `load_balancer` and `quota` make the optional reads of the same names.
 //! - `action` has what the steps of all kinds share.
 //! - `pasted`, `investigate` and `finding_kinds` diagnose errors.
 
@@ -17,6 +17,7 @@ mod auth;
 mod boot_log;
 mod cache;
 mod client;
+mod event_log;
 mod finding_kinds;
 mod ids;
 mod image;

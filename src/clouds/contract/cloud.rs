@@ -7,8 +7,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{ErrorMatch, Inspection, Observation, PlanError, Prepared, Receipt, WriteOutcome};
-use crate::fleet::{Group, History, Member, Resource, ResourceId, Target, TargetChoice, TargetDiff};
+use super::{
+    CloudEvent, ErrorMatch, EventLog, Inspection, Observation, PlanError, Prepared, Receipt, WriteOutcome,
+};
+use crate::fleet::{
+    Group, History, Member, NoHistory, Resource, ResourceId, Target, TargetChoice, TargetDiff,
+};
 use crate::http::{Error, Reply, Result};
 use crate::kube::Clusters;
 use crate::plan::{GroupRequest, Proposal, Step};
@@ -87,6 +91,18 @@ pub trait Cloud: Send + Sync {
     /// Returns the driver's own connections to clusters, if it has any, so that its source signs in only once.
     fn clusters(&self) -> Option<Clusters> {
         None
+    }
+
+    /// For `timeline`: reads the cloud's own record of `groups` from `since` on, with the fewest calls. By default
+    /// that is the events of a detailed read.
+    async fn event_log(&self, groups: &[&Group], _since: Timestamp) -> EventLog {
+        let mut log = EventLog::default();
+        for group in groups {
+            let unit = self.read(&group.id, ReadOptions { history: &NoHistory, detailed: true }).await;
+            let unit = log.or_gap(format!("the events of {}", group.name), unit);
+            log.events.extend(unit.iter().filter(|read| read.id == group.id).flat_map(CloudEvent::all_of));
+        }
+        log
     }
 
     /// For `doctor`: tries each kind of read that watching needs in `scope`, beyond the list itself.

@@ -13,10 +13,10 @@ use super::builder::PlanBuilder;
 use super::ids::{GroupId, Id, TemplateId};
 use super::mig::read::{CopyCache, EventCache, LoadBalancerCache, PreflightCache, ReadDetail};
 use super::operation::RequestIds;
-use super::{auth, boot_log, gke, investigate, mig, probe, template};
+use super::{auth, boot_log, event_log, gke, investigate, mig, probe, template};
 use crate::clouds::{
-    Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions, Receipt,
-    WriteOutcome,
+    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
+    Receipt, WriteOutcome,
 };
 use crate::config::{GroupFilter, SourceConfig};
 use crate::fleet::{
@@ -156,6 +156,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         boot_log::read(self, &group.account, member).await
+    }
+
+    async fn event_log(&self, groups: &[&Group], _: Timestamp) -> EventLog {
+        event_log::read(self, groups).await
     }
 
     async fn probe(&self, project: &str) -> Vec<Probe> {

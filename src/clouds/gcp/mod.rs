@@ -17,6 +17,7 @@ mod auth;
 mod boot_log;
 mod builder;
 mod client;
+mod event_log;
 mod finding_kinds;
 mod gke;
 mod ids;

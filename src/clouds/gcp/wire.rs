@@ -32,7 +32,7 @@ pub struct AggregatedPage<T> {
 
 #[derive(Deserialize)]
 pub struct ScopedList<T> {
-    #[serde(rename = "instanceGroupManagers", alias = "instanceTemplates")]
+    #[serde(rename = "instanceGroupManagers", alias = "instanceTemplates", alias = "operations")]
     pub items: Option<Vec<T>>,
     pub warning: Option<CodedMessage>,
 }
@@ -78,6 +78,8 @@ pub struct Operation {
     pub operation_type: Option<String>,
     pub target_link: Option<String>,
     pub status: Option<OperationStatus>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status_message: Option<String>,
     pub user: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub insert_time: Option<Timestamp>,

@@ -4,5 +4,6 @@ pub mod auth;
 pub mod batches;
 pub mod cache;
 pub mod canary;
+pub mod event_log;
 pub mod optional;
 pub mod paging;

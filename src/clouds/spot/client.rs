@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::auth::Credentials;
@@ -12,8 +13,8 @@ use super::ocean::action::PendingWrites;
 use super::ocean::{plan, read, steps};
 use super::{api, investigate};
 use crate::clouds::{
-    Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions, Receipt,
-    WriteOutcome,
+    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
+    Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, History, Member, ResourceId, SourceName, Target, TargetChoice, Timing};
@@ -115,6 +116,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         read::boot_log(self, group, member).await
+    }
+
+    async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {
+        read::event_log(self, groups, since).await
     }
 
     async fn probe(&self, scope: &str) -> Vec<Probe> {

@@ -11,9 +11,7 @@ use crate::present::row::unverified;
 use crate::text::{Text, or_unknown};
 use crate::tui::event::{Effect, Ticket};
 use crate::tui::page::Page;
-use crate::tui::progress_history::RolloutChange;
-use crate::tui::progress_series::RolloutResult;
-use crate::watch::{Flag, Snapshot, Urgency};
+use crate::watch::{Change, ChangeKind, Flag, RolloutResult, Snapshot, Urgency};
 
 /// An alert about one rollout.
 struct Alert {
@@ -64,11 +62,12 @@ impl App {
             self.notify_removed(row);
         }
         let mut alerts = Vec::new();
-        for change in self.history.record(&changes, self.now.wall) {
-            match change {
-                RolloutChange::Outcome(row, result) => alerts.push(Alert::for_outcome(&row, result)),
-                RolloutChange::Flagged(row, flag) => alerts.push(Alert::for_flag(&row, flag)),
-                RolloutChange::Removed(row) => self.notify_removed(&row),
+        for Change { row, kind, .. } in self.history.record(&changes, self.now.wall) {
+            match kind {
+                ChangeKind::Outcome(result) => alerts.push(Alert::for_outcome(&row, result)),
+                ChangeKind::Flagged(flag) => alerts.push(Alert::for_flag(&row, flag)),
+                ChangeKind::Removed { was_rolling: true } => self.notify_removed(&row),
+                _ => {}
             }
         }
         self.raise_alert(alerts);

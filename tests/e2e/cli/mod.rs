@@ -3,6 +3,7 @@
 mod config;
 mod confirmation;
 mod deploy;
+mod events;
 mod explain;
 mod guards;
 mod members;
@@ -12,6 +13,7 @@ mod secrets;
 mod setup;
 mod snapshots;
 mod status;
+mod timeline;
 mod wait;
 
 use crate::support::World;

@@ -143,7 +143,12 @@ pub fn build_set(spec: &SetSpec, catalog: &mut Catalog) -> Result<ScaleSet, Stri
     if let Some(state) = spec.upgrade {
         resume_upgrade(&mut set, state, upgraded as usize, START - spec.began)?;
         // An upgrade without a model change was started by Azure, so it has no caller.
-        let write = ActivityEntry { at: START - spec.began, action: format!("{SCALE_SETS}/write") };
+        let write = ActivityEntry {
+            at: START - spec.began,
+            action: format!("{SCALE_SETS}/write"),
+            resource: set.id(),
+            completion: Completion::default(),
+        };
         if spec.previous.is_some() {
             set.activity.push(write);
         }

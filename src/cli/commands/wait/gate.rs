@@ -7,8 +7,9 @@ mod tests;
 
 use jiff::Timestamp;
 
-use crate::fleet::{Counts, Health, Obstacle, Phase, Proof, RolloutState, Row, UpdateStatus};
+use crate::fleet::{Health, Obstacle, Phase, Proof, RolloutState, Row, UpdateStatus};
 use crate::text::Text;
+use crate::watch::RolloutMarks;
 
 /// How many refreshes in a row must show the group settled.
 const MIN_SETTLED_REFRESHES: u8 = 2;
@@ -47,21 +48,13 @@ pub enum GateState {
     Failed,
 }
 
-/// The parts of a refresh that later ones are compared with.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Baseline {
-    rollouts: Vec<Text>,
-    target: Option<Text>,
-    counts: Counts,
-}
-
 #[derive(Debug)]
 pub struct Gate {
     deploy: Deploy,
     state: GateState,
-    first_refresh: Option<Baseline>,
+    first_refresh: Option<RolloutMarks>,
     /// The last refresh in which the group did not use the deploy's reference.
-    before_reference: Option<Baseline>,
+    before_reference: Option<RolloutMarks>,
     uses_reference: bool,
     /// The rollout that was running when the reference was last seen. Some clouds drop the reference if it fails.
     rollout_with_reference: Option<Text>,
@@ -158,18 +151,14 @@ impl Gate {
     }
 
     fn track_rollout(&mut self, row: &Row) {
-        let now = Baseline::new(row);
+        let now = RolloutMarks::of(row);
         if self.first_refresh.is_none() && self.deploy.needs_new_rollout {
             self.old_failures.extend(row.failed_rollout.clone());
         }
         let first = self.first_refresh.get_or_insert_with(|| now.clone());
-        // A short rollout can start and end between two refreshes, and some clouds keep no record of it.
-        self.saw_rollout |= row.phase() == Phase::Rolling
-            || now.rollouts.iter().any(|rollout| !first.rollouts.contains(rollout))
-            || row.phase() == Phase::Settled && now.target != first.target
-            || now.has_updated_members_since(first);
+        self.saw_rollout |= now.shows_rollout_since(first);
         if let Some(rollout) = &row.group.rollout
-            && (rollout.state == RolloutState::Running || !first.rollouts.contains(&rollout.id))
+            && (rollout.state == RolloutState::Running || !first.has_rollout(&rollout.id))
         {
             self.observed_rollout = Some(rollout.id.clone());
         }
@@ -179,42 +168,19 @@ impl Gate {
         let row = input.row;
         let used_reference = std::mem::replace(&mut self.uses_reference, input.uses_reference);
         if !self.uses_reference {
-            self.before_reference = Some(Baseline::new(row));
+            self.before_reference = Some(RolloutMarks::of(row));
             return;
         }
         self.rollout_with_reference = row.group.running().map(|rollout| rollout.id.clone());
         if !used_reference && let Some(failed) = &row.failed_rollout {
             let is_old = match &self.before_reference {
-                Some(before) => before.rollouts.contains(failed),
+                Some(before) => before.has_rollout(failed),
                 None => failed_before_reference(input),
             };
             if is_old {
                 self.old_failures.push(failed.clone());
             }
         }
-    }
-}
-
-impl Baseline {
-    fn new(row: &Row) -> Self {
-        let in_cloud = row.group.rollout.iter().map(|rollout| rollout.id.clone());
-        Self {
-            rollouts: in_cloud.chain(row.local_rollout.iter().map(|local| local.plan.clone())).collect(),
-            target: row.group.target.as_ref().map(|target| target.reference.clone()),
-            counts: row.group.counts,
-        }
-    }
-
-    /// Whether more members are up to date and fewer are outdated. Scaling alone cannot cause both.
-    fn has_updated_members_since(&self, earlier: &Self) -> bool {
-        let split =
-            |counts: Counts| Some((counts.on_target?, counts.total?.saturating_sub(counts.on_target?)));
-        let (Some((updated, outdated)), Some((was_updated, was_outdated))) =
-            (split(self.counts), split(earlier.counts))
-        else {
-            return false;
-        };
-        updated > was_updated && outdated < was_outdated
     }
 }
 

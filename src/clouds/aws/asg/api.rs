@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -17,6 +18,7 @@ use crate::http::Result;
 /// This is enough to find a plan's own refresh, even if a few others have followed it.
 const MAX_REFRESHES: u32 = 10;
 const MAX_ACTIVITIES: u32 = 30;
+const HISTORY_PAGE_SIZE: u32 = 100;
 const GROUPS_PAGE_SIZE: u32 = 100;
 const WARM_POOL_PAGE_SIZE: u32 = 50;
 const INSTANCES_PAGE_SIZE: u32 = 1000;
@@ -76,13 +78,34 @@ pub async fn group(client: &Client, id: &AsgId) -> Result<ListedAsg> {
 struct DescribeInstanceRefreshes<'a> {
     auto_scaling_group_name: &'a str,
     max_records: u32,
+    next_token: Option<String>,
 }
 operation!(AutoScaling, DescribeInstanceRefreshes<'_> => DescribeReply);
 
 /// Returns the latest refreshes, newest first.
 pub async fn refreshes(client: &Client, id: &AsgId) -> Result<Vec<Refresh>> {
-    let input = DescribeInstanceRefreshes { auto_scaling_group_name: &id.name, max_records: MAX_REFRESHES };
+    let input = DescribeInstanceRefreshes {
+        auto_scaling_group_name: &id.name,
+        max_records: MAX_REFRESHES,
+        next_token: None,
+    };
     Ok(call(client, &id.arn.region, &input).await?.instance_refreshes)
+}
+
+/// Pages until it reaches a refresh that had ended by `since`.
+pub async fn refreshes_since(client: &Client, id: &AsgId, since: Timestamp) -> Result<Vec<Refresh>> {
+    paging::all(|next_token| async move {
+        let input = DescribeInstanceRefreshes {
+            auto_scaling_group_name: &id.name,
+            max_records: HISTORY_PAGE_SIZE,
+            next_token,
+        };
+        let page = call(client, &id.arn.region, &input).await?;
+        let is_enough =
+            page.instance_refreshes.last().and_then(|it| it.end_time).is_some_and(|at| at < since);
+        Ok((page.instance_refreshes, page.next_token.filter(|_| !is_enough)))
+    })
+    .await
 }
 
 #[derive(Serialize)]
@@ -90,15 +113,35 @@ pub async fn refreshes(client: &Client, id: &AsgId) -> Result<Vec<Refresh>> {
 struct DescribeScalingActivities<'a> {
     auto_scaling_group_name: &'a str,
     max_records: u32,
+    next_token: Option<String>,
 }
 operation!(AutoScaling, DescribeScalingActivities<'_> => DescribeReply);
 
 pub async fn activities(client: &Client, id: &AsgId) -> Result<Activities> {
-    let input = DescribeScalingActivities { auto_scaling_group_name: &id.name, max_records: MAX_ACTIVITIES };
+    let input = DescribeScalingActivities {
+        auto_scaling_group_name: &id.name,
+        max_records: MAX_ACTIVITIES,
+        next_token: None,
+    };
     let page = call(client, &id.arn.region, &input).await?;
     let mut listed = page.activities;
     listed.sort_by_key(|activity| std::cmp::Reverse(activity.start_time));
     Ok(Activities { listed, is_truncated: page.next_token.is_some() })
+}
+
+/// Pages until it reaches an activity that started before `since`. Running activities come first whatever their age.
+pub async fn activities_since(client: &Client, id: &AsgId, since: Timestamp) -> Result<Vec<ScalingActivity>> {
+    paging::all(|next_token| async move {
+        let input = DescribeScalingActivities {
+            auto_scaling_group_name: &id.name,
+            max_records: HISTORY_PAGE_SIZE,
+            next_token,
+        };
+        let page = call(client, &id.arn.region, &input).await?;
+        let oldest = page.activities.last().filter(|it| !it.is_running()).and_then(|it| it.start_time);
+        Ok((page.activities, page.next_token.filter(|_| oldest.is_none_or(|at| at >= since))))
+    })
+    .await
 }
 
 #[derive(Serialize)]

@@ -16,7 +16,7 @@ pub use self::action::AsgAction;
 pub use self::findings::{launch_failures, replacement_loop};
 pub use self::model::{AsgState, InstanceCounts, Replace, overall_status};
 pub use self::read::ReadDetail;
-pub use self::wire::ListedAsg;
+pub use self::wire::{ListedAsg, Refresh, ScalingActivity};
 use crate::fleet::{Capabilities, Support};
 
 static CAPABILITIES: Capabilities = Capabilities {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::api::{get_node_pool, list_clusters, list_pool_operations};
 use super::findings;
 use super::model::PoolRecord;
-use crate::clouds::Listing;
+use super::wire::Operation;
 use crate::clouds::gcp::api::Aggregate;
 use crate::clouds::gcp::client::Client;
 use crate::clouds::gcp::ids::PoolId;
@@ -18,7 +18,10 @@ use crate::clouds::gcp::mig::read::{
     ReadDetail, add_start_times, add_update_times, assemble_group, read_snapshot,
 };
 use crate::clouds::shared::optional::{if_found, not_gone};
-use crate::fleet::{Activity, Counts, Finding, Group, GroupHistory, MemberList, Owner, UpdateStatus};
+use crate::clouds::{CloudEvent, EventLog, Listing};
+use crate::fleet::{
+    Activity, Counts, EventLevel, Finding, Group, GroupHistory, MemberList, Owner, RolloutState, UpdateStatus,
+};
 use crate::http::{Error, ErrorKind, Result};
 use crate::text::Text;
 
@@ -161,4 +164,39 @@ pub async fn node_start_times(client: &Client, id: &PoolId) -> Result<HashMap<Te
         times.extend(vms.iter().filter_map(|vm| Some((vm.path().into(), *vm.starts.iter().max()?))));
     }
     Ok(times)
+}
+
+/// Returns when each operation on `pools` started and ended. GKE does not name the caller.
+pub async fn pool_events(client: &Client, project: &str, pools: &[PoolId]) -> EventLog {
+    let (mut log, what) = (EventLog::default(), format!("the GKE operations of {project}"));
+    if pools.is_empty() {
+        return log;
+    }
+    let listed = list_pool_operations(client, &format!("projects/{project}/locations/-")).await;
+    let Some(operations) = log.or_gap(&what, listed.map(Some)) else { return log };
+    for pool in pools {
+        if operations.may_omit(&pool.location) {
+            log.add_gap(
+                &what,
+                Error::new(ErrorKind::Unreachable, format!("GKE could not list {}", pool.location)),
+            );
+        }
+        let own = operations.items.iter().filter(|operation| operation.is_on(pool));
+        log.events.extend(own.flat_map(|operation| operation_events(operation, pool)));
+    }
+    log
+}
+
+fn operation_events(operation: &Operation, pool: &PoolId) -> Vec<CloudEvent> {
+    let (kind, state) = (operation.operation_type.as_deref().unwrap_or("an operation"), operation.state());
+    let severity = if state == RolloutState::Completed { EventLevel::Info } else { EventLevel::Error };
+    let reason = operation.error_message().map(|message| format!(": {message}")).unwrap_or_default();
+    let events = [
+        (operation.start_time, EventLevel::Info, format!("{kind} started")),
+        (operation.end_time, severity, format!("{kind} {state}{reason}")),
+    ];
+    let event = |(at, severity, summary): (Option<_>, _, String)| {
+        Some(CloudEvent::new(at?, &pool.id(), severity, &summary))
+    };
+    events.into_iter().filter_map(event).collect()
 }

@@ -1,5 +1,7 @@
 //! Reads clusters, node groups, nodes and rolls from Ocean's API. The `action` module builds the writes.
 
+use std::ops::RangeInclusive;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -16,7 +18,7 @@ use crate::http::{ErrorKind, Reader, Result};
 
 /// Spot does not say which end of the log a limit cuts off, so the period is kept short.
 const LOG_MARGIN: SignedDuration = SignedDuration::from_hours(1);
-const MAX_LOG_LINES: &str = "1000";
+pub const MAX_LOG_LINES: usize = 1000;
 
 pub async fn clusters(
     reader: &Reader,
@@ -106,9 +108,18 @@ pub async fn heartbeat(reader: &Reader, cluster: &ClusterRef) -> Result<Option<w
 /// Returns the cluster's log from shortly before `around` until shortly after it.
 pub async fn log(reader: &Reader, cluster: &ClusterRef, around: Timestamp) -> Result<Vec<wire::LogLine>> {
     let millis = |offset: SignedDuration| around.saturating_add(offset).unwrap_or(around).as_millisecond();
+    log_between(reader, cluster, millis(-LOG_MARGIN)..=millis(LOG_MARGIN)).await
+}
+
+/// Returns at most [`MAX_LOG_LINES`] lines of a period, which is in milliseconds since 1970.
+pub async fn log_between(
+    reader: &Reader,
+    cluster: &ClusterRef,
+    period: RangeInclusive<i64>,
+) -> Result<Vec<wire::LogLine>> {
     let request = get(&cluster.account, &format!("{}/log", cluster.path()))?
-        .query("fromDate", &millis(-LOG_MARGIN).to_string())
-        .query("toDate", &millis(LOG_MARGIN).to_string())
-        .query("limit", MAX_LOG_LINES);
+        .query("fromDate", &period.start().to_string())
+        .query("toDate", &period.end().to_string())
+        .query("limit", &MAX_LOG_LINES.to_string());
     fetch_all(reader, request).await
 }

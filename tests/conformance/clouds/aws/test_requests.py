@@ -47,6 +47,7 @@ def test_writes(simulate: Simulate, specification: Specification) -> None:
     simulator.rolltop.run("rollback mixed --batch 50% --yes")
     simulator.rolltop.run("repoint plain mixed --to latest --yes")
     simulator.rolltop.run("repoint workers --to 2 --roll --yes")
+    simulator.rolltop.run("timeline")
     assert specification.names(simulator.traffic) >= {
         *("RollbackInstanceRefresh", "CancelInstanceRefresh", "StartInstanceRefresh"),
         *("UpdateAutoScalingGroup", "UpdateNodegroupVersion"),

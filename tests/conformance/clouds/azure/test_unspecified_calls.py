@@ -1,5 +1,8 @@
 """The reads for which there is no Swagger file here are compared with those of Microsoft's SDKs."""
 
+import json
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from azure.core.exceptions import ResourceNotFoundError
 from azure.mgmt.compute import ComputeManagementClient
@@ -105,8 +108,8 @@ def test_the_activity_log(simulate: Simulate) -> None:
     seen = simulator.rolltop.show("web")
 
     monitor: Json = MonitorManagementClient(**options(simulator))
-    [entry] = monitor.activity_logs.list(
-        f"eventTimestamp ge '2020-01-01T00:00:00Z' and resourceUri eq '{seen['id']}'"
+    *_, entry = monitor.activity_logs.list(
+        f"eventTimestamp ge '{an_hour_ago()}' and resourceUri eq '{seen['id']}'"
     )
     assert (entry.operation_name.value.split("/")[-1], entry.caller) == (
         "write",
@@ -114,6 +117,25 @@ def test_the_activity_log(simulate: Simulate) -> None:
     )
     ours, theirs = assert_asked_alike(simulator, "/values")
     assert ours.query["api-version"] == theirs.query["api-version"]
+
+
+def test_the_timeline_has_what_the_sdk_reads_in_the_activity_log(simulate: Simulate) -> None:
+    simulator = simulate('[[azure.set]]\nname = "web"\nmode = "rolling"\nbad = ["2.0.0"]')
+    simulator.rolltop.run("repoint web --to 2.0.0 --roll --yes", exits=3)
+    events = simulator.rolltop.run("timeline web -o json").json["events"]
+
+    monitor: Json = MonitorManagementClient(**options(simulator))
+    failed, *_, started = monitor.activity_logs.list(
+        f"eventTimestamp ge '{an_hour_ago()}' and resourceGroupName eq 'web-rg'"
+    )
+    assert (started.status.value, failed.status.value) == ("Started", "Failed")
+    code = json.loads(failed.properties["statusMessage"])["error"]["code"]
+    [ours] = [it for it in events if it["origin"] == "cloud" and code in it["summary"]]
+    assert (ours["actor"], ours["group"].lower()) == (failed.caller, failed.resource_id.lower())
+
+
+def an_hour_ago() -> str:
+    return (datetime.now(UTC) - timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def test_the_subscriptions_of_a_login(simulate: Simulate) -> None:

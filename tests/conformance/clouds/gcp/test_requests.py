@@ -84,6 +84,8 @@ CASES = {
         "roll web --dry-run",
         "images.getFromFamily",
     ),
+    "timeline": (f'{ZONAL}to = "web-2"\nbegan = "5m"', "timeline web", "globalOperations.aggregatedList"),
+    "gke-timeline": (POOL, "timeline apps", "globalOperations.aggregatedList operations.list"),
     "gke-stockout": (f'{POOL}upgrade = "stockout"', "show apps", "operations.list"),
     "gke-cancel": (
         f'{POOL}upgrade = "drain-blocked"',

@@ -4,17 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 
 use crate::clouds::azure::api::{log_failure, with_optional_timeout};
 use crate::clouds::azure::client::Client;
+use crate::clouds::azure::event_log::{LogEntry, log_request};
 use crate::clouds::azure::finding_kinds as kinds;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::scale_set::model::group::MANUAL_UPDATE_ID;
 use crate::clouds::azure::wire::Page;
 use crate::fleet::{EventLevel, Group, GroupEvent};
 use crate::http::Result;
-use crate::http::lenient::or_default;
 use crate::text::Text;
 
 /// The activity log is slow and lags by minutes, so caching it loses little.
@@ -33,23 +32,6 @@ pub struct LoggedWrite {
     operation: Text,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct LogEntry {
-    caller: Option<String>,
-    #[serde(deserialize_with = "or_default")]
-    event_timestamp: Option<Timestamp>,
-    #[serde(deserialize_with = "or_default")]
-    operation_name: LogValue,
-    #[serde(deserialize_with = "or_default")]
-    status: LogValue,
-}
-
-#[derive(Default, Deserialize)]
-struct LogValue {
-    value: String,
-}
-
 impl LogEntry {
     /// Each call is logged several times as it progresses. Only its `Started` entry is used.
     fn into_write(self) -> Option<LoggedWrite> {
@@ -65,14 +47,8 @@ impl LogEntry {
 
 /// Returns the writes since shortly before `around`, newest first. Only the first page is read.
 pub async fn recent_writes(client: &Client, id: &ArmId, around: Timestamp) -> Result<Vec<LoggedWrite>> {
-    let (from, to) = (around.saturating_sub(LOOK_BACK).unwrap_or(around), Timestamp::now());
-    let filter =
-        format!("eventTimestamp ge '{from:.3}' and eventTimestamp le '{to:.3}' and resourceUri eq '{id}'");
-    let path = format!(
-        "/subscriptions/{}/providers/Microsoft.Insights/eventtypes/management/values",
-        id.subscription
-    );
-    let request = client.get(&path, "2015-04-01")?.query("$filter", &filter);
+    let from = around.saturating_sub(LOOK_BACK).unwrap_or(around);
+    let request = log_request(client, &id.subscription, from, &format!("resourceUri eq '{id}'"))?;
     let page: Page<LogEntry> = with_optional_timeout(client.reader.json(&request)).await?;
     let mut logged_writes: Vec<_> = page.value.into_iter().filter_map(LogEntry::into_write).collect();
     logged_writes.sort_by_key(|write| std::cmp::Reverse(write.at));

@@ -20,7 +20,7 @@ use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::shared::optional::optional;
 use crate::fleet::{TimeScale, elapsed};
 
-const REPAIR_OPERATION: &str = "compute.instances.repair.recreateInstance";
+pub const REPAIR_OPERATION: &str = "compute.instances.repair.recreateInstance";
 const CACHE_TTL: Duration = Duration::from_secs(15);
 
 /// A cached list, or `None` if it could not be read.

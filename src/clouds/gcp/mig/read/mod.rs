@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use self::copies::{CopyCache, groups_using, unused_copies_in};
 use self::copies::{originals_of_copies, unused_copies_of};
-pub use self::events::{EventCache, add_start_times, group_operations};
+pub use self::events::{EventCache, REPAIR_OPERATION, add_start_times, group_operations};
 use self::events::{add_repair_times, recent_errors};
 pub use self::load_balancer::LoadBalancerCache;
 use self::load_balancer::add_load_balancer_health;

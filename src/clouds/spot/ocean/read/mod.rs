@@ -1,11 +1,13 @@
 //! Makes the read requests, and assembles groups from the replies.
 
 mod boot_log;
+mod event_log;
 mod list;
 mod locate;
 mod snapshot;
 
 pub use boot_log::boot_log;
+pub use event_log::event_log;
 pub use list::{list, probe};
 pub use locate::locate;
 pub use snapshot::{SnapshotDetail, add_detail, detail_needed, rolls, snapshot, snapshot_for_cancel};
