@@ -165,7 +165,7 @@ impl<'a> WriteCommand<'a> {
         Ok(Some(chosen.map_or_else(|| typed.into(), |target| target.reference.clone())))
     }
 
-    fn dry_run(&self, plan: &Plan) -> CommandResult {
+    pub fn dry_run(&self, plan: &Plan) -> CommandResult {
         if self.session.wants_json() {
             output::print_json(&PlanJson::new(plan));
         } else {
@@ -189,6 +189,13 @@ impl<'a> WriteCommand<'a> {
     }
 
     async fn confirm_and_run(&self, plan: &Plan) -> Result<Report, Failure> {
+        let report = self.confirm_and_execute(plan).await?;
+        report::print_summary(&report, self.session);
+        Ok(report)
+    }
+
+    /// Leaves the summary to the caller.
+    pub async fn confirm_and_execute(&self, plan: &Plan) -> Result<Report, Failure> {
         let confirmed = self.confirm(plan).await.inspect_err(|_| {
             if self.session.wants_json() {
                 output::print_json(&PlanJson::new(plan));
@@ -205,7 +212,6 @@ impl<'a> WriteCommand<'a> {
                 output::eprint("To cancel without recording it, add --without-journal.");
             }
         }
-        report::print_summary(&report, self.session);
         Ok(report)
     }
 
@@ -252,6 +258,7 @@ fn render(plan: &Plan, detail: Detail, width: Width) -> String {
 /// Shows a plan that nobody will be asked about. A plan with no steps shows only its warnings.
 fn print_unattended(plan: &Plan) {
     if plan.schedule.is_staged()
+        || plan.undoes.is_some()
         || plan.group_plans.iter().any(|group| !group.steps().is_empty() || group.is_queued())
     {
         output::eprint(format!("{}\n", render(plan, Detail::Summary, Width::of_stderr())));

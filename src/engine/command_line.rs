@@ -9,6 +9,8 @@ pub fn command_line(plan: &Plan) -> String {
         return format!("rolltop {verb} {}", plan.id);
     }
     let whole = plan.group_plans.iter().filter(|group| !plan.schedule.is_canary(group.index));
+    // A rollback of a whole plan takes its groups from that plan.
+    let whole = whole.filter(|_| plan.undoes.is_none());
     let changes: Vec<&GroupChange> = whole.flat_map(|group| &group.request.changes).collect();
     let reference = |change: &GroupChange| change.to.as_ref().map(|to| to.reference().to_string());
     let first = changes.first().and_then(|first| reference(first));
@@ -22,6 +24,7 @@ pub fn command_line(plan: &Plan) -> String {
     let RollOptions { batch, upgrade, paced, include_current, queue, ignore_pdb, members, canary, .. } =
         plan.intent.roll_options().cloned().unwrap_or_default();
     let options = &plan.options;
+    command.option("--plan", plan.undoes.as_ref().map(|undone| &undone.id));
     command.option("--to", shared);
     command.option("--from", changes.iter().find_map(|change| change.from.as_ref()));
     command.option("--member", members);

@@ -11,6 +11,7 @@ mod names;
 mod plans;
 mod restore;
 mod timeline;
+mod undo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use explain::{
 pub use names::NamedGroup;
 pub use plans::{Continuation, Delivery, PlanMessage};
 pub use timeline::{EventOrigin, Timeline, TimelineEvent, TimelineRequest};
+pub use undo::{PlanChoice, RollbackPlanRequest};
 
 use crate::clouds::{self, Connection, Login};
 use crate::config::SourceConfig;

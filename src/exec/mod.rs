@@ -19,6 +19,7 @@ mod results;
 mod step_runner;
 #[cfg(test)]
 mod tests;
+mod undo;
 mod verify;
 mod wave_runner;
 mod writer;
@@ -69,7 +70,10 @@ impl Executor {
         let priority = priority_of(&confirmed.plan().intent);
         let context = context::Context::new(confirmed, self.clone(), sender, interrupt.clone());
         tokio::spawn(priority.run(async move {
-            let report = Box::pin(plan_runner::run(&context)).await;
+            let report = match &context.plan().undoes {
+                Some(undone) => Box::pin(undo::run(&context, undone)).await,
+                None => Box::pin(plan_runner::run(&context)).await,
+            };
             context.send_update(Update::Finished(report));
         }));
         Run { updates, interrupt }

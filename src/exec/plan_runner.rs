@@ -24,7 +24,7 @@ pub async fn run(context: &Context) -> Report {
         && plan.group_plans.iter().all(|group| group.steps().is_empty())
         && plan.impact() == Impact::Nothing
     {
-        let reports = prove_without_steps(context).await;
+        let reports = prove_without_steps(context).await.into_iter().chain(earlier()).collect();
         context.state.save_history().await;
         return report(context, reports);
     }
@@ -59,7 +59,7 @@ pub async fn run(context: &Context) -> Report {
     Report { resumable, deploy, ..report(context, reports) }
 }
 
-fn report(context: &Context, mut group_plans: Vec<GroupReport>) -> Report {
+pub fn report(context: &Context, mut group_plans: Vec<GroupReport>) -> Report {
     let (plan, status) = (context.plan(), context.status());
     let indices = plan.group_plans.iter().map(|it| it.index).chain(plan.earlier.iter().map(|it| it.index));
     for (report, index) in group_plans.iter_mut().zip(indices) {

@@ -185,7 +185,7 @@ fn note_good_targets(context: &Context, rows: &[(&Goal, Row)]) {
 /// Returns the row as the goal sees it, if the goal covers only some of the members.
 fn covered_part(goal: &Goal, row: &Row) -> Option<Row> {
     match (&goal.named_members, &goal.version) {
-        (Some(named), _) => Some(without_other_members(row, named)),
+        (Some(named), _) => Some(without_other_members(row, goal, named)),
         (None, Some(version)) => Some(without_other_version(row, version)),
         (None, None) => None,
     }
@@ -251,7 +251,7 @@ fn without_other_version(row: &Row, version: &Text) -> Row {
 }
 
 /// Returns the row as if the group had only the replacements of the named members, and no earlier rollout had failed.
-fn without_other_members(row: &Row, named: &NamedMembers) -> Row {
+fn without_other_members(row: &Row, goal: &Goal, named: &NamedMembers) -> Row {
     let mut group = Group::clone(&row.group);
     let others: HashSet<_> = named.others.iter().collect();
     // A replaced member can drain for an hour after its replacement is up.
@@ -267,6 +267,8 @@ fn without_other_members(row: &Row, named: &NamedMembers) -> Row {
         row.group.members().iter().filter(|it| others.contains(&it.id) && it.health != Health::Leaving);
     // Ocean has no desired size: it launches as many replacements as the pods need, which can be none.
     group.desired = group.desired.map(|desired| desired.saturating_sub(count(remaining)).min(named.count));
+    // Of two saved versions, the replacements run the one that the goal names.
+    group.target = goal.saved_target(&row.group).cloned().or(group.target);
     group.stable_target = None;
     // Once the replacements are up, a fault of the whole group or an operation on it is about the other members.
     let serving = count(group.members().iter().filter(|it| it.is_serving() && it.action.is_none()));

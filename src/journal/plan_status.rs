@@ -97,7 +97,13 @@ impl PlanStatus {
 
     /// Whether `rollback --plan last` could mean it.
     pub fn can_be_rolled_back(&self) -> bool {
-        !self.is_rollback() && !self.changes.is_empty()
+        !self.is_rollback() && !self.repoints().is_empty()
+    }
+
+    /// Returns the changes that a rollback of it reverts. A roll repoints nothing: where one records a change, it
+    /// only went back from a rollout that had failed, or spelled the saved target another way.
+    pub fn repoints(&self) -> &[TargetChange] {
+        if matches!(self.intent, Some(Intent::Roll(_))) { &[] } else { &self.changes }
     }
 
     /// Returns the bake or hold that `promote` would end.

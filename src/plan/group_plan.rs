@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::guards::Serving;
 use super::{
     DeployOptions, Disruption, DrivenBy, EndedGroupPlan, GroupRequest, GuardId, GuardPolicy, Intent,
-    Proposal, Schedule, Step, Violation,
+    Proposal, Schedule, Step, UndonePlan, Violation,
 };
 use crate::fleet::{Group, Resource, ResourceId, SourceName};
 use crate::text::{Text, counted};
@@ -47,6 +47,8 @@ pub struct Plan {
     pub left_alone: Vec<Resource>,
     pub options: RunOptions,
     pub selection: SelectedBy,
+    /// This is set for `rollback --plan`. `earlier` then has the groups that cannot go back.
+    pub undoes: Option<Box<UndonePlan>>,
 }
 
 /// How the groups were chosen.
@@ -248,7 +250,9 @@ impl GroupPlan {
 
 impl Plan {
     pub fn impact(&self) -> Impact {
-        self.group_plans.iter().map(GroupPlan::impact).max().unwrap_or(Impact::Nothing)
+        let stops_plan = self.undoes.as_ref().is_some_and(|undone| undone.is_unfinished);
+        let least = if stops_plan { Impact::Changes } else { Impact::Nothing };
+        self.group_plans.iter().map(GroupPlan::impact).fold(least, Impact::max)
     }
 
     /// Returns each resource once, even if it has a canary.
@@ -265,6 +269,9 @@ impl Plan {
 
     /// `roll web, api and 3 more`.
     pub fn title(&self) -> Text {
+        if let Some(undone) = &self.undoes {
+            return format!("rollback of plan {} ({})", undone.id, undone.title).into();
+        }
         let resume = match self.selection {
             SelectedBy::Resumed if self.schedule.promotes.is_some() => "promote ",
             SelectedBy::Resumed => "resume ",
@@ -287,6 +294,7 @@ impl Plan {
         self.group_plans
             .iter()
             .flat_map(|group_plan| &group_plan.violations)
+            .chain(self.undoes.iter().flat_map(|undone| &undone.refusal))
             .filter(|violation| violation.blocks(&self.options.overrides))
     }
 

@@ -17,6 +17,7 @@ mod request;
 mod rollback_scope;
 mod schedule;
 mod step;
+mod undo;
 
 pub use canary::CanarySize;
 pub use confirm::{Answer, Confirmed, Question};
@@ -36,3 +37,4 @@ pub use request::{
 pub use rollback_scope::{RollbackCandidate, left_alone};
 pub use schedule::{Gate, GateId, GateOutcome, Schedule, Wave};
 pub use step::{Disruption, Payload, Preview, Step, StepKind, TargetChange, TemporaryChange, TimeoutKind};
+pub use undo::{Standing, UndonePlan};

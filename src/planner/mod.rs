@@ -10,6 +10,7 @@ mod resolve;
 mod restore;
 mod resume;
 mod rollback;
+mod undo;
 mod waves;
 
 use std::sync::Arc;
@@ -104,6 +105,7 @@ impl Planner {
             left_alone: Vec::new(),
             options: request.options.clone(),
             selection: if is_glob { SelectedBy::Glob } else { SelectedBy::Named },
+            undoes: None,
         };
         let planned = priority_of(&request.intent).run(Box::pin(self.add_groups(&mut plan, request))).await;
         self.state.save_history().await;

@@ -54,6 +54,7 @@ impl Planner {
             left_alone: Vec::new(),
             options,
             selection: SelectedBy::Resumed,
+            undoes: None,
         };
         waves::outline_rest_after_canaries(&mut plan);
         Ok(Some(plan))

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::changes;
 use crate::fleet::Resource;
-use crate::plan::{GroupPlan, Impact, Outcome, Plan, Undo};
+use crate::plan::{GroupPlan, Impact, Outcome, Plan, Undo, UndonePlan};
 use crate::present::{Blocks, Tone};
 use crate::text::Text;
 
@@ -63,6 +63,21 @@ fn drift(group: &GroupPlan) -> Option<Text> {
 pub fn exclusions(plan: &Plan) -> Vec<Text> {
     let names = |groups: &[Resource]| Text::list(groups.iter().map(|group| &group.name), usize::MAX);
     let mut notes = Vec::new();
+    if let Some(UndonePlan { id, operator, is_unfinished, .. }) = plan.undoes.as_deref() {
+        if *is_unfinished {
+            notes.push(format!("First stops {operator}'s plan {id}, which cannot be resumed afterwards."));
+        }
+        if !plan.left_alone.is_empty() {
+            notes.push(format!(
+                "Not touched, because plan {id} did not repoint them: {}.",
+                names(&plan.left_alone)
+            ));
+        }
+        for skipped in &plan.earlier {
+            notes.extend(skipped.message.iter().map(|why| format!("{}: {why}.", names(&skipped.resources))));
+        }
+        return notes.into_iter().map(Text::from).collect();
+    }
     if !plan.left_alone.is_empty() {
         notes.push(format!(
             "Not rolled back, because nothing shows that the same deploy changed them: {}. To roll one back \

@@ -224,6 +224,7 @@ pub fn plan(plan_input: &PlanInput, fleet: &Snapshot) -> Option<Plan> {
         group_plans: request.groups.iter().enumerate().map(group_plan).collect::<Option<_>>()?,
         options: request.options.clone(),
         selection: SelectedBy::Named,
+        undoes: None,
     })
 }
 

@@ -1,6 +1,8 @@
 //! Tests canaries in each cloud, and undoing a deploy, against what the simulated groups really run.
 
 mod clouds;
+mod four_clouds;
+mod undo;
 
 use serde_json::Value;
 

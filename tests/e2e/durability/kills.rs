@@ -376,3 +376,38 @@ fn a_plan_across_clouds() {
     let scenario = format!("{}\n{}", azure("").replace("'web'", "'front'"), gcp(""));
     survives(&scenario, "repoint front=2.0.0 web=web-2 --yes");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_rollback_of_a_whole_plan() {
+    let front = azure("mode = 'rolling'").replace("'web'", "'front'");
+    let scenario =
+        format!("{}\n{front}\n{}", aws("").replace("'web'", "'back'"), gcp("policy = 'proactive'"));
+    let hold_canaries = |world: &World| {
+        let deploy =
+            "repoint front=2.0.0 web=web-2 back=2 --roll --canary 1 --parallel 3 --hold --detach --yes";
+        world.run(deploy).success();
+    };
+    survives_after(&scenario, hold_canaries, "rollback --plan last --yes");
+}
+
+#[test]
+#[ignore = "slow"]
+fn ocean_rollback_of_a_whole_plan() {
+    let hold_canaries = |world: &World| {
+        world.run("repoint web api --to ami-22222222 --roll --canary 1 --hold --detach --yes").success();
+    };
+    survives_after(&ocean(""), hold_canaries, "rollback --plan last --yes");
+}
+
+#[test]
+#[ignore = "slow"]
+fn aws_canary() {
+    survives(&aws(""), "repoint web --to 2 --roll --canary 1 --yes");
+}
+
+#[test]
+#[ignore = "slow"]
+fn ocean_canary() {
+    survives(&ocean(""), "repoint web --to ami-22222222 --roll --canary 1 --yes");
+}

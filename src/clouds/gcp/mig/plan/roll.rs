@@ -19,7 +19,7 @@ use crate::clouds::gcp::wire::UpdateAction;
 use crate::clouds::shared::batches::MemberFilter;
 use crate::clouds::shared::optional::optional;
 use crate::fleet::{Feature, Group};
-use crate::plan::{GuardId, Hint, RollOptions, Undo, Violation};
+use crate::plan::{GuardId, Hint, RollOptions, TargetChange, Undo, Violation};
 
 pub async fn plan_roll(
     builder: &mut PlanBuilder<'_>,
@@ -59,6 +59,7 @@ pub async fn plan_roll(
             "{name} has forceUpdateOnRepair, so a VM that is repaired while the canary is held is updated too."
         ));
     }
+    let keeps_two_versions = projected.versions().len() > 1;
     if is_paced || mig.flexibility.is_some() {
         if !is_paced {
             builder.proposal.note(format!(
@@ -81,8 +82,14 @@ pub async fn plan_roll(
     let changes_target =
         builder.is_rollback() || builder.proposal.steps.iter().any(|step| !step.target_changes.is_empty());
     let to = if changes_target { format!(" --to {old}") } else { String::new() };
-    builder.proposal.undo =
-        Undo::By(format!("rolltop rollback {name}{to}, which replaces the VMs again").into());
+    // A rollback would put every VM on one version.
+    let command = match builder.proposal.steps.iter().flat_map(|step| &step.target_changes).next() {
+        Some(TargetChange { from: Some(from), to, .. }) if keeps_two_versions && !from.is_same(to) => {
+            format!("repoint {name} --from {} --to {} --roll", to.label, from.label)
+        }
+        _ => format!("rollback {name}{to}"),
+    };
+    builder.proposal.undo = Undo::By(format!("rolltop {command}, which replaces the VMs again").into());
     add_restore_steps(builder, mig)
 }
 
