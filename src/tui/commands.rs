@@ -33,6 +33,7 @@ pub fn in_finding(finding: &Finding, complete: impl Fn(&str) -> String) -> Vec<S
     let given = finding.evidence.iter().filter_map(|line| line.strip_prefix("to ")?.split_once(": "));
     let mut commands: Vec<_> =
         given.map(|(_, command)| command).filter(|text| is_command(text)).map(String::from).collect();
+    commands.extend(finding.commands.iter().map(ToString::to_string));
     for text in [finding.next_step(), finding.kind.remediation].into_iter().chain(finding.check) {
         for command in backticked(&complete(text)).filter(|text| is_command(text)) {
             // The advice may name a command that the evidence has already given in full.

@@ -19,6 +19,7 @@ pub enum Tab {
     Details,
     Timeline,
     Change,
+    Drains,
 }
 
 impl Tab {
@@ -27,6 +28,7 @@ impl Tab {
         match self {
             Self::Members | Self::Details | Self::Timeline => true,
             Self::Change => row.group.target.is_some(),
+            Self::Drains => row.group.kube_context().or(row.group.cluster_error()).is_some(),
         }
     }
 }

@@ -7,7 +7,7 @@ use ratatui::widgets::Block;
 
 use super::pane::{PaneText, pane};
 use super::spans::{first_fitting, joined};
-use super::{change, chart, findings, members, progress, summary, timeline};
+use super::{change, chart, drains, findings, members, progress, summary, timeline};
 use crate::present::Tone;
 use crate::tui::app::App;
 use crate::tui::group_page::{GroupPage, Tab};
@@ -77,6 +77,7 @@ fn write_tab(out: &mut PaneText, app: &App, page: &GroupPage) {
             progress::write_facts(out, row);
             out.field("id", Tone::Plain, [&row.group.id]);
         }
+        Tab::Drains => drains::write(out, &row.group),
         Tab::Timeline => timeline::write(out, app, row),
         Tab::Change => match &page.diff {
             None => out.text(Tone::Faint, "Loading both versions…"),

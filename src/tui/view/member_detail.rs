@@ -1,5 +1,6 @@
 //! Describes the selected instance, with the end of its boot log if it is failing.
 
+use super::drains;
 use super::pane::PaneText;
 use crate::fleet::{BootLog, Health, Member, ago};
 use crate::present::Tone;
@@ -28,6 +29,7 @@ pub fn write(out: &mut PaneText, app: &App, page: &GroupPage, member: &Member, h
         (member.id != member.name).then(|| format!("id {}", member.id)),
     ];
     out.parts(facts.into_iter().flatten().map(|fact| vec![fact.into()]), " · ");
+    drains::write_member(out, &page.row.group, member);
     let Some(preview) = page.log_preview.as_ref().filter(|preview| preview.member_id == member.id) else {
         return;
     };

@@ -28,8 +28,11 @@ const MIN_SIDE_BY_SIDE_WIDTH: u16 = 150;
 fn cells(app: &App, member: &Member) -> [String; 7] {
     let blank = |text: &Option<Text>| text.as_ref().map(Text::to_string).unwrap_or_default();
     let health = or_unknown(if member.health == Health::Unknown { None } else { Some(member.health) });
-    let action =
-        if member.protected && member.action.is_none() { "protected".into() } else { blank(&member.action) };
+    let action = match (&member.action, member.node.as_deref()) {
+        (None, Some(node)) if node.draining => if node.cordoned { "cordoned" } else { "draining" }.into(),
+        (None, _) if member.protected => "protected".into(),
+        (action, _) => blank(action),
+    };
     [
         member.name.to_string(),
         or_unknown(member.version.as_ref()),

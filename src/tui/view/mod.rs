@@ -4,6 +4,7 @@ mod blocks;
 mod change;
 mod chart;
 mod dialogs;
+mod drains;
 mod explain;
 mod findings;
 mod fleet;

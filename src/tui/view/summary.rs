@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Block;
 
 use super::pane::{PaneText, pane};
-use super::{findings, member_map, progress};
+use super::{drains, findings, member_map, progress};
 use crate::fleet::{Freshness, Health, Row, count};
 use crate::present::Tone;
 use crate::text::counted;
@@ -26,6 +26,7 @@ pub fn write(out: &mut PaneText, app: &App, row: &Row) {
     if let Some(serving) = serving(row) {
         member_map::write_inline(out, serving, row);
     }
+    drains::write_summary(out, &row.group);
     findings::write_summaries(out, app, row);
     progress::write(out, app, row);
 }
