@@ -1,5 +1,7 @@
 //! Goes from a pasted error, or a group's name, to what is wrong now and the plan that fixes it.
 
+mod drain;
+
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -22,6 +24,8 @@ use crate::text::{Text, or_unknown};
 
 /// The text is worth explaining at once, so a network that does not answer is not waited for in full.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(20);
+/// A cluster gets less, so that one which does not answer cannot cost the cloud's own answer.
+const CLUSTER_TIMEOUT: Duration = Duration::from_secs(8);
 const LOOKUP_CONCURRENCY: usize = 4;
 
 #[derive(Clone, Debug)]
@@ -116,6 +120,10 @@ impl Explanation {
 
 /// Whether a fresh read could add anything to what the text of an error says.
 pub fn can_be_looked_up(error: &ParsedError) -> bool {
+    cloud_can_look_up(error) || drain::is_eviction_failure(error)
+}
+
+fn cloud_can_look_up(error: &ParsedError) -> bool {
     error.cloud().is_some() && (error.has_live_rule() || error.resources.iter().any(named_groups::is_group))
 }
 
@@ -239,7 +247,10 @@ impl Engine {
 
     async fn look_up(&self, error: ParsedError, deadline: Instant) -> Explanation {
         let mut sources = self.sources.by_preference();
-        sources.retain(|source| can_be_looked_up(&error) && Some(source.config.cloud) == error.cloud());
+        sources.retain(|source| match error.cloud() {
+            Some(cloud) if cloud_can_look_up(&error) => cloud == source.config.cloud,
+            _ => source.config.kubernetes.enabled && drain::is_eviction_failure(&error),
+        });
         let mut lookups = Vec::new();
         for source in &sources {
             lookups.push(timeout_at(deadline, self.look_up_in(source, &error)));
@@ -265,6 +276,22 @@ impl Engine {
     }
 
     async fn look_up_in(&self, source: &Source, error: &ParsedError) -> http::Result<Vec<LiveResource>> {
+        let source = &source.clone().with_join_timeout(CLUSTER_TIMEOUT);
+        let mut found = Vec::new();
+        if cloud_can_look_up(error) {
+            found = self.look_up_in_cloud(source, error).await?;
+        }
+        if source.config.kubernetes.enabled && drain::is_eviction_failure(error) {
+            Box::pin(drain::add_blockers(source, error, &mut found)).await;
+        }
+        Ok(found)
+    }
+
+    async fn look_up_in_cloud(
+        &self,
+        source: &Source,
+        error: &ParsedError,
+    ) -> http::Result<Vec<LiveResource>> {
         if !error.has_live_rule() {
             let rows = named_groups::read(source, &error.resources).await?;
             return Ok(rows.iter().map(|row| LiveResource::of_group(source, row)).collect());

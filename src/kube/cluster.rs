@@ -68,11 +68,6 @@ impl Cluster {
         &self.server
     }
 
-    /// The name of the context's user in the kubeconfig.
-    pub fn identity(&self) -> Option<String> {
-        self.reader.identity()
-    }
-
     /// Builds a request for a path such as `api/v1/nodes`. Any reader or writer of the source can send it.
     pub fn request(&self, method: Method, path: &str) -> Result<Request> {
         Request::to(method, self.server.as_str(), path)?

@@ -33,8 +33,9 @@ impl Drain {
         let mut nodes: HashSet<_> = due.map(|(_, node)| node.name.clone()).collect();
         if !is_unfinished {
             nodes.clear();
-        } else if nodes.is_empty() && phase != Phase::Halted {
-            // Every node looks up to date until the platform has changed the group beneath the pool.
+        } else if phase == Phase::Failed || nodes.is_empty() && phase != Phase::Halted {
+            // Every node looks up to date until the platform has changed the group beneath the pool. After a failure,
+            // the pod to blame may be on a new node, because the platform removed its old one along with the surge.
             nodes.extend(joined().map(|(_, node)| node.name.clone()));
         }
         Self { nodes, has_failed: phase == Phase::Failed, is_inspected: false }

@@ -9,7 +9,6 @@ use directories::BaseDirs;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::config::KubernetesConfig;
 use crate::http::{Error, ErrorKind, Result, Server, ServerTrust, is_loopback};
 use crate::text::{Text, read_text};
 
@@ -29,11 +28,6 @@ pub(super) struct Context {
     pub cluster: Cluster,
     pub user_name: Option<String>,
     pub user: AuthInfo,
-}
-
-/// Returns the URL of a context's server. It reads files, so it blocks.
-pub fn server_of(config: &KubernetesConfig, context: &str) -> Result<Url> {
-    Contexts::load(config.kubeconfig.as_deref())?.get(context)?.url()
 }
 
 impl Contexts {

@@ -27,7 +27,6 @@ pub use cluster::{Cluster, Selector};
 pub use clusters::Clusters;
 pub use finding_kinds::FINDING_KINDS;
 pub use findings::{Drain, add_drain_findings, add_node_findings, budget_finding};
-pub use kubeconfig::{Contexts, server_of};
 pub use kubectl::Kubectl;
 pub use members::{NodeFault, Nodes, apply_nodes, attach_nodes, is_missing_age};
 pub use profile::NoApi;

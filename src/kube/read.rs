@@ -50,6 +50,9 @@ pub async fn read_workloads(
     nodes: &BTreeSet<Text>,
     pending: PendingPods,
 ) -> Result<Workloads> {
+    if nodes.is_empty() {
+        return Ok(Workloads::default());
+    }
     let unscheduled = async {
         if pending == PendingPods::Skip {
             return Ok(Vec::new());

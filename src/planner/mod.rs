@@ -107,7 +107,9 @@ impl Planner {
             selection: if is_glob { SelectedBy::Glob } else { SelectedBy::Named },
             undoes: None,
         };
-        let planned = priority_of(&request.intent).run(Box::pin(self.add_groups(&mut plan, request))).await;
+        let planner = Self { sources: self.sources.for_planning(&request.intent), ..self.clone() };
+        let planned =
+            priority_of(&request.intent).run(Box::pin(planner.add_groups(&mut plan, request))).await;
         self.state.save_history().await;
         planned?;
         if plan.options.no_wait {

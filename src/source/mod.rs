@@ -5,6 +5,7 @@ mod set;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -30,13 +31,24 @@ pub struct Source {
     /// Stricter sources that `--source` left out. They are never called, but they still guard the groups that they name.
     stricter: Arc<[Source]>,
     clusters: Arc<ClusterState>,
+    /// How long a read waits for a group's cluster.
+    join_timeout: Duration,
 }
 
 impl Source {
     pub fn new(config: SourceConfig, cloud: Arc<dyn Cloud>, reader: Reader, state: Arc<State>) -> Self {
         let connections = cloud.clusters().unwrap_or_else(|| Clusters::new(&config, reader.clone()));
         let clusters = Arc::new(ClusterState::new(connections));
-        Self { config: Arc::new(config), cloud, reader, state, stricter: Arc::new([]), clusters }
+        let join_timeout = config.call_timeout;
+        Self {
+            config: Arc::new(config),
+            cloud,
+            reader,
+            state,
+            stricter: Arc::new([]),
+            clusters,
+            join_timeout,
+        }
     }
 
     /// Keeps the guard level of each stricter source in `left_out` in force for the groups that it names.

@@ -2,9 +2,13 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Source;
 use crate::fleet::{GuardLevel, ResourceId, SourceName};
+use crate::plan::Intent;
+
+const ROLLBACK_JOIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The sources in the config's order. Cloning is cheap.
 #[derive(Clone)]
@@ -13,6 +17,16 @@ pub struct Sources(Arc<[Source]>);
 impl Sources {
     pub fn named(&self, name: &SourceName) -> Option<&Source> {
         self.iter().find(|source| source.name() == name)
+    }
+
+    /// A rollback begins with a cancel, and its cluster can only warn, so it does not wait long for one.
+    pub fn for_planning(&self, intent: &Intent) -> Self {
+        match intent {
+            Intent::Rollback(_) => {
+                self.iter().map(|it| it.clone().with_join_timeout(ROLLBACK_JOIN_TIMEOUT)).collect()
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Where two sources see one group, the first in this order is used: the stricter of those that may write.

@@ -10,6 +10,7 @@ mod console;
 mod durability;
 mod faults;
 mod gcp;
+mod kubernetes;
 mod properties;
 mod simulated_clusters;
 mod simulator;

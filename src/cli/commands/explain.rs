@@ -167,7 +167,8 @@ fn json<'a>(session: &Session, file: &Path, explanation: &'a Explanation) -> Vec
         for finding in live.findings.iter().filter(|finding| finding.kind != error.finding().kind) {
             let recovery = Recovery::of(&live.source, &live.resource, finding);
             let commands = recovery.iter().map(|recovery| session.with_global_flags(&recovery.command()));
-            entries.push(entry(finding, commands.collect()));
+            entries
+                .push(entry(finding, commands.chain(finding.commands.iter().map(Text::to_string)).collect()));
         }
     }
     entries

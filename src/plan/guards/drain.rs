@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::violation::Severity;
 use super::{GuardId, Violation};
-use crate::fleet::{Group, GroupKind, Health, Member, UpdateStatus, count};
+use crate::fleet::{Group, GroupKind, Health, Member, Owner, UpdateStatus, count};
 use crate::plan::{Disruption, Intent, Step};
 use crate::text::{Text, counted};
 
@@ -59,7 +59,9 @@ fn replaced_members<'g>(intent: &Intent, group: &'g Group, steps: &[Step]) -> Ve
         steps.iter().flat_map(|step| &step.target_changes).any(|change| change.group == group.id);
     // An Ocean cluster counts only its template's nodes here, and a roll takes nodes whatever they run.
     let is_ocean = matches!(group.kind, GroupKind::OceanCluster | GroupKind::OceanNodeGroup);
-    let takes_all = (is_ocean || is_retargeted) && !matches!(intent, Intent::Rollback(_));
+    // Each EKS update makes a new version of its own template, which every node must then move to.
+    let takes_all = group.owner == Some(Owner::Eks)
+        || (is_ocean || is_retargeted) && !matches!(intent, Intent::Rollback(_));
     let (size, outdated) =
         (count(staying()), count(staying().filter(|it| it.update_status != UpdateStatus::OnTarget)));
     let replaces = |disruption: &Disruption, member: &Member| match disruption {

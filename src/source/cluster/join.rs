@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{JoinError, PodsOf, is_joinable};
 use crate::fleet::{Group, History, PodCoverage, ResourceId, assess, format_duration};
-use crate::http::{Priority, Result};
+use crate::http::Result;
 use crate::kube::{self, Cluster, Drain, Inspector, Kubectl, PendingPods, Workloads};
 use crate::source::Source;
 use crate::text::Text;
@@ -21,8 +21,7 @@ const START_TIMES_TTL: Duration = Duration::from_secs(60);
 impl Source {
     /// If only the pods cannot be read, the groups keep what their Nodes showed.
     pub(super) async fn look_inside(&self, unit: &mut [Group], pods: &PodsOf) -> Result<(), JoinError> {
-        let (deadline, limit) =
-            (Instant::now() + self.config.call_timeout, format_duration(self.config.call_timeout));
+        let (deadline, limit) = (Instant::now() + self.join_timeout, format_duration(self.join_timeout));
         let too_slow =
             |_| JoinError(format!("the cluster or its credential plugin did not answer in {limit}").into());
         let (cluster, nodes) = timeout_at(deadline, self.locate(unit)).await.map_err(too_slow)??;
@@ -66,7 +65,16 @@ impl Source {
         } else {
             PendingPods::Skip
         };
-        let workloads = timeout_at(deadline, self.workloads(&cluster, unit_id, wanted, pending))
+        // A guard never judges by an earlier read.
+        let read = async {
+            match pods {
+                PodsOf::Planned(_) => kube::read_workloads(&cluster, &wanted, pending).await.map(Arc::new),
+                PodsOf::Nobody | PodsOf::Shown(_) => {
+                    self.recent_workloads(&cluster, unit_id, wanted, pending).await
+                }
+            }
+        };
+        let workloads = timeout_at(deadline, read)
             .await
             .map_err(|_| {
                 JoinError(format!("context {context}: the pods were not listed within {limit}").into())
@@ -84,19 +92,13 @@ impl Source {
         Ok(())
     }
 
-    async fn workloads(
+    async fn recent_workloads(
         &self,
         cluster: &Cluster,
         unit: ResourceId,
         nodes: BTreeSet<Text>,
         pending: PendingPods,
     ) -> Result<Arc<Workloads>> {
-        if nodes.is_empty() {
-            return Ok(Arc::default());
-        }
-        if Priority::current() >= Priority::Operator {
-            return Ok(Arc::new(kube::read_workloads(cluster, &nodes, pending).await?));
-        }
         let ttl = self.config.timing.scale.real(WORKLOADS_TTL);
         let recent = {
             let mut cache = self.clusters.workloads.lock();

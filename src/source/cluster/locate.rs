@@ -81,18 +81,18 @@ impl Source {
                     // A private address can belong to a different cluster in each network.
                     let is_certain =
                         basis == Basis::Driver || basis == Basis::Endpoint && !is_private(&cluster);
-                    if is_confirmed
-                        || is_empty
-                        || is_certain
-                        || self.confirm(&cluster, pool, &mut route).await
-                    {
+                    if is_confirmed || is_empty || is_certain {
                         return Ok((cluster, nodes));
                     }
                     let name = &link.name;
-                    JoinError(
-                        format!("context {context} is another cluster: no member of {name} has a Node there")
-                            .into(),
-                    )
+                    let why = match self.confirm(&cluster, pool, &mut route).await {
+                        Ok(true) => return Ok((cluster, nodes)),
+                        Ok(false) => format!("is another cluster: no member of {name} has a Node there"),
+                        Err(error) => format!(
+                            "has no Node of this pool, and the other pools of {name} cannot be read: {error}"
+                        ),
+                    };
+                    JoinError(format!("context {context} {why}").into())
                 }
                 // Another login to the same server would meet the same outage.
                 Err(error) if error.is_transient() => return Err(JoinError::in_context(&context, &error)),
@@ -165,22 +165,22 @@ impl Source {
 
     /// None of the pool's members has a Node. Either they all failed to join or this is another cluster, and only the
     /// cluster's other pools can tell which.
-    async fn confirm(&self, cluster: &Arc<Cluster>, pool: &Group, route: &mut Route) -> bool {
+    async fn confirm(&self, cluster: &Arc<Cluster>, pool: &Group, route: &mut Route) -> Result<bool> {
         let delay = self.config.timing.scale.real(RETRY_DELAY);
         if route
             .refuted
             .as_ref()
             .is_some_and(|(at, context)| at.elapsed() < delay && context == cluster.context())
         {
-            return false;
+            return Ok(false);
         }
-        let is_same = self.has_node_of_sibling(cluster, pool).await.unwrap_or(false);
+        let is_same = self.has_node_of_sibling(cluster, pool).await?;
         if is_same {
             route.confirmed = Some(Arc::clone(cluster));
         } else {
             route.refuted = Some((Instant::now(), cluster.context().clone()));
         }
-        is_same
+        Ok(is_same)
     }
 
     async fn has_node_of_sibling(&self, cluster: &Cluster, pool: &Group) -> Result<bool> {

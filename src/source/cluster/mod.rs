@@ -80,6 +80,11 @@ fn is_joinable(group: &Group) -> bool {
 }
 
 impl Source {
+    /// Waits no longer than `limit` for a cluster, where that is less than `call_timeout`.
+    pub fn with_join_timeout(self, limit: Duration) -> Self {
+        Self { join_timeout: self.join_timeout.min(limit), ..self }
+    }
+
     /// How much longer than the cloud's own calls a read of this group may take.
     pub fn join_allowance(&self, group: &Group) -> Duration {
         if self.config.kubernetes.enabled && group.cluster.is_some() {
