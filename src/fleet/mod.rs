@@ -10,6 +10,7 @@ mod group;
 mod history;
 mod ids;
 mod member;
+mod namesakes;
 mod percent;
 mod phase;
 mod proof;
@@ -33,6 +34,7 @@ pub use history::{
 };
 pub use ids::{CloudName, GroupKind, GuardLevel, Resource, ResourceId, RowKey, SourceName};
 pub use member::{Counts, Health, Member, MemberList, UpdateStatus, count};
+pub use namesakes::{Qualifiers, distinct_names, qualifiers};
 pub use percent::Percent;
 pub use phase::{Phase, assess};
 pub use proof::{Expected, ExpectedTarget, Obstacle, Proof, Unverified, VersionEvidence, prove};

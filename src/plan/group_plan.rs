@@ -11,7 +11,7 @@ use super::{
     DeployOptions, Disruption, DrivenBy, EndedGroupPlan, GroupRequest, GuardId, GuardPolicy, Intent,
     Proposal, Schedule, Step, UndonePlan, Violation,
 };
-use crate::fleet::{Group, Resource, ResourceId, SourceName};
+use crate::fleet::{Group, Qualifiers, Resource, ResourceId, SourceName};
 use crate::text::{Text, counted};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -267,6 +267,13 @@ impl Plan {
         whole.flat_map(|group_plan| &group_plan.resources)
     }
 
+    /// Returns what tells apart its groups that have the same name.
+    pub fn qualifiers(&self) -> Qualifiers {
+        let whole = self.group_plans.iter().filter(|group_plan| !self.schedule.is_canary(group_plan.index));
+        let groups = whole.flat_map(|it| it.proposal.groups.iter().map(move |group| (&it.source, group)));
+        Qualifiers::of(&groups.collect::<Vec<_>>())
+    }
+
     /// `roll web, api and 3 more`.
     pub fn title(&self) -> Text {
         if let Some(undone) = &self.undoes {
@@ -279,7 +286,10 @@ impl Plan {
         };
         let names = match self.group_plans.as_slice() {
             [] => Text::list(self.earlier_resources().map(|it| &it.name), 3),
-            _ => Text::list(self.resources().map(|subject| &subject.name), 3),
+            _ => {
+                let qualifiers = self.qualifiers();
+                Text::list(self.resources().map(|resource| qualifiers.name(resource)), 3)
+            }
         };
         let part = match (&self.intent, self.group_plans.first().and_then(GroupPlan::named_members)) {
             (Intent::Delete { extensions, .. }, _) if !extensions.is_empty() => "extensions of ".into(),

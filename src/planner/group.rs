@@ -64,7 +64,11 @@ pub(super) fn refused(
 ) -> Result<GroupPlan> {
     let names = Resource::title(&resources);
     let violation = match error {
-        PlanError::Usage(message) | PlanError::NoSuchTarget(message) => return Err(Error::Usage(message)),
+        PlanError::Usage(message) | PlanError::NoSuchTarget(message) => {
+            // In a plan for several groups, the cloud's message alone would not say which is meant.
+            let is_named = message.split([' ', ':', ',', ';']).any(|word| names == word);
+            return Err(Error::usage(if is_named { message } else { format!("{names}: {message}").into() }));
+        }
         PlanError::WhichVersion { group, versions } => return Err(Error::WhichVersion { group, versions }),
         PlanError::Read(error) if error.kind == ErrorKind::NotFound => {
             return Err(Error::usage(format!("{names} does not exist: {error}")));

@@ -1,10 +1,8 @@
 //! Short phrases that describe a group, for table cells and status lines.
 
-use std::collections::HashSet;
-
 use super::Arrow;
-use crate::fleet::{Group, GroupKind, Phase, Row, SourceName, Unverified};
-use crate::text::{Text, or_unknown};
+use crate::fleet::{GroupKind, Phase, Row, Unverified};
+use crate::text::or_unknown;
 
 /// Rounds down, so that 100% means finished.
 pub fn percentage(row: &Row) -> Option<String> {
@@ -52,25 +50,15 @@ pub fn counts(row: &Row) -> String {
     parts.join(", ")
 }
 
-/// For groups of one name: the first of their location, source and account that tells them all apart.
-pub fn qualifiers(groups: &[(&SourceName, &Group)]) -> Vec<Text> {
-    let candidates: [fn(&SourceName, &Group) -> Text; 5] = [
-        |_, group| group.location.clone(),
-        |source, _| source.as_str().into(),
-        |_, group| group.account.clone(),
-        |source, group| format!("{source} {}", group.location).into(),
-        |_, group| format!("{} {}", group.location, group.account).into(),
-    ];
-    let mut texts =
-        candidates.into_iter().map(|of| groups.iter().map(|(source, group)| of(source, group)).collect());
-    let is_distinct = |texts: &Vec<Text>| texts.iter().collect::<HashSet<_>>().len() == texts.len();
-    // Two Azure scale sets can differ only in their resource group, which is part of the id.
-    let differing_part = |(_, group): &(&SourceName, &Group)| {
-        let is_shared =
-            |part: &&str| groups.iter().all(|(_, it)| it.id.as_str().split('/').any(|p| p == *part));
-        Text::list(group.id.as_str().split('/').filter(|part| !is_shared(part)), usize::MAX)
-    };
-    texts.find(is_distinct).unwrap_or_else(|| groups.iter().map(differing_part).collect())
+/// What can be typed as a group's image or template, for a field whose list may lack it.
+pub fn reference_forms(kind: GroupKind) -> &'static str {
+    match kind {
+        GroupKind::ScaleSet => "a version, an image id, or a URN (publisher:offer:sku:version)",
+        GroupKind::InstanceGroup => "a template's name, path or URL",
+        GroupKind::AutoScalingGroup => "a launch template version, or TEMPLATE:VERSION",
+        GroupKind::NodePool => "a version",
+        _ => "an image id",
+    }
 }
 
 /// `health and version unverified`, or `None` if everything is verified.

@@ -11,7 +11,10 @@ pub enum KeyAction {
     Cancel,
     Roll,
     Repoint,
+    Deploy,
     Rollback,
+    Promote,
+    Pause,
     Ack,
     Resume,
     Restore,
@@ -107,16 +110,19 @@ impl KeyAction {
         use KeySection::{Change, Dialog, View, Navigate};
         let (section, keys, hint, help): (_, &[_], _, _) = match self {
             Self::Fix           => (Change, &["F"], "fix", "Apply the fix that a finding offers"),
-            Self::Cancel        => (Change, &["X"], "cancel", "Stop the rollout without rolling back"),
+            Self::Cancel        => (Change, &["X"], "cancel", "Stop the rollout, or the selected plan, without rolling back"),
             Self::Roll          => (Change, &["R"], "roll", "Update outdated instances, or replace marked ones"),
             Self::Repoint       => (Change, &["P"], "repoint", "Change the image or template"),
-            Self::Rollback      => (Change, &["U"], "roll back", "Cancel, repoint to the last good version, and roll"),
+            Self::Deploy        => (Change, &["D"], "deploy", "Repoint and roll, with a canary, waves, a bake and a check"),
+            Self::Rollback      => (Change, &["U"], "roll back", "Go back to the last good version, or undo the selected plan"),
+            Self::Promote       => (Change, &["W"], "promote", "End a deploy's bake or hold, and go on to its next wave"),
+            Self::Pause         => (Change, &["Z"], "pause", "Pause a running plan before its next batch or group"),
             Self::Ack           => (Change, &["A"], "ack", "Acknowledge an old failure"),
-            Self::Resume        => (Change, &["C"], "resume", "Continue an unfinished plan"),
-            Self::Restore       => (Change, &["B"], "restore", "Restore settings that a plan changed temporarily"),
+            Self::Resume        => (Change, &["C"], "resume", "Continue a paused or unfinished plan, or discard it"),
+            Self::Restore       => (Change, &["B"], "restore", "Restore settings that a plan changed temporarily, or keep them"),
             Self::Delete        => (Change, &[], "delete", "Delete one scale set, its extensions, a template or a VM"),
 
-            Self::Open          => (View, &["enter", "d"], "open", "Open the group's page, or an instance's boot log"),
+            Self::Open          => (View, &["enter", "d"], "open", "Open the group, the plan, or an instance's boot log"),
             Self::Back          => (View, &["esc"], "back", "Go back; then clear the filter; then the marks"),
             Self::NextPane      => (View, &["tab"], "next tab", "Go to the next tab of a group's page"),
             Self::PreviousPane  => (View, &["shift-tab"], "previous tab", "Go to the previous tab"),
@@ -132,7 +138,7 @@ impl KeyAction {
             Self::Reverse       => (View, &["i"], "invert", "Invert the order"),
             Self::Wall          => (View, &["w"], "wall", "Show a live pane for each rollout"),
             Self::Explain       => (View, &["e"], "explain", "Explain a pasted error; any paste opens it too"),
-            Self::Plans         => (View, &["p"], "plans", "Show this console's plans, unfinished plans and temporary changes"),
+            Self::Plans         => (View, &["p"], "plans", "Show deploys and other plans, whoever runs them"),
             Self::Journal       => (View, &["l"], "journal", "Show what was done, and by whom"),
             Self::Sources       => (View, &["a"], "sources", "Show each source's identity, errors and request rate"),
             Self::Refresh       => (View, &["r", "ctrl-r"], "refresh", "Refresh now"),
@@ -169,7 +175,18 @@ impl KeyAction {
     /// Configs that are older than the action may already use its key.
     pub fn has_optional_key(self) -> bool {
         use KeyAction::*;
-        matches!(self, NextMatch | PreviousMatch | PreviousPane | MarkedOnly | Views | CopyFix)
+        matches!(
+            self,
+            NextMatch
+                | PreviousMatch
+                | PreviousPane
+                | MarkedOnly
+                | Views
+                | CopyFix
+                | Deploy
+                | Promote
+                | Pause
+        )
     }
 
     pub fn section(self) -> KeySection {

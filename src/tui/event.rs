@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use ratatui::layout::Size;
 
 use super::key::Key;
-use crate::engine::{self, Explanation, PlanRequest};
+use super::record::Record;
+use crate::engine::{self, Continuation, Explanation, PlanRequest};
 use crate::exec::Update;
 use crate::fleet::{BootLog, ResourceId, Row, RowKey, TargetChoice, TargetDiff};
 use crate::journal::JournalTail;
-use crate::plan::{Confirmed, Plan, PlanId, RunOptions};
+use crate::plan::{Confirmed, Intent, PlanId, RollOptions, RunOptions};
 use crate::present::Tone;
 use crate::text::Text;
 use crate::watch::Snapshot;
@@ -48,15 +49,15 @@ pub enum AppEvent {
     /// A signal arrived, or the terminal hung up.
     Terminated,
     Fleet(Arc<Snapshot>),
-    /// The plan is `None` if nothing is left to resume or restore.
-    Planned(Ticket, engine::Result<Option<Plan>>),
+    /// A plan, or a message for a running one. It is `None` if nothing is left to resume or restore.
+    Planned(Ticket, engine::Result<Option<Continuation>>),
     Choices(RowKey, Vec<TargetChoice>),
     Diff(Ticket, engine::Result<TargetDiff>),
     BootLog(Ticket, engine::Result<BootLog>),
     /// The result of parsing the pasted text. [`AppEvent::Checked`] follows once the clouds have answered.
     Parsed(Ticket, Result<Vec<Explanation>, Text>),
     Checked(Ticket, Vec<Explanation>),
-    Journal(engine::Result<JournalTail>),
+    Journal(Option<PlanId>, engine::Result<JournalTail>),
     Run(Ticket, Update),
     Notice(Tone, Text),
 }
@@ -70,12 +71,15 @@ pub enum Effect {
     /// Tells running plans to send no further step.
     Interrupt,
     Ack(Vec<Arc<Row>>),
+    /// Journals a confirmed decision, with its reason.
+    Record(Record, Option<Text>),
     Choices(RowKey),
     Diff(Ticket, Arc<Row>),
     /// Loads the boot log of the member with this id.
     BootLog(Ticket, RowKey, Text),
     Explain(Ticket, Arc<str>),
-    Journal,
+    /// Loads the end of the journal, or the entries of one plan.
+    Journal(Option<PlanId>),
     Focus(Option<RowKey>),
     Refresh(RowKey),
     RefreshAll,
@@ -91,6 +95,48 @@ pub enum PlanInput {
     New(PlanRequest),
     Resume(PlanId, RunOptions),
     Restore(ResourceId, RunOptions),
+    Promote(PlanId, RunOptions),
+    Pause(PlanId, RunOptions),
+    RollbackPlan(PlanId, RollOptions, RunOptions),
+}
+
+impl PlanInput {
+    pub fn options(&self) -> &RunOptions {
+        let (Self::New(PlanRequest { options, .. })
+        | Self::Resume(_, options)
+        | Self::Restore(_, options)
+        | Self::Promote(_, options)
+        | Self::Pause(_, options)
+        | Self::RollbackPlan(.., options)) = self;
+        options
+    }
+
+    pub fn options_mut(&mut self) -> &mut RunOptions {
+        let (Self::New(PlanRequest { options, .. })
+        | Self::Resume(_, options)
+        | Self::Restore(_, options)
+        | Self::Promote(_, options)
+        | Self::Pause(_, options)
+        | Self::RollbackPlan(.., options)) = self;
+        options
+    }
+
+    pub fn roll_options(&self) -> Option<&RollOptions> {
+        match self {
+            Self::New(request) => request.intent.roll_options(),
+            Self::RollbackPlan(_, roll, _) => Some(roll),
+            _ => None,
+        }
+    }
+
+    pub fn roll_options_mut(&mut self) -> Option<&mut RollOptions> {
+        match self {
+            Self::New(PlanRequest { intent: Intent::Repoint { roll }, .. }) => roll.as_mut(),
+            Self::New(PlanRequest { intent: Intent::Roll(roll) | Intent::Rollback(roll), .. })
+            | Self::RollbackPlan(_, roll, _) => Some(roll),
+            _ => None,
+        }
+    }
 }
 
 /// The effects that the current update has produced so far.

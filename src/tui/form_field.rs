@@ -11,6 +11,9 @@ use crate::text::Text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter)]
 pub enum FormField {
     Target,
+    /// The image or template of the group at this position in the request.
+    #[strum(disabled)]
+    GroupTarget(usize),
     /// Which of a group's two versions to change.
     From,
     Roll,
@@ -20,6 +23,16 @@ pub enum FormField {
     IncludeCurrent,
     IgnorePdb,
     Parallel,
+    Upgrade,
+    Canary,
+    Waves,
+    Bake,
+    Verify,
+    Hold,
+    /// Drop an unfinished plan instead of resuming it.
+    Discard,
+    /// Accept temporary changes instead of restoring them.
+    Keep,
     Extensions,
     Force,
     WithoutJournal,
@@ -50,7 +63,16 @@ impl FormField {
             Self::IgnorePdb => Some(Feature::IgnorePdb),
             Self::Extensions => Some(Feature::Extension),
             Self::Force => Some(Feature::Force),
+            Self::Upgrade => Some(Feature::Upgrade),
+            Self::Canary => Some(Feature::Canary),
             Self::Target
+            | Self::GroupTarget(_)
+            | Self::Waves
+            | Self::Bake
+            | Self::Verify
+            | Self::Hold
+            | Self::Discard
+            | Self::Keep
             | Self::From
             | Self::Parallel
             | Self::WithoutJournal
@@ -59,10 +81,40 @@ impl FormField {
         }
     }
 
+    pub fn is_target(self) -> bool {
+        matches!(self, Self::Target | Self::GroupTarget(_))
+    }
+
+    pub fn is_deploy_option(self) -> bool {
+        matches!(self, Self::Canary | Self::Waves | Self::Bake | Self::Verify | Self::Hold)
+    }
+
+    /// What the option does, where its label does not say.
+    pub fn help(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Canary => "instances of the first wave to update first: 1, or 10%",
+            Self::Waves => "groups in each wave, in the order marked: 1,25%,rest",
+            Self::Bake => "how long to watch health after each wave: 10m",
+            Self::Verify => "a shell command that must pass after each wave",
+            Self::Hold => "wait for a promote before each further wave",
+            Self::Batch => "instances at a time: 2, or 25%",
+            Self::Parallel => "groups at a time",
+            _ => return None,
+        })
+    }
+
     /// The label, which follows the name of the matching command-line flag.
     pub fn label(self) -> String {
         let label = match self {
-            Self::Target => "to",
+            Self::Target | Self::GroupTarget(_) => "to",
+            Self::Upgrade => "upgrade",
+            Self::Canary => "canary",
+            Self::Waves => "waves",
+            Self::Bake => "bake",
+            Self::Verify => "verify",
+            Self::Hold => "hold",
+            Self::Discard => "discard the plan instead",
+            Self::Keep => "keep the settings instead",
             Self::From => "from",
             Self::Roll => "roll",
             Self::Batch => "batch",
@@ -85,7 +137,7 @@ impl FormField {
 pub enum FieldValue<'a> {
     Typed { input: &'a Input, placeholder: &'static str },
     Switch(bool),
-    Chosen(Option<&'a Text>),
+    Chosen(Option<Text>),
 }
 
 /// What a hint asks the operator to do, such as `turn on queue`.

@@ -6,15 +6,16 @@ use tui_input::Input;
 
 use super::actions::KeyAction;
 use super::burst::KeyBurst;
+use super::choices::Choices;
 use super::confirm_delay::ConfirmDelay;
 use super::event::{Effect, EffectQueue, Ticket};
 use super::form::PlanForm;
 use super::form_field::FormField;
 use super::key::Key;
+use super::record::Record;
 use super::scroll::{Motion, Scroll};
 use super::text_edit::TextEdit;
-use crate::engine::{self, Selector};
-use crate::fleet::{RowKey, TargetChoice};
+use crate::engine::{self, Continuation};
 use crate::plan::{self, Answer, Confirmed, Plan, Question, SelectedBy};
 use crate::present::plan::Detail;
 use crate::text::Text;
@@ -33,7 +34,8 @@ enum PlanFreshness {
 /// What the upper part of the dialog shows.
 pub enum PlanContent {
     Empty,
-    Plan(Plan),
+    Plan(Box<Plan>),
+    Record(Record),
     /// Why there is no plan.
     Problem(Text),
 }
@@ -41,7 +43,8 @@ pub enum PlanContent {
 /// How the dialog ended.
 pub enum DialogResult {
     Closed,
-    Confirmed(Confirmed),
+    Confirmed(Box<Confirmed>),
+    Recorded(Record),
 }
 
 /// The state of the plan dialog.
@@ -59,9 +62,7 @@ pub struct PlanDialog {
     pub input_error: Option<Text>,
     /// A note to show above the plan.
     pub note: Option<Text>,
-    choices: Vec<TargetChoice>,
-    /// What was typed into the target field before an arrow key replaced it with a choice.
-    search: Option<String>,
+    pub choices: Choices,
     pub detail: Detail,
     pub scroll: Scroll,
 }
@@ -69,7 +70,7 @@ pub struct PlanDialog {
 impl PlanDialog {
     pub fn open(form: PlanForm, note: Option<Text>, now: Instant, effects: &mut EffectQueue) -> Self {
         let mut dialog = Self {
-            focus: if form.is_missing_target() { Some(FormField::Target) } else { None },
+            focus: form.missing_target(),
             form,
             content: PlanContent::Empty,
             freshness: PlanFreshness::Current,
@@ -78,32 +79,29 @@ impl PlanDialog {
             delay: ConfirmDelay::start(now),
             input_error: None,
             note,
-            choices: Vec::new(),
-            search: None,
+            choices: Choices::default(),
             detail: Detail::Compact,
             scroll: Scroll::default(),
         };
         dialog.replan(effects);
-        if dialog.form.fields().contains(&FormField::Target)
-            && let Some(key) = dialog.first_group()
-        {
-            effects.push(Effect::Choices(key));
-        }
         dialog
     }
 
-    fn first_group(&self) -> Option<RowKey> {
-        match &self.form.request()?.groups.first()?.selector {
-            Selector::Group(source, group) => Some(RowKey { source: source.clone(), id: group.id.clone() }),
-            Selector::Id(key) => Some(key.clone()),
-            Selector::Text(_) | Selector::Paired { .. } => None,
+    /// Fetches the choices of the group whose field has the focus.
+    pub fn request_choices(&mut self, effects: &mut EffectQueue) {
+        if let Some(group) = self.focus.and_then(|field| self.form.targets.group_of(field)) {
+            self.choices.request(&group.key, effects);
         }
     }
 
     fn replan(&mut self, effects: &mut EffectQueue) {
         self.freshness = PlanFreshness::Current;
+        if let Some(record) = self.form.record() {
+            self.content = PlanContent::Record(record);
+            return;
+        }
         match self.form.to_request() {
-            _ if self.form.is_missing_target() => self.content = PlanContent::Empty,
+            _ if self.form.missing_target().is_some() => self.content = PlanContent::Empty,
             Ok(input) => {
                 let ticket = effects.push_with_ticket(|ticket| Effect::Plan(ticket, input));
                 self.freshness = PlanFreshness::Requested(ticket);
@@ -112,7 +110,7 @@ impl PlanDialog {
         }
     }
 
-    pub fn on_plan(&mut self, ticket: Ticket, planned: engine::Result<Option<Plan>>, now: Instant) {
+    pub fn on_plan(&mut self, ticket: Ticket, planned: engine::Result<Option<Continuation>>, now: Instant) {
         if self.freshness != PlanFreshness::Requested(ticket) {
             return;
         }
@@ -121,13 +119,14 @@ impl PlanDialog {
         self.awaits_enter = false;
         self.delay.restart(now);
         self.content = match planned {
-            Ok(Some(plan)) => {
+            Ok(Some(Continuation::Message(message))) => PlanContent::Record(Record::Message(message)),
+            Ok(Some(Continuation::Run(plan))) => {
                 self.form.update_from(&plan);
                 PlanContent::Plan(plan)
             }
             Ok(None) => PlanContent::Problem("Nothing is left to do.".into()),
             Err(engine::Error::NeedsReference(why)) => {
-                self.focus = Some(FormField::Target);
+                self.focus = self.focus.or(Some(self.form.targets.field_named_in(&why)));
                 PlanContent::Problem(format!("{why}. Enter an image or template.").into())
             }
             Err(engine::Error::WhichVersion { group, versions }) => {
@@ -138,22 +137,6 @@ impl PlanDialog {
             }
             Err(error) => PlanContent::Problem(Text::of(error)),
         };
-    }
-
-    pub fn on_choices(&mut self, key: &RowKey, choices: Vec<TargetChoice>) {
-        if self.first_group().as_ref() == Some(key) {
-            self.choices = choices;
-        }
-    }
-
-    /// The images or templates that match what is typed.
-    pub fn choices(&self) -> Vec<&TargetChoice> {
-        let typed = self.search.as_deref().unwrap_or(self.form.target.value()).trim().to_lowercase();
-        self.choices.iter().filter(|choice| choice.target.reference.to_lowercase().contains(&typed)).collect()
-    }
-
-    pub fn chosen(&self) -> Option<usize> {
-        self.choices().iter().position(|choice| choice.target.reference == self.form.target.value())
     }
 
     pub fn is_current(&self) -> bool {
@@ -170,9 +153,13 @@ impl PlanDialog {
 
     /// The confirmation to ask for. It is `None` if the plan is refused or has nothing to do.
     pub fn question(&self) -> Option<Question> {
+        if let PlanContent::Record(record) = &self.content {
+            return (self.is_current() && record.refusal().is_none()).then_some(Question::Yes);
+        }
         let plan = self.plan().filter(|plan| plan.blocking_violations().next().is_none())?;
         let has_work = plan.impact() > plan::Impact::Nothing
             || plan.selection == SelectedBy::Resumed
+            || plan.undoes.is_some()
             || plan.group_plans.iter().any(|group_plan| !group_plan.steps().is_empty());
         if has_work { Some(plan.question()) } else { None }
     }
@@ -181,6 +168,9 @@ impl PlanDialog {
     pub fn suggested_field(&self) -> Option<FormField> {
         let violation = self.plan()?.blocking_violations().next()?;
         let fields = self.form.fields();
+        if fields.contains(&FormField::Keep) && !violation.is_overridable() {
+            return Some(FormField::Keep);
+        }
         let hinted = violation.hint.and_then(FormField::for_hint);
         hinted.into_iter().chain([FormField::Override(violation.guard)]).find(|field| fields.contains(field))
     }
@@ -227,10 +217,24 @@ impl PlanDialog {
             }
             (Some(KeyAction::NextField), _) => self.step_focus(self.form.fields(), now),
             (Some(KeyAction::PreviousField), _) => self.step_focus(self.form.fields().into_iter().rev(), now),
-            (Some(KeyAction::Next), Some(FormField::Target)) => self.choose(1, now),
-            (Some(KeyAction::Previous), Some(FormField::Target)) => self.choose(-1, now),
-            (Some(KeyAction::Accept), Some(FormField::Target)) if self.form.is_missing_target() => {
-                self.input_error = Some("Type an image or template, or pick one from the list.".into());
+            (Some(KeyAction::Next), Some(field)) if field.is_target() => self.choose(field, 1, now),
+            (Some(KeyAction::Previous), Some(field)) if field.is_target() => self.choose(field, -1, now),
+            (Some(KeyAction::Accept), Some(field)) if self.form.missing_target().is_some() => {
+                match self.form.missing_target() {
+                    Some(FormField::Target)
+                        if field == FormField::Target && self.form.targets.is_per_group() =>
+                    {
+                        self.focus_on(Some(FormField::GroupTarget(0)), now);
+                    }
+                    missing
+                        if missing == Some(field)
+                            || field.is_target() && missing == Some(FormField::Target) =>
+                    {
+                        self.input_error =
+                            Some("Type an image or template, or pick one from the list.".into());
+                    }
+                    missing => self.focus_on(missing, now),
+                }
             }
             (Some(KeyAction::Accept), Some(_)) => {
                 let next = if self.form.is_missing_reason() { Some(FormField::Reason) } else { None };
@@ -260,16 +264,15 @@ impl PlanDialog {
 
     fn focus_on(&mut self, focus: Option<FormField>, now: Instant) {
         self.focus = focus;
+        self.choices.forget_search();
         self.delay.restart(now);
     }
 
-    fn choose(&mut self, step: isize, now: Instant) {
-        let position = self.chosen().map_or(0, |chosen| chosen.saturating_add_signed(step));
-        if let Some(reference) =
-            self.choices().get(position).map(|choice| choice.target.reference.to_string())
+    fn choose(&mut self, field: FormField, step: isize, now: Instant) {
+        let key = self.form.targets.group_of(field).map(|group| group.key.clone());
+        if let Some((key, input)) = key.zip(self.form.input(field))
+            && self.choices.step(&key, input, step)
         {
-            let typed = std::mem::replace(&mut self.form.target, Input::new(reference));
-            self.search.get_or_insert_with(|| typed.value().to_owned());
             self.freshness = PlanFreshness::EditedAt(now);
         }
     }
@@ -283,8 +286,8 @@ impl PlanDialog {
             }
             (None, _) => false,
         };
-        if has_changed && field == FormField::Target {
-            self.search = None;
+        if has_changed && field.is_target() {
+            self.choices.forget_search();
         }
         // The reason does not affect any step, so editing it needs no new plan.
         if has_changed && field != FormField::Reason {
@@ -340,15 +343,18 @@ impl PlanDialog {
 
     /// The current plan, with the reason that is in the form now.
     pub fn plan_with_reason(&self) -> Option<Plan> {
-        let mut plan = self.plan()?.clone();
+        let mut plan = Plan::clone(self.plan()?);
         plan.options.reason = self.form.reason().or(plan.options.reason);
         Some(plan)
     }
 
     fn confirm(&mut self, answer: &Answer, now: Instant) -> Option<DialogResult> {
+        if let PlanContent::Record(record) = &self.content {
+            return Some(DialogResult::Recorded(record.clone()));
+        }
         let plan = self.plan_with_reason()?;
         match plan.confirm(answer) {
-            Ok(confirmed) => Some(DialogResult::Confirmed(confirmed)),
+            Ok(confirmed) => Some(DialogResult::Confirmed(Box::new(confirmed))),
             Err(violation) => {
                 self.input_error = Some(format!("{}. Nothing was written.", violation.message).into());
                 if self.form.is_missing_reason() {

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use unicode_width::UnicodeWidthStr;
 
 use super::sort::{Sort, SortValue};
-use crate::fleet::{Freshness, Phase, ResourceId, Row, RowKey, SourceName};
-use crate::present::row::qualifiers;
+use crate::fleet::{Freshness, Phase, ResourceId, Row, RowKey, SourceName, qualifiers};
 use crate::text::Text;
 use crate::watch::{Flag, Urgency};
 
@@ -153,26 +152,12 @@ impl RowIndex {
                 cluster.cluster_slot = Some(cluster_slot);
             }
         }
-        self.qualify_names(rows);
+        let groups: Vec<_> = rows.iter().map(|row| (&row.source, &*row.group)).collect();
+        for (indexed, qualifier) in self.entries.iter_mut().zip(qualifiers(&groups)) {
+            indexed.qualifier = qualifier;
+        }
         self.order = (0..rows.len()).map(RowSlot).collect();
         RowChanges { changed: rows.to_vec(), removed, needs_sort: true }
-    }
-
-    fn qualify_names(&mut self, rows: &[Arc<Row>]) {
-        let mut by_name: HashMap<_, Vec<usize>> = HashMap::with_capacity(rows.len());
-        for (index, row) in rows.iter().enumerate() {
-            let cluster = row.group.parent.as_ref().map(|cluster| &cluster.name);
-            by_name.entry((&row.group.name, cluster)).or_default().push(index);
-        }
-        for indexes in by_name.into_values().filter(|indexes| indexes.len() > 1) {
-            let namesakes = indexes.iter().filter_map(|&index| rows.get(index));
-            let groups: Vec<_> = namesakes.map(|row| (&row.source, &*row.group)).collect();
-            for (index, qualifier) in indexes.iter().zip(qualifiers(&groups)) {
-                if let Some(indexed) = self.entries.get_mut(*index) {
-                    indexed.qualifier = Some(qualifier);
-                }
-            }
-        }
     }
 
     pub fn sort(&self) -> Sort {

@@ -9,9 +9,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::event::{AppEvent, Effect, PlanInput, Ticket};
 use super::terminal::Terminal;
-use crate::engine::{self, Engine, Explanation, Selector};
+use crate::engine::{self, Continuation, Engine, Explanation, PlanChoice, RollbackPlanRequest, Selector};
 use crate::fleet::Row;
-use crate::plan::{Confirmed, Plan};
+use crate::journal::{Event, JournalEntry, JournalTail};
+use crate::plan::{Confirmed, PlanId};
 use crate::present::Tone;
 use crate::text::Text;
 use crate::watch::Watcher;
@@ -68,8 +69,16 @@ impl EffectRunner {
             Effect::Explain(ticket, text) => {
                 tokio::spawn(explain(engine, ticket, text, self.events.clone()));
             }
-            Effect::Journal => {
-                self.spawn(async move { AppEvent::Journal(engine.journal_tail(MAX_JOURNAL_ENTRIES).await) });
+            Effect::Record(record, reason) => {
+                self.spawn(async move {
+                    match record.write(&engine, reason).await {
+                        Ok(text) => AppEvent::Notice(Tone::Plain, text),
+                        Err(error) => AppEvent::Notice(Tone::Bad, Text::of(error)),
+                    }
+                });
+            }
+            Effect::Journal(plan) => {
+                self.spawn(async move { AppEvent::Journal(plan.clone(), read_journal(&engine, plan).await) });
             }
             Effect::Focus(key) => self.watcher.set_focus(key),
             Effect::Refresh(key) => self.watcher.refresh(&key),
@@ -104,16 +113,42 @@ impl EffectRunner {
     }
 }
 
-async fn plan(engine: &Engine, plan_input: PlanInput) -> engine::Result<Option<Plan>> {
-    let request = match plan_input {
-        PlanInput::Resume(id, options) => return engine.resume(Some(id.text()), &options).await,
-        PlanInput::Restore(group, options) => engine.restore(&[group.to_string()], options).await?,
-        PlanInput::New(request) => Some(request),
+async fn plan(engine: &Engine, plan_input: PlanInput) -> engine::Result<Option<Continuation>> {
+    let plan = match plan_input {
+        PlanInput::Resume(id, options) => return engine.continue_plan(Some(id.text()), &options).await,
+        PlanInput::Promote(id, options) => return engine.promote(Some(id.text()), &options).await.map(Some),
+        PlanInput::Pause(id, _) => {
+            return Ok(Some(Continuation::Message(engine.pause(Some(id.text())).await?)));
+        }
+        PlanInput::Restore(group, options) => match engine.restore(&[group.to_string()], options).await? {
+            Some(request) => engine.plan(&request).await?,
+            None => return Ok(None),
+        },
+        PlanInput::RollbackPlan(id, roll, options) => {
+            engine
+                .plan_rollback(&RollbackPlanRequest {
+                    plan: PlanChoice::Id(id.text().clone()),
+                    roll,
+                    options,
+                })
+                .await?
+        }
+        PlanInput::New(request) => engine.plan(&request).await?,
     };
-    match request {
-        Some(request) => engine.plan(&request).await.map(Some),
-        None => Ok(None),
+    Ok(Some(Continuation::Run(Box::new(plan))))
+}
+
+/// One plan's entries are all shown. Across plans, the routine ones would bury the rest.
+async fn read_journal(engine: &Engine, plan: Option<PlanId>) -> engine::Result<JournalTail> {
+    if let Some(plan) = plan {
+        return engine.search_journal(MAX_JOURNAL_ENTRIES, move |entry| entry.plan == plan).await;
     }
+    let is_routine = |entry: &JournalEntry| {
+        matches!(entry.event, Event::Answered { status: Some(200..300), .. } | Event::BakeProgress { .. })
+    };
+    let mut tail = engine.journal_tail(MAX_JOURNAL_ENTRIES).await?;
+    tail.entries.retain(|entry| !is_routine(entry));
+    Ok(tail)
 }
 
 async fn acknowledge(engine: &Engine, rows: &[Arc<Row>]) -> AppEvent {

@@ -1,18 +1,20 @@
 //! The plans that this console has started.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::event::Ticket;
 use super::form::PlanForm;
-use crate::exec::{Report, Update, Verdict};
+use crate::exec::{DeployUpdate, Report, Update, Verdict};
 use crate::fleet::{Row, RowKey, elapsed};
-use crate::plan::{GuardId, Intent, Outcome, Plan, PlanId};
+use crate::plan::{Gate, GuardId, Intent, Outcome, Plan, PlanId};
 use crate::present::progress::RunProgress;
 use crate::text::Text;
 
 const MAX_FINISHED_RUNS: usize = 20;
+const MAX_OUTPUT_LINES: usize = 20;
 /// How long a successful plan stays in the status pane at the bottom of the screen.
 const SUCCESS_DISPLAY_TIME: Duration = Duration::from_secs(20);
 
@@ -27,6 +29,12 @@ pub struct Run {
     /// The form that produced the plan. It is reopened if the plan turns out to be out of date.
     pub form: PlanForm,
     pub progress: RunProgress,
+    /// Whether it has waves or gates.
+    pub is_staged: bool,
+    /// The last lines of the latest run of its verify command.
+    pub output: VecDeque<Text>,
+    /// The wave of each of the groups in `progress`.
+    pub waves: Vec<usize>,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     is_dismissed: bool,
@@ -42,6 +50,9 @@ impl Run {
             command,
             form,
             progress: RunProgress::new(plan),
+            is_staged: plan.schedule.is_staged(),
+            output: VecDeque::new(),
+            waves: plan.group_plans.iter().map(|group| plan.schedule.wave_of(group.index)).collect(),
             started_at: now,
             ended_at: None,
             is_dismissed: false,
@@ -50,8 +61,16 @@ impl Run {
 
     /// Applies an update from the executor, and returns the groups that should now be refreshed.
     pub fn apply(&mut self, update: Update, now: Timestamp) -> Vec<RowKey> {
-        if matches!(update, Update::Finished(_)) {
-            self.ended_at = Some(now);
+        match &update {
+            Update::Finished(_) => self.ended_at = Some(now),
+            Update::Deploy(DeployUpdate::GateStarted(id)) if id.gate == Gate::Verify => self.output.clear(),
+            Update::Deploy(DeployUpdate::Output(line)) => {
+                if self.output.len() == MAX_OUTPUT_LINES {
+                    self.output.pop_front();
+                }
+                self.output.push_back(line.clone());
+            }
+            _ => {}
         }
         match self.progress.apply(update) {
             Some((group, change)) if change.needs_refresh() => group.rows.clone(),
@@ -71,7 +90,7 @@ impl Run {
 
     /// Explains why nothing was written, if a new plan could succeed where this one did not.
     pub fn reason_to_replan(&self) -> Option<Text> {
-        let report = self.report().filter(|report| !report.wrote)?;
+        let report = self.report().filter(|report| !report.wrote && !report.deploy.was_under_way)?;
         let mut groups = report.group_plans.iter();
         let group = groups.find(|group| report.journal_failed || group.guard == Some(GuardId::Changed))?;
         Some(format!("Nothing was written. {}", group.message.clone().unwrap_or_default()).into())
@@ -79,7 +98,8 @@ impl Run {
 
     /// A plan stays in the status pane while it runs, and then until it is dismissed. A success also times out.
     fn is_in_status_pane(&self, now: Timestamp) -> bool {
-        let Some(ended_at) = self.ended_at else { return true };
+        // The header follows a deploy, since its groups say nothing of its gates.
+        let Some(ended_at) = self.ended_at else { return !self.is_staged };
         !self.is_dismissed && (!self.is_clean_success() || elapsed(ended_at, now) < SUCCESS_DISPLAY_TIME)
     }
 

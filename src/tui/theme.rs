@@ -4,7 +4,8 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
-use crate::fleet::{Phase, Row};
+use crate::fleet::{Hold, Phase, Row};
+use crate::journal::PlanState;
 use crate::present::Tone;
 use crate::watch::Flag;
 
@@ -62,11 +63,49 @@ pub const UNVERIFIED: char = '◎';
 /// The row's phase, in the colour of its flag. Only a verified group is green or has a check mark.
 pub fn row_badge(row: &Row) -> Span<'static> {
     let phase = row.phase();
+    if let Some(hold) = row.hold.filter(|_| is_held(row)) {
+        return hold_badge(hold);
+    }
     match Flag::of(row) {
         None => badge(phase),
         Some(Flag::Unverified) => Tone::Plain.span(format!("{UNVERIFIED} {phase}")),
         Some(Flag::Down | Flag::AtRisk) => Tone::Bad.bold(format!("{} {phase}", symbol(phase))),
     }
+}
+
+/// Whether a plan's hold says more about the row than its phase does. It never hides a problem or a rollout.
+pub fn is_held(row: &Row) -> bool {
+    row.hold.is_some() && matches!(row.phase(), Phase::Settled | Phase::Pending)
+}
+
+pub fn hold_word(hold: Hold) -> &'static str {
+    match hold {
+        Hold::Queued => "queued",
+        Hold::Paused => "paused",
+        Hold::Baking => "baking",
+        Hold::AwaitingPromotion => "held",
+    }
+}
+
+pub fn hold_badge(hold: Hold) -> Span<'static> {
+    let (symbol, tone) = match hold {
+        Hold::Queued => ('◌', Tone::Busy),
+        Hold::Baking => ('◔', Tone::Busy),
+        Hold::Paused | Hold::AwaitingPromotion => ('‖', Tone::Warning),
+    };
+    tone.span(format!("{symbol} {}", hold_word(hold)))
+}
+
+pub fn plan_badge(state: PlanState) -> Span<'static> {
+    let symbol = match state {
+        PlanState::Running => '▶',
+        PlanState::Baking => '◔',
+        PlanState::Paused | PlanState::AwaitingPromotion => '‖',
+        PlanState::Interrupted | PlanState::Stopped => '■',
+        PlanState::Done => '✔',
+        PlanState::Failed => '✖',
+    };
+    Tone::from(state).bold(format!("{symbol} {}", state.to_string().replace('-', " ")))
 }
 
 pub fn flag_label(flag: Flag) -> Span<'static> {
@@ -108,7 +147,7 @@ fn to_ascii(symbol: char) -> char {
     match symbol {
         '─' | '–' | '—' => '-',
         '━' | '◎' => '=',
-        '│' | '┃' => '|',
+        '│' | '┃' | '‖' => '|',
         '╭' | '╮' | '╰' | '╯' | '├' | '┤' | '┏' | '┓' | '┗' | '┛' | '✔' | '◇' => '+',
         '└' => '`',
         '█' | '▇' | '▆' | '▅' | '●' | '■' => '#',
@@ -118,8 +157,8 @@ fn to_ascii(symbol: char) -> char {
         '×' => 'x',
         '◆' | '▲' => '!',
         '▶' | '▸' | '→' => '>',
-        '○' => 'o',
-        '◐' | '…' => '~',
+        '○' | '◌' => 'o',
+        '◐' | '◔' | '…' => '~',
         '↑' => '^',
         '↓' => 'v',
         '•' => '*',

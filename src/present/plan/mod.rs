@@ -2,15 +2,17 @@
 
 mod caveats;
 mod changes;
+mod review;
 mod waves;
 
 use super::row::target_noun;
 use super::{Arrow, Block, Blocks, Styled, Tone};
-use crate::fleet::{GuardLevel, ResourceId};
+use crate::fleet::{GuardLevel, Qualifiers, ResourceId};
 use crate::plan::{GroupPlan, Impact, Plan, Step};
 use crate::text::Text;
 pub use caveats::{exclusions, undo};
 pub use changes::blast_radius;
+pub use review::review;
 pub use waves::{WaveSummary, estimate, summaries, wave_name};
 
 /// A longer list of steps is shortened in the middle.
@@ -58,12 +60,13 @@ pub fn overview(plan: &Plan) -> Blocks {
     };
     let (unchanged, changed): (Vec<_>, Vec<_>) =
         plan.group_plans.iter().filter(|group| !is_repeat(group)).partition(|group| is_no_op(group));
+    let qualifiers = plan.qualifiers();
     let mut by_source: Vec<(Vec<Styled>, Vec<Text>)> = Vec::new();
     for group in changed {
         let heading = source_and_identity(group);
         match by_source.iter_mut().find(|(known, _)| *known == heading) {
-            Some((_, names)) => names.push(qualified_name(group)),
-            None => by_source.push((heading, vec![qualified_name(group)])),
+            Some((_, names)) => names.push(qualified_name(group, &qualifiers)),
+            None => by_source.push((heading, vec![qualified_name(group, &qualifiers)])),
         }
     }
     for (heading, names) in by_source {
@@ -71,7 +74,7 @@ pub fn overview(plan: &Plan) -> Blocks {
         blocks.field("", Tone::Strong, [names.join(", ")]);
     }
     if !unchanged.is_empty() {
-        let names: Vec<_> = unchanged.into_iter().map(qualified_name).collect();
+        let names: Vec<_> = unchanged.into_iter().map(|group| qualified_name(group, &qualifiers)).collect();
         blocks.field("skipped", Tone::Faint, [names.join(", ")]);
     }
     blocks.append(caveats::of_all_groups(plan));
@@ -86,7 +89,7 @@ pub fn groups(plan: &Plan, detail: Detail, arrow: Arrow) -> Blocks {
         Detail::Requests => false,
     };
     let mut blocks = Blocks::default();
-    let mut last_wave = None;
+    let (qualifiers, mut last_wave) = (plan.qualifiers(), None);
     for group in &plan.group_plans {
         let wave = plan.schedule.wave_of(group.index);
         if plan.schedule.wave_count() > 1 && last_wave.replace(wave) != Some(wave) {
@@ -94,27 +97,27 @@ pub fn groups(plan: &Plan, detail: Detail, arrow: Arrow) -> Blocks {
             blocks.paragraph(Tone::Busy, format!("{}:", wave_name(plan, wave)));
         }
         if is_one_line_each {
-            blocks.push(group_in_one_line(group, arrow));
+            blocks.push(group_in_one_line(group, &qualified_name(group, &qualifiers), arrow));
         } else {
-            blocks.section(group_in_full(plan, group, detail, arrow));
+            blocks.section(group_in_full(plan, group, &qualified_name(group, &qualifiers), detail, arrow));
         }
     }
     blocks
 }
 
-fn group_in_one_line(group: &GroupPlan, arrow: Arrow) -> Block {
+fn group_in_one_line(group: &GroupPlan, name: &Text, arrow: Arrow) -> Block {
     let mut parts = changes::transitions(group, arrow);
     parts.extend(changes::impact(group));
     parts.extend(group.proposal.notes.iter().map(Text::to_string));
     Block::Item {
-        marker: Tone::Strong.text(format!("{}:", qualified_name(group))),
+        marker: Tone::Strong.text(format!("{name}:")),
         body: Tone::from(group.impact()).text(parts.join("; ")),
     }
 }
 
-fn group_in_full(plan: &Plan, group: &GroupPlan, detail: Detail, arrow: Arrow) -> Blocks {
+fn group_in_full(plan: &Plan, group: &GroupPlan, name: &Text, detail: Detail, arrow: Arrow) -> Blocks {
     let mut blocks = Blocks::default();
-    blocks.heading([Tone::Strong.text(qualified_name(group))].into_iter().chain(source_and_identity(group)));
+    blocks.heading([Tone::Strong.text(name)].into_iter().chain(source_and_identity(group)));
     blocks.field("only", Tone::Strong, changes::named_members(group));
     let label = group.proposal.groups.first().map_or("version", |first| target_noun(first.kind));
     blocks.field(label, Tone::Strong, changes::transitions(group, arrow));
@@ -135,8 +138,8 @@ fn is_no_op(group: &GroupPlan) -> bool {
 }
 
 /// Prefixes a pool's name with its cluster's, since every cluster has a pool called `system`.
-fn qualified_name(group: &GroupPlan) -> Text {
-    let names = Text::list(group.proposal.resources.iter().map(|resource| &resource.name), usize::MAX);
+fn qualified_name(group: &GroupPlan, qualifiers: &Qualifiers) -> Text {
+    let names = Text::list(group.proposal.resources.iter().map(|it| qualifiers.name(it)), usize::MAX);
     let is_selected = |id: &ResourceId| group.proposal.resources.iter().any(|resource| resource.id == *id);
     match group.proposal.groups.iter().find_map(|group| group.parent.as_ref()) {
         Some(cluster) if !is_selected(&cluster.id) => format!("{}/{names}", cluster.name).into(),

@@ -16,7 +16,13 @@ impl App {
             return Some(("the name", member.name.to_string()));
         }
         match self.page() {
-            Some(Page::Plans(_)) => Some(("the command", self.runs.all().first()?.command.clone())),
+            Some(Page::Plans(_) | Page::Deploy(_)) => {
+                let plan = self.selected_plan()?;
+                Some(
+                    plan.run
+                        .map_or(("the id", plan.id.to_string()), |run| ("the command", run.command.clone())),
+                )
+            }
             Some(Page::Explain(explain, _)) => {
                 Some(("the command", explain.recoveries().next()?.command() + &self.config.command_flags))
             }

@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod copying;
+mod deploys;
 mod input;
 mod members;
 mod navigation;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 use ratatui::layout::{Rect, Size};
 
+pub use self::deploys::applies_to_plan;
 use super::confirm_delay::ConfirmDelay;
 use super::event::{AppEvent, Clocks, Effect, EffectQueue, Ticket};
 use super::explain_page::ExplainState;
@@ -25,6 +27,7 @@ use super::keymap::Keymap;
 use super::page::Page;
 use super::picker::Picker;
 use super::plan_dialog::PlanDialog;
+use super::plan_list::PlanList;
 use super::progress_history::ProgressHistory;
 use super::runs::Runs;
 use super::theme::TerminalCaps;
@@ -89,6 +92,7 @@ pub struct App {
     filter_history: FilterHistory,
     pub history: ProgressHistory,
     pub runs: Runs,
+    pub plans: PlanList,
     /// The stack of open pages. The last one is visible. If it is empty, the fleet table is.
     pages: Vec<Page>,
     pub dialog: Option<Dialog>,
@@ -117,6 +121,7 @@ impl App {
             filter_history: FilterHistory::default(),
             history: ProgressHistory::new(now.wall),
             runs: Runs::default(),
+            plans: PlanList::default(),
             pages: Vec::new(),
             dialog: None,
             notice: None,
@@ -149,6 +154,10 @@ impl App {
         if (self.group_to_focus(), self.member_to_preview()) != previous {
             self.focus_due = Some(now.instant + FOCUS_DELAY);
         }
+        if let Some(Dialog::Plan(dialog)) = &mut self.dialog {
+            dialog.request_choices(&mut self.effects);
+        }
+        self.pin_plan_cursor();
         self.effects.take()
     }
 
@@ -160,7 +169,7 @@ impl App {
             (AppEvent::Planned(ticket, planned), Some(dialog)) => {
                 dialog.on_plan(ticket, planned, self.now.instant)
             }
-            (AppEvent::Choices(key, choices), Some(dialog)) => dialog.on_choices(&key, choices),
+            (AppEvent::Choices(key, choices), Some(dialog)) => dialog.choices.receive(key, choices),
             (AppEvent::Diff(ticket, diff), _) => {
                 if let Some(Page::Group(page)) = pages.find(|page| matches!(page, Page::Group(_))) {
                     page.on_diff(ticket, diff);
@@ -176,9 +185,10 @@ impl App {
                     page.on_log(log);
                 }
             }
-            (AppEvent::Journal(read), _) => {
-                if let Some(Page::Journal(excerpt, _)) = pages.find(|page| matches!(page, Page::Journal(..)))
-                {
+            (AppEvent::Journal(plan, read), _) => {
+                let is_for_it =
+                    |page: &&mut Page| matches!(page, Page::Journal(wanted, ..) if *wanted == plan);
+                if let Some(Page::Journal(_, excerpt, _)) = pages.find(is_for_it) {
                     *excerpt = Some(read);
                 }
             }

@@ -30,6 +30,8 @@ impl App {
             KeyAction::Open | KeyAction::Mark | KeyAction::MarkAll if self.has_selected_member() => {
                 self.why_unsupported(action).is_none()
             }
+            KeyAction::Open if matches!(page, Some(Page::Plans(_))) => self.selected_plan().is_some(),
+            KeyAction::Open if self.row_in_plan().is_some() => true,
             KeyAction::Open => has_row && !matches!(page, Some(Page::Group(_))),
             KeyAction::NextPane | KeyAction::PreviousPane => matches!(page, Some(Page::Group(_))),
             KeyAction::Mark | KeyAction::MarkAll => page.is_none() && has_row,
@@ -63,8 +65,9 @@ impl App {
         let scroll = Scroll::default();
         match action {
             KeyAction::Open if self.has_selected_member() => self.open_boot_log(),
+            KeyAction::Open if matches!(self.page(), Some(Page::Plans(_))) => self.open_selected_plan(),
             KeyAction::Open => {
-                if let Some(row) = self.current_row().map(Arc::clone) {
+                if let Some(row) = self.current_row().or(self.row_in_plan()).map(Arc::clone) {
                     let page = GroupPage::open(row, &mut self.effects);
                     self.show(Page::Group(Box::new(page)));
                 }
@@ -106,12 +109,14 @@ impl App {
             KeyAction::Wall => self.toggle(Page::Wall(self.current_row().map(|row| row.key()), scroll)),
             KeyAction::Explain => self.show(Page::Explain(ExplainPage::empty(), scroll)),
             KeyAction::Plans => {
-                self.runs.dismiss(|_| true);
-                self.toggle(Page::Plans(scroll));
+                let page = self.plans_page();
+                self.toggle(page);
             }
             KeyAction::Journal => {
-                self.effects.push(Effect::Journal);
-                self.toggle(Page::Journal(None, scroll));
+                let plan =
+                    if let Some(Page::Deploy(page)) = self.page() { Some(page.id.clone()) } else { None };
+                self.effects.push(Effect::Journal(plan.clone()));
+                self.toggle(Page::Journal(plan, None, scroll));
             }
             KeyAction::Sources => self.toggle(Page::Sources(scroll)),
             KeyAction::Help => self.toggle(Page::Help(Input::default(), scroll)),
@@ -189,6 +194,7 @@ impl App {
             None => self.table.move_cursor(motion),
             Some(Page::Group(page)) => page.move_cursor(motion),
             Some(Page::Log(page)) => page.scroll_by(motion),
+            Some(Page::Plans(_) | Page::Deploy(_)) => self.move_in_plans(motion),
             Some(Page::Wall(cursor, scroll)) => {
                 let wall = self.history.wall();
                 let from = cursor.as_ref().and_then(|key| wall.iter().position(|series| series.row.is(key)));
@@ -197,8 +203,7 @@ impl App {
             }
             Some(
                 Page::Explain(_, scroll)
-                | Page::Plans(scroll)
-                | Page::Journal(_, scroll)
+                | Page::Journal(.., scroll)
                 | Page::Sources(scroll)
                 | Page::Help(_, scroll),
             ) => scroll.scroll_by(motion),
@@ -208,7 +213,7 @@ impl App {
     fn refresh(&mut self) {
         match self.pages.last_mut() {
             Some(Page::Explain(explain, _)) => explain.check_again(&mut self.effects),
-            Some(Page::Journal(..)) => self.effects.push(Effect::Journal),
+            Some(Page::Journal(plan, ..)) => self.effects.push(Effect::Journal(plan.clone())),
             Some(Page::Group(page)) => {
                 page.log_preview.take_if(|log| !log.is_loading());
                 self.effects.push(Effect::Refresh(page.row.key()));

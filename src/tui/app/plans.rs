@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{App, Dialog, Prompt};
+use super::{App, Dialog, Prompt, applies_to_plan};
 use crate::engine::{self, PlanRequest, Recovery, Selector};
 use crate::fleet::{GuardLevel, Phase, ResourceId, Row, RowKey};
 use crate::journal::PendingRestore;
@@ -17,6 +17,7 @@ use crate::tui::form::PlanForm;
 use crate::tui::page::Page;
 use crate::tui::picker::{Picker, PickerChoice, PickerItem};
 use crate::tui::plan_dialog::PlanDialog;
+use crate::tui::plan_list::DeployPage;
 use crate::tui::runs::Run;
 
 impl App {
@@ -60,15 +61,14 @@ impl App {
         let outstanding = &self.fleet.outstanding;
         let has_group = self.has_marks() || self.current_row().is_some();
         match (action, self.page()) {
+            _ if self.is_plan_action(action) => !self.plans_for(action).is_empty(),
             _ if self.why_unsupported(action).is_some() => false,
             (KeyAction::Fix, _) => !self.has_marks() && !self.recoveries().is_empty(),
             (KeyAction::Ack, _) => self.selected_rows().iter().any(|row| row.failed_rollout.is_some()),
-            (KeyAction::Resume, _) => !outstanding.unfinished.is_empty(),
             (KeyAction::Restore, _) => outstanding
                 .pending_restores
                 .iter()
                 .any(|l| !outstanding.running.iter().any(|plan| plan.id == l.plan)),
-            (KeyAction::Cancel, Some(Page::Plans(_))) => self.runs.is_any_running(),
             (KeyAction::Delete, Some(Page::Explain(explain, _))) => explain.live().next().is_some(),
             (KeyAction::Delete, _) => has_group && !self.has_marks(),
             _ => has_group,
@@ -87,6 +87,11 @@ impl App {
         let applies_to = |row: &Row| match (action, row.last_known) {
             (KeyAction::Ack | KeyAction::Resume | KeyAction::Restore, _) => true,
             _ if !is_writable(row) => false,
+            (KeyAction::Promote | KeyAction::Pause, _) => {
+                self.plan_of_current_row().is_some_and(|plan| applies_to_plan(action, plan))
+            }
+            (KeyAction::Roll | KeyAction::Repoint | KeyAction::Deploy, _) if row.hold.is_some() => false,
+            (KeyAction::Deploy, _) if row.needs_attention() => false,
             (KeyAction::Cancel, _)
                 if row.group.running().is_some_and(|rollout| !rollout.can_be_cancelled) =>
             {
@@ -94,7 +99,7 @@ impl App {
             }
             (KeyAction::Roll, _) if self.marked_members().is_some() => true,
             (KeyAction::Cancel, phase) => phase.is_active() || row.phase() == Phase::Unknown,
-            (KeyAction::Roll | KeyAction::Repoint, phase) => !phase.is_active(),
+            (KeyAction::Roll | KeyAction::Repoint | KeyAction::Deploy, phase) => !phase.is_active(),
             (KeyAction::Rollback, phase) => phase != Phase::Settled,
             _ => true,
         };
@@ -103,6 +108,9 @@ impl App {
     }
 
     pub(super) fn plan(&mut self, action: KeyAction) {
+        if self.is_plan_action(action) {
+            return self.act_on_plan(action);
+        }
         if let Some(gone) = self.removed_selection.take()
             && self.page().is_none()
         {
@@ -124,8 +132,8 @@ impl App {
                 }
                 KeyAction::Fix => "rolltop has no fix for anything on this page.",
                 KeyAction::Ack => "There is no failed or stopped rollout to acknowledge.",
-                KeyAction::Resume => "There is no unfinished plan to resume.",
                 KeyAction::Restore => "There is no temporary change to restore.",
+                _ if self.is_on_plan_page() => "That key is for a group. Open one first.",
                 _ if matches!(self.page(), Some(Page::Log(_))) => "Go back to the group's page first.",
                 _ => "No group is selected. Select one in the table first.",
             };
@@ -133,7 +141,6 @@ impl App {
         }
         let intent = match action {
             KeyAction::Fix => return self.open_or_pick("Which fix?", self.fix_items()),
-            KeyAction::Resume => return self.open_or_pick("Resume which plan?", self.resume_items()),
             KeyAction::Restore => return self.open_or_pick("Restore which group?", self.restore_items()),
             KeyAction::Ack => {
                 let rows = self
@@ -151,6 +158,7 @@ impl App {
                 Intent::Roll(RollOptions { members, ..RollOptions::default() })
             }
             KeyAction::Repoint => Intent::Repoint { roll: None },
+            KeyAction::Deploy => Intent::Repoint { roll: Some(RollOptions::default()) },
             KeyAction::Rollback => Intent::Rollback(RollOptions::default()),
             KeyAction::Delete => Intent::Delete { extensions: Vec::new(), force: false },
             _ => return,
@@ -173,17 +181,6 @@ impl App {
             choice: PickerChoice::Plan(plan_input(keys.into_iter().map(Selector::Id).collect())),
         };
         match self.page() {
-            Some(Page::Plans(_)) => {
-                let of_run = |run: &Run| {
-                    let unfinished = run.progress.groups.iter().filter(|group| group.report.is_none());
-                    item(
-                        &run.title,
-                        &Text::default(),
-                        unfinished.flat_map(|group| group.rows.clone()).collect(),
-                    )
-                };
-                self.open_or_pick("Cancel which plan?", self.runs.running().map(of_run).collect());
-            }
             Some(Page::Explain(explain, _)) => {
                 let items = explain.live().map(|live| {
                     let key = RowKey { source: live.source.clone(), id: live.resource.id.clone() };
@@ -196,7 +193,7 @@ impl App {
                     .selected_rows()
                     .into_iter()
                     .map(|row| Selector::Group(row.source.clone(), Arc::clone(&row.group)));
-                self.open_plan(plan_input(picks.collect()), self.note(intent));
+                self.open_plan(plan_input(picks.collect()), self.note());
             }
         }
     }
@@ -214,15 +211,6 @@ impl App {
         self.recoveries().into_iter().map(item).collect()
     }
 
-    fn resume_items(&self) -> Vec<PickerItem> {
-        let items = self.fleet.outstanding.unfinished.iter().map(|plan| PickerItem {
-            name: plan.title.to_string(),
-            detail: format!("{}, by {}", plan.id, plan.operator),
-            choice: PickerChoice::Plan(PlanInput::Resume(plan.id.clone(), RunOptions::default())),
-        });
-        items.collect()
-    }
-
     /// Lists one restore for each group, so that a refusal for one group does not block the others.
     fn restore_items(&self) -> Vec<PickerItem> {
         let mut by_group: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -238,25 +226,20 @@ impl App {
     }
 
     /// A note for the plan dialog, if the plan's groups may not be the ones that the operator expects.
-    fn note(&self, intent: &Intent) -> Option<Text> {
-        let (marks, hidden) = (self.table.mark_count(), self.table.hidden_marks());
-        let text = match intent {
-            _ if marks > 0 && !self.has_marks() => {
-                "This plan is for one group. Marks apply only in the table.".into()
+    fn note(&self) -> Option<Text> {
+        match self.table.hidden_marks() {
+            _ if self.table.mark_count() > 0 && !self.has_marks() => {
+                Some("This plan is for one group. Marks apply only in the table.".into())
             }
-            _ if hidden > 0 => {
-                format!("This includes {} that the filter hides.", counted(hidden, "marked group"))
-            }
-            Intent::Repoint { .. } if marks > 1 => {
-                "All marked groups get the same image or template. To set one for each, run `rolltop repoint GROUP=REF GROUP=REF`.".into()
-            }
-            _ => return None,
-        };
-        Some(text.into())
+            0 => None,
+            hidden => Some(
+                format!("This includes {} that the filter hides.", counted(hidden, "marked group")).into(),
+            ),
+        }
     }
 
     /// Opens the only plan in `items`, or a picker if there are several.
-    fn open_or_pick(&mut self, title: &'static str, items: Vec<PickerItem>) {
+    pub(super) fn open_or_pick(&mut self, title: &'static str, items: Vec<PickerItem>) {
         match items.as_slice() {
             [PickerItem { choice: PickerChoice::Plan(plan_input), .. }] => {
                 self.open_plan(plan_input.clone(), None)
@@ -266,7 +249,8 @@ impl App {
     }
 
     pub(super) fn open_plan(&mut self, plan_input: PlanInput, note: Option<Text>) {
-        let form = PlanForm::new(plan_input);
+        let form =
+            PlanForm::new(plan_input, |key| self.table.all().find(key).map(|row| Arc::clone(&row.group)));
         let on_members = form.request().and_then(|request| self.note_on_marked_members(&request.intent));
         self.open_form(form, on_members.map(Text::from).or(note));
     }
@@ -294,6 +278,9 @@ impl App {
             && !plan.intent.members().is_empty()
         {
             page.members.clear_marks();
+        }
+        if plan.schedule.is_staged() || self.is_on_plan_page() && plan.intent != Intent::Cancel {
+            self.show(Page::Deploy(DeployPage::new(plan.id)));
         }
     }
 }

@@ -71,13 +71,18 @@ impl App {
             }
         }
         self.raise_alert(alerts);
+        if journal_changed {
+            self.on_plans();
+        }
 
         for page in &mut self.pages {
             match page {
                 Page::Group(page) => {
                     page.update_row(self.table.all().find(&page.row.key()), &mut self.effects)
                 }
-                Page::Journal(..) if journal_changed => self.effects.push(Effect::Journal),
+                Page::Journal(plan, ..) if journal_changed => {
+                    self.effects.push(Effect::Journal(plan.clone()))
+                }
                 _ => {}
             }
         }
@@ -125,7 +130,7 @@ impl App {
         for page in &mut self.pages {
             match page {
                 Page::Explain(explain, _) => explain.check_again(&mut self.effects),
-                Page::Journal(..) => self.effects.push(Effect::Journal),
+                Page::Journal(plan, ..) => self.effects.push(Effect::Journal(plan.clone())),
                 _ => {}
             }
         }

@@ -63,7 +63,7 @@ fn an_edited_plan_cannot_be_confirmed_until_it_has_been_made_and_shown_again() {
     let (outdated, plan_input) = console.last_plan_request().unwrap();
     console.press("tab 2 enter").wait(1000).answer("stateless").wait(1000);
     let old_plan = samples::plan(&plan_input, &console.app.fleet);
-    console.send(AppEvent::Planned(outdated, Ok(old_plan))).wait(1000).answer("stateless");
+    console.send(planned(outdated, old_plan)).wait(1000).answer("stateless");
     assert!(console.runs().is_empty());
     console.deliver_plan().wait(1000).shows("in 2 batches").answer("stateless");
     assert_eq!(console.runs()[0].1.group_plans[0].steps().len(), 2);

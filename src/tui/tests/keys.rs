@@ -56,7 +56,7 @@ fn conflicts_and_typos_are_refused_with_their_line() {
 #[test]
 fn the_footer_offers_only_what_applies_to_the_row() {
     let footer = |name| Console::new(160, 45).select(name).screen().lines().last().unwrap().to_owned();
-    assert!(footer("billing").starts_with(" R roll  P repoint  enter open"));
+    assert!(footer("billing").starts_with(" R roll  P repoint  D deploy  enter open"));
     assert!(footer("search").starts_with(" X cancel  U roll back  enter open"));
     assert!(footer("checkout-api").starts_with(" F fix"));
 }

@@ -44,6 +44,10 @@ fn key(name: &str) -> Key {
     name.parse().unwrap()
 }
 
+fn planned(ticket: Ticket, plan: Option<Plan>) -> AppEvent {
+    AppEvent::Planned(ticket, Ok(plan.map(|plan| engine::Continuation::Run(Box::new(plan)))))
+}
+
 fn typed(text: &str) -> Vec<Key> {
     text.chars().map(|character| key(&character.to_string().replace('\n', "enter"))).collect()
 }
@@ -141,7 +145,7 @@ impl Console {
     fn deliver_plan(&mut self) -> &mut Self {
         let Some((ticket, plan_input)) = self.last_plan_request() else { return self };
         let plan = samples::plan(&plan_input, &self.app.fleet);
-        self.send(AppEvent::Planned(ticket, Ok(plan)))
+        self.send(planned(ticket, plan))
     }
 
     /// The ticket and the member id of each request for a boot log.

@@ -183,9 +183,15 @@ fn what_a_kind_of_group_does_not_support_is_not_offered() {
     assert!(!console.shows("repoint").screen().contains("Stop the rollout"));
 
     use FormField::*;
-    assert_eq!(fields(console.press("esc R")), [Queue, IgnorePdb, Reason]);
-    assert_eq!(fields(console.press("esc j R")), [Batch, Paced, Queue, IncludeCurrent, Reason]);
-    assert_eq!(fields(console.press("esc m R")), [Paced, Queue, IgnorePdb, Parallel, Reason]);
+    assert_eq!(fields(console.press("esc R")), [Queue, IgnorePdb, Bake, Verify, Hold, Reason]);
+    assert_eq!(
+        fields(console.press("esc j R")),
+        [Batch, Paced, Queue, IncludeCurrent, Bake, Verify, Hold, Reason]
+    );
+    assert_eq!(
+        fields(console.press("esc m R")),
+        [Paced, Queue, IgnorePdb, Parallel, Waves, Bake, Verify, Hold, Reason]
+    );
 }
 
 #[test]
@@ -223,7 +229,7 @@ fn a_plan_names_the_groups_that_it_does_not_touch_and_what_its_proof_did_not_cov
     };
     let plan = samples::plan(&plan_input, &console.app.fleet).unwrap();
     let plan = Plan { left_alone: resources("db"), earlier: vec![earlier], ..plan };
-    console.send(AppEvent::Planned(ticket, Ok(Some(plan)))).shows(": db").shows("api:");
+    console.send(planned(ticket, Some(plan))).shows(": db").shows("api:");
     console.wait(1000).press("y").shows("rolled back: db").shows("a batch did not get healthy");
 
     let mut console = Console::new(160, 45);

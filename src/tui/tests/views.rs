@@ -98,9 +98,10 @@ const VIEW_CASES: &[ViewCase] = &[
             r#""event": "answered", "turn": 0, "step": 0, "status": 200, "request_id": "op-17""#,
             r#""event": "ended", "outcome": "done""#,
         ];
-        console
-            .press("l")
-            .send(AppEvent::Journal(Ok(JournalTail { entries: events.map(entry).into(), unreadable: 1 })))
+        console.press("l").send(AppEvent::Journal(
+            None,
+            Ok(JournalTail { entries: events.map(entry).into(), unreadable: 1 }),
+        ))
     }),
     ("sources", |console| console.show(samples::signed_out()).press("a")),
     ("help", |console| console.press("?")),

@@ -4,12 +4,12 @@ use super::pane::PaneText;
 use crate::fleet::{
     Expected, Freshness, Member, Obstacle, Phase, Proof, Row, Shortfall, UpdateStatus, count, prove,
 };
-use crate::plan::Intent;
 use crate::present::row::{target_noun, unverified};
 use crate::present::{self, Block, Blocks, Tone};
 use crate::text::counted;
 use crate::tui::actions::{KeyAction, KeySection};
 use crate::tui::app::App;
+use crate::tui::theme::is_held;
 
 /// Writes what is wrong and what to do about it. Every finding's fix comes before any detail, so that a small
 /// pane still shows which key to press.
@@ -18,7 +18,7 @@ pub fn write_summaries(out: &mut PaneText, app: &App, row: &Row) {
         out.text(Tone::Bad, error);
     }
     let findings = app.findings(row);
-    if findings.is_empty() {
+    if findings.is_empty() && !is_held(row) {
         return write_state(out, app, row);
     }
     if app.is_deploying_well(row) {
@@ -100,9 +100,8 @@ fn target_label(row: &Row) -> &str {
     row.group.target.as_ref().map_or("the new version", |target| &target.label)
 }
 
-pub fn describe_rollout(app: &App, row: &Row) -> String {
-    let is_rollback = matches!(app.running_intent(row), Some(Intent::Rollback(_)));
-    format!("Rolling {}to {}.", if is_rollback { "back " } else { "" }, target_label(row))
+fn describe_rollout(app: &App, row: &Row) -> String {
+    format!("Rolling {}to {}.", if app.is_rolling_back(row) { "back " } else { "" }, target_label(row))
 }
 
 /// Describes a group that has no finding.

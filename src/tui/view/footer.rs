@@ -31,6 +31,8 @@ pub fn line(app: &App, width: usize) -> Line<'static> {
 fn label(app: &App, action: KeyAction) -> String {
     match (action, app.marked_members()) {
         (KeyAction::Roll, Some(marked)) => format!("roll {marked}"),
+        (KeyAction::Cancel, _) if app.is_on_plan_page() => "stop plan".into(),
+        (KeyAction::Rollback, _) if app.is_on_plan_page() => "roll back plan".into(),
         (KeyAction::Filter, _) if app.page().is_some() => "search".into(),
         _ => action.spec().hint.to_owned(),
     }
@@ -75,7 +77,7 @@ fn on_page(app: &App) -> Vec<KeyAction> {
         Some(Page::Log(_)) => &[Back, Filter, NextMatch, PreviousMatch, Refresh, Top, Bottom],
         Some(Page::Wall(..)) => &[Open, Back, Menu],
         Some(Page::Explain(..)) => &[Back, Refresh, Copy, Menu],
-        Some(Page::Plans(_)) => &[Back, Copy, Journal],
+        Some(Page::Plans(_) | Page::Deploy(_)) => &[Open, Back, Journal, Copy, Menu],
         Some(Page::Journal(..) | Page::Sources(_)) => &[Back, Refresh],
         Some(Page::Help(..)) => &[Back, Filter, Down, Up],
     };

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::holder;
 use super::spans::{first_fitting, joined};
 use crate::fleet::{GuardLevel, Phase, elapsed, format_duration};
 use crate::present::Tone;
@@ -26,7 +27,15 @@ enum SourceDetail {
 pub fn lines(app: &App, screen: Rect) -> Vec<Line<'static>> {
     let width = usize::from(screen.width - 2);
     let mut lines = vec![phase_counts(app, width), with_account(app, sources(app, width), width)];
-    lines.extend(reminders(app, width).into_iter().take(usize::from(screen.height / 7)));
+    let (room, plans) = (usize::from(screen.height / 7), app.plans_in_header());
+    let reminders = reminders(app, width);
+    // Plans and reminders share the room, and neither can take all of it.
+    let shown = plans.len().min(room.saturating_sub(reminders.len()).max(1));
+    for (position, plan) in plans.iter().enumerate().take(shown) {
+        let more = if position + 1 == shown { plans.len() - shown } else { 0 };
+        lines.push(holder::header_line(app, plan, more, width));
+    }
+    lines.extend(reminders.into_iter().take(room - shown));
     lines
 }
 

@@ -9,7 +9,7 @@ use tui_input::Input;
 use super::heading;
 use super::pane::{PaneText, pane};
 use super::spans::{field, joined};
-use crate::fleet::Phase;
+use crate::fleet::{Hold, Phase};
 use crate::present::Tone;
 use crate::text::Text;
 use crate::tui::actions::{KeyAction, KeySection};
@@ -17,7 +17,7 @@ use crate::tui::app::{App, Dialog};
 use crate::tui::filter::filter_keys;
 use crate::tui::member_status::MemberStatus;
 use crate::tui::scroll::Scroll;
-use crate::tui::theme::{ToneStyle, UNVERIFIED, badge, flag_label};
+use crate::tui::theme::{ToneStyle, UNVERIFIED, badge, flag_label, hold_badge};
 use crate::watch::Flag;
 
 const TERM_WIDTH: usize = 20;
@@ -74,6 +74,13 @@ fn topics(app: &App) -> Vec<HelpTopic> {
     };
     let phases = Phase::iter().map(|phase| (badge(phase), meaning(phase).to_owned()));
     let flags = Flag::iter().map(|flag| (flag_label(flag), flag_meaning(flag)));
+    let holds = [
+        (Hold::Queued, "A running plan will come to it"),
+        (Hold::Baking, "Its deploy is watching the health of a wave"),
+        (Hold::AwaitingPromotion, "Its deploy is awaiting promotion"),
+        (Hold::Paused, "Its plan is paused"),
+    ];
+    let holds = holds.map(|(hold, meaning)| (hold_badge(hold), meaning.to_owned()));
     let members = MemberStatus::iter()
         .map(MemberStatus::appearance)
         .map(|(symbol, tone, text)| (tone.span(symbol), text.to_owned()));
@@ -90,7 +97,10 @@ fn topics(app: &App) -> Vec<HelpTopic> {
         "Filter: every term must match",
         terms.map(|(term, meaning)| (Tone::Busy.span(term), meaning)).into(),
     ));
-    topics.extend([("Phases, worst first", phases.chain(flags).collect()), ("Instances", members.collect())]);
+    topics.extend([
+        ("Phases, worst first", phases.chain(flags).chain(holds).collect()),
+        ("Instances", members.collect()),
+    ]);
     topics
 }
 

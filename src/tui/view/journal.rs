@@ -8,8 +8,9 @@ use super::pane::{PaneText, pane, with_scroll_counts};
 use super::spans::joined;
 use crate::engine;
 use crate::journal::{Event, JournalEntry, JournalTail, StepOutcome};
+use crate::plan::PlanId;
 use crate::present::Tone;
-use crate::text::counted;
+use crate::text::{Text, counted};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::scroll::Scroll;
@@ -19,13 +20,15 @@ const MIN_WIDTH_FOR_PLAN_IDS: usize = 100;
 
 pub fn draw(
     app: &App,
+    plan: Option<&PlanId>,
     excerpt: Option<&engine::Result<JournalTail>>,
     scroll: &Scroll,
     area: Rect,
     buffer: &mut Buffer,
 ) {
     let mut out = PaneText::within(area);
-    let mut title = vec![vec![Tone::Strong.span("Journal")]];
+    let mut title =
+        vec![vec![Tone::Strong.span(plan.map_or("Journal".into(), |id| format!("Journal of plan {id}")))]];
     let (mut visible, mut total) = (0..0, 0);
     match excerpt {
         None => out.text(Tone::Faint, "Loading…"),
@@ -50,7 +53,7 @@ pub fn draw(
                 if out.height() >= room {
                     break;
                 }
-                write_entry(&mut out, app, entry);
+                write_entry(&mut out, app, entry, group_of(entry, entries));
                 shown += 1;
             }
             scroll.set_page(shown);
@@ -62,7 +65,25 @@ pub fn draw(
     block.render(area, buffer);
 }
 
-fn write_entry(out: &mut PaneText, app: &App, entry: &JournalEntry) {
+/// The group that a step's entry is about. The entry has only its position in the plan.
+fn group_of<'a>(entry: &JournalEntry, entries: &'a [JournalEntry]) -> Option<&'a Text> {
+    let (Event::Sending { group_index: wanted, .. }
+    | Event::Answered { group_index: wanted, .. }
+    | Event::StepEnded { group_index: wanted, .. }) = &entry.event
+    else {
+        return None;
+    };
+    entries.iter().find_map(|other| match &other.event {
+        Event::GroupStarted { group_index, title, .. }
+            if group_index == wanted && other.plan == entry.plan =>
+        {
+            Some(title)
+        }
+        _ => None,
+    })
+}
+
+fn write_entry(out: &mut PaneText, app: &App, entry: &JournalEntry, group: Option<&Text>) {
     let tone = match &entry.event {
         Event::Planned { .. } | Event::Resumed { .. } => Tone::Strong,
         Event::Sending { .. } => Tone::Busy,
@@ -70,8 +91,9 @@ fn write_entry(out: &mut PaneText, app: &App, entry: &JournalEntry) {
         Event::GroupEnded { outcome, .. } | Event::Ended { outcome } => (*outcome).into(),
         _ => Tone::Plain,
     };
+    let group = group.map(|title| format!("{title}: ")).unwrap_or_default();
     let plan = if out.width >= MIN_WIDTH_FOR_PLAN_IDS { format!("{}  ", entry.plan) } else { String::new() };
     let prefix =
         format!("{}  {plan}{}  {:<11} ", app.format_time(entry.at), entry.operator, entry.event.name());
-    out.prefixed(Tone::Faint.span(prefix), tone, entry.event.describe());
+    out.prefixed(Tone::Faint.span(prefix), tone, format!("{group}{}", entry.event.describe()));
 }

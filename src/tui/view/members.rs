@@ -23,6 +23,8 @@ use crate::tui::theme::ToneStyle;
 /// The first column has the cursor, the mark and the status symbol.
 const MARGIN_WIDTH: u16 = 3;
 const TITLES: [&str; 7] = ["INSTANCE", "VERSION", "HEALTH", "ACTION", "AGE", "ZONE", "ERROR"];
+/// In a narrower list, the age and the zone leave their room to any error.
+const MIN_WIDTH_FOR_ALL_COLUMNS: u16 = 110;
 const MIN_SIDE_BY_SIDE_WIDTH: u16 = 150;
 
 fn cells(app: &App, member: &Member) -> [String; 7] {
@@ -104,6 +106,7 @@ fn draw_table(
     // Each column is as wide as its widest cell. A column with only empty cells is left out.
     let mut spare = usize::from(inner.width.saturating_sub(MARGIN_WIDTH + 1));
     let max_width = usize::from(inner.width) / 3;
+    let has_error = members.iter().any(|member| member.error.is_some());
     let mut columns = Vec::new();
     for (index, title) in TITLES.into_iter().enumerate() {
         let content_width = shown
@@ -115,7 +118,9 @@ fn draw_table(
         let is_last = index + 1 == TITLES.len();
         let width =
             if is_last { spare } else { (content_width.max(title.len()).min(max_width) + 1).min(spare) };
-        if content_width > 0 && width >= title.len() {
+        let gives_way =
+            has_error && inner.width < MIN_WIDTH_FOR_ALL_COLUMNS && matches!(title, "AGE" | "ZONE");
+        if content_width > 0 && width >= title.len() && !gives_way {
             columns.push((index, title, width));
             spare = spare.saturating_sub(width + 1);
         }
@@ -125,10 +130,11 @@ fn draw_table(
         let status = MemberStatus::of(member);
         let tone = if member.is_failing() { Tone::Bad } else { Tone::Plain };
         let is_selected = selected.is_some_and(|selected| selected.id == member.id);
+        let accent = if is_selected { Tone::Plain } else { Tone::Key };
         let margin = Line::from(vec![
-            Tone::Key.span(if is_selected { '▸' } else { ' ' }),
-            Tone::Key.span(if page.is_some_and(|page| page.members.is_marked(member)) { '•' } else { ' ' }),
-            status.symbol(row.freshness),
+            accent.span(if is_selected { '▸' } else { ' ' }),
+            accent.span(if page.is_some_and(|page| page.members.is_marked(member)) { '•' } else { ' ' }),
+            if is_selected { status.appearance().0.to_string().into() } else { status.symbol(row.freshness) },
         ]);
         let texts = columns.iter().filter_map(|&(index, _, width)| {
             let fit = if index == 0 { truncate_middle } else { truncate };

@@ -3,6 +3,7 @@
 mod blocks;
 mod change;
 mod chart;
+mod deploy;
 mod dialogs;
 mod drains;
 mod explain;
@@ -12,6 +13,7 @@ mod footer;
 mod group;
 mod header;
 mod help;
+mod holder;
 mod journal;
 mod log;
 mod member_detail;
@@ -20,6 +22,8 @@ mod members;
 mod pane;
 mod plan;
 mod plan_form;
+mod plan_targets;
+mod plans;
 mod progress;
 mod runs;
 mod sources;
@@ -28,6 +32,7 @@ mod summary;
 mod table;
 mod timeline;
 mod wall;
+mod waves;
 mod why;
 
 use jiff::Timestamp;
@@ -82,8 +87,11 @@ fn draw_screen(app: &App, area: Rect, buffer: &mut Buffer) {
         Some(Page::Log(page)) => log::draw(app, page, body, buffer),
         Some(Page::Wall(cursor, scroll)) => wall::draw(app, cursor.as_ref(), scroll, body, buffer),
         Some(Page::Explain(explain, scroll)) => explain::draw(app, explain, scroll, body, buffer),
-        Some(Page::Plans(scroll)) => runs::draw(app, scroll, body, buffer),
-        Some(Page::Journal(excerpt, scroll)) => journal::draw(app, excerpt.as_ref(), scroll, body, buffer),
+        Some(Page::Plans(page)) => plans::draw(app, page, body, buffer),
+        Some(Page::Deploy(page)) => deploy::draw(app, page, body, buffer),
+        Some(Page::Journal(plan, excerpt, scroll)) => {
+            journal::draw(app, plan.as_ref(), excerpt.as_ref(), scroll, body, buffer)
+        }
         Some(Page::Sources(scroll)) => sources::draw(app, scroll, body, buffer),
         Some(Page::Help(query, scroll)) => help::draw(app, query, scroll, body, buffer),
     }

@@ -8,12 +8,14 @@ use ratatui::widgets::{Block, BorderType, Borders, Padding, Widget};
 
 use super::dialogs::{clear_dialog_area, dialog_width};
 use super::pane::{PaneText, pane};
-use super::plan_form;
+use super::{deploy, plan_form};
+use crate::journal::Message;
 use crate::plan::Impact;
 use crate::present::{self, Arrow, Tone};
-use crate::text::truncate;
+use crate::text::{Text, truncate};
 use crate::tui::app::App;
 use crate::tui::plan_dialog::{PlanContent, PlanDialog};
+use crate::tui::record::Record;
 use crate::tui::scroll::{Motion, Scroll};
 use crate::tui::theme::ToneStyle;
 
@@ -32,12 +34,27 @@ pub fn draw(app: &App, dialog: &PlanDialog, bounds: Rect, buffer: &mut Buffer) {
             if plan.impact() > Impact::Changes {
                 tone = plan.impact().into();
             }
-            let mut blocks = present::plan::violations(plan);
-            blocks.append(present::plan::overview(plan));
-            blocks.section(present::plan::groups(plan, dialog.detail, Arrow::Unicode));
-            body.blocks(app, blocks);
+            body.blocks(app, present::plan::review(plan, dialog.detail, Arrow::Unicode));
+        }
+        PlanContent::Record(record) => {
+            body.field("refused", Tone::Bad, record.refusal());
+            body.text(Tone::Strong, record.question());
+            if let Record::Message(message) = record {
+                deploy::write_state(&mut body, app, &message.plan);
+                let cloud_paced = message.plan.parts.iter().filter(|part| part.is_cloud_paced);
+                let names = Text::list(cloud_paced.map(|part| &part.resource.name), 5);
+                if message.message == Message::Pause && !names.is_empty() {
+                    body.text(
+                        Tone::Warning,
+                        format!("The cloud paces the rollout of {names}, which goes on."),
+                    );
+                }
+            }
         }
         PlanContent::Problem(problem) => body.text(Tone::Warning, problem),
+        PlanContent::Empty if dialog.is_current() && dialog.form.targets.is_per_group() => {
+            body.text(Tone::Plain, "Enter an image or template for each group, or one for all.")
+        }
         PlanContent::Empty if dialog.is_current() => {
             body.text(Tone::Plain, "Enter the image or template to use.")
         }

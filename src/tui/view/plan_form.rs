@@ -6,28 +6,28 @@ use unicode_width::UnicodeWidthStr;
 
 use super::dialogs::{confirm_hints, delay_notice};
 use super::pane::PaneText;
+use super::plan_targets;
 use super::spans::{Focus, field};
-use crate::fleet::ago;
 use crate::plan::{Plan, Question};
 use crate::present::Tone;
-use crate::text::{or_unknown, truncate_middle};
+use crate::text::truncate_middle;
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::form_field::{FieldValue, FormField, describe_hint};
 use crate::tui::plan_dialog::PlanDialog;
-use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
 
 pub fn layout(app: &App, dialog: &PlanDialog, area: Rect) -> PaneText {
     let mut out = PaneText::within(area);
-    let (target, others): (Vec<_>, Vec<_>) =
-        dialog.form.fields().into_iter().partition(|field| *field == FormField::Target);
-    let width = out.width;
-    out.parts(target.into_iter().map(|field| option(dialog, field, width)), "");
-    if dialog.focus == Some(FormField::Target) {
-        write_choices(&mut out, app, dialog, usize::from(area.height / 4));
+    let (fields, width) = (dialog.form.fields(), out.width);
+    if fields.contains(&FormField::Target) {
+        plan_targets::write(&mut out, app, dialog, area.height);
     }
-    out.parts(others.into_iter().map(|field| option(dialog, field, width)), " ");
+    // The options of a deploy start a line of their own.
+    let options: Vec<_> = fields.into_iter().filter(|field| !field.is_target()).collect();
+    for line in options.chunk_by(|one, next| one.is_deploy_option() || !next.is_deploy_option()) {
+        out.parts(line.iter().map(|field| option(dialog, *field, &field.label(), width)), " ");
+    }
     if area.height > 24 {
         out.gap();
     }
@@ -35,22 +35,28 @@ pub fn layout(app: &App, dialog: &PlanDialog, area: Rect) -> PaneText {
     out
 }
 
-fn option(dialog: &PlanDialog, which: FormField, room: usize) -> Vec<Span<'static>> {
+pub fn option(dialog: &PlanDialog, which: FormField, label: &str, room: usize) -> Vec<Span<'static>> {
     let focus = if dialog.focus == Some(which) { Focus::Focused } else { Focus::Unfocused };
     let (pointer, tone) = if focus == Focus::Focused { ("▸", Tone::Key) } else { (" ", Tone::Plain) };
-    let label = which.label();
     let mut spans = vec![tone.span(pointer)];
     match dialog.form.value(which) {
         FieldValue::Switch(is_on) => {
             spans.push(tone.span(format!("[{}] {label}", if is_on { 'x' } else { ' ' })))
         }
         FieldValue::Chosen(chosen) => {
-            spans.push(tone.span(truncate_middle(&format!("{label} <{}>", or_unknown(chosen)), room)))
+            let unset = if which == FormField::Upgrade { "no" } else { "?" };
+            spans.push(
+                tone.span(truncate_middle(
+                    &format!("{label} <{}>", chosen.as_deref().unwrap_or(unset)),
+                    room,
+                )),
+            )
         }
         FieldValue::Typed { input, placeholder } => {
             let width = match which {
-                FormField::Target => room,
-                FormField::Batch | FormField::Parallel => 5,
+                FormField::Target | FormField::GroupTarget(_) => room,
+                FormField::Batch | FormField::Parallel | FormField::Canary | FormField::Bake => 5,
+                FormField::Waves => 11,
                 _ => 20,
             };
             spans.push(tone.span(format!("{label} [")));
@@ -59,26 +65,6 @@ fn option(dialog: &PlanDialog, which: FormField, room: usize) -> Vec<Span<'stati
         }
     }
     spans
-}
-
-fn write_choices(out: &mut PaneText, app: &App, dialog: &PlanDialog, room: usize) {
-    let (choices, chosen) = (dialog.choices(), dialog.chosen());
-    let window = Scroll::default().window_around(chosen.unwrap_or(0), choices.len(), room);
-    let row = if app.table.mark_count() == 0 { app.current_row() } else { None };
-    let current = row.and_then(|row| row.group.target.as_ref());
-    for (position, choice) in choices.iter().enumerate().skip(window.start).take(window.len()) {
-        let (pointer, tone) =
-            if chosen == Some(position) { ("  ▸ ", Tone::Key) } else { ("    ", Tone::Plain) };
-        let mut suffix =
-            choice.created_at.map(|at| format!("  created {}", ago(at, app.now.wall))).unwrap_or_default();
-        if current.is_some_and(|current| current.is_same(&choice.target)) {
-            suffix += "  (current)";
-        }
-        out.line(vec![tone.span(pointer), tone.span(&choice.target.label), Tone::Faint.span(suffix)]);
-    }
-    if window.end < choices.len() {
-        out.line(Tone::Faint.span(format!("    … {} more; type to filter", choices.len() - window.end)));
-    }
 }
 
 fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
@@ -90,7 +76,7 @@ fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
     match (dialog.focus, dialog.question(), dialog.plan()) {
         (Some(focus), ..) => {
             let mut hints = match dialog.form.value(focus) {
-                FieldValue::Typed { .. } if focus == FormField::Target => {
+                FieldValue::Typed { .. } if plan_targets::has_choices(dialog, focus) => {
                     vec![app.hint(KeyAction::Next, "pick")]
                 }
                 FieldValue::Typed { .. } => Vec::new(),
@@ -98,8 +84,10 @@ fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
                     vec![vec![Tone::Key.span("space"), " toggle".into()]]
                 }
             };
-            hints.push(app.hint(KeyAction::Accept, "review"));
-            if !dialog.is_current() {
+            let is_complete = dialog.form.missing_target().is_none();
+            hints.push(app.hint(KeyAction::Accept, if is_complete { "review" } else { "next" }));
+            hints.extend(focus.help().map(|help| vec![Tone::Faint.span(help)]));
+            if !dialog.is_current() && focus.help().is_none() {
                 hints.push(vec![Tone::Faint.span("planning…")]);
             }
             out.parts(hints, " · ");
@@ -140,7 +128,9 @@ fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
 fn suggestion(app: &App, dialog: &PlanDialog, plan: &Plan) -> Option<Vec<Span<'static>>> {
     let hint = plan.blocking_violations().next()?.hint;
     match (dialog.suggested_field(), hint) {
-        (Some(field @ FormField::Override(_)), _) => Some(app.hint(KeyAction::NextField, &field.label())),
+        (Some(field @ (FormField::Override(_) | FormField::Keep)), _) => {
+            Some(app.hint(KeyAction::NextField, &field.label()))
+        }
         (Some(_), Some(hint)) => Some(app.hint(KeyAction::NextField, &describe_hint(hint))),
         (None, Some(hint)) => Some(vec![format!("To continue, {}.", describe_hint(hint)).into()]),
         (_, None) => None,

@@ -10,7 +10,7 @@ use crate::present::row::{fraction, percentage, transition, unverified, updated_
 use crate::present::{Arrow, Tone};
 use crate::text::truncate_middle;
 use crate::tui::app::App;
-use crate::tui::theme::{ToneStyle, flag_label, row_badge};
+use crate::tui::theme::{ToneStyle, flag_label, is_held, row_badge};
 use crate::watch::Flag;
 
 /// The filled and empty characters of a bar in a pane.
@@ -62,7 +62,11 @@ pub fn title(row: &Row) -> Line<'static> {
         row.group.parent.iter().map(|cluster| Tone::Faint.span(truncate_middle(&cluster.name, 12) + "/"));
     let label = row.group.label.iter().map(|label| Tone::Plain.span(label)).collect();
     let name = cluster.chain([Tone::Strong.span(&row.group.name)]).collect();
-    joined([name, vec![row_badge(row)], Flag::of(row).map(flag_label).into_iter().collect(), label], "  ")
+    let phase = if is_held(row) { vec![Tone::Faint.span(row.phase())] } else { Vec::new() };
+    joined(
+        [name, vec![row_badge(row)], phase, Flag::of(row).map(flag_label).into_iter().collect(), label],
+        "  ",
+    )
 }
 
 fn present_parts(

@@ -1,23 +1,21 @@
-//! Draws the plans page, and the status pane that follows the latest plan at the bottom of every other page.
+//! Draws the steps of the plans that this console runs, and the status pane that follows the latest one.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
-use super::heading;
 use super::pane::{PaneText, pane};
 use super::spans::joined;
 use crate::exec::Verdict;
-use crate::fleet::{ago, elapsed, format_duration};
+use crate::fleet::{elapsed, format_duration};
 use crate::present::Tone;
 use crate::present::progress::GroupProgress;
 use crate::present::row::unverified;
 use crate::present::run as present;
-use crate::text::{Text, truncate};
+use crate::text::truncate;
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::form_field::describe_hint;
-use crate::tui::page::Page;
 use crate::tui::runs::Run;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
@@ -40,7 +38,7 @@ impl StatusPane {
 }
 
 pub fn status_pane(app: &App, screen: Rect) -> Option<StatusPane> {
-    if matches!(app.page(), Some(Page::Plans(_))) {
+    if app.is_on_plan_page() {
         return None;
     }
     let mut runs: Vec<_> = app.runs.in_status_pane(app.now.wall).collect();
@@ -49,11 +47,11 @@ pub fn status_pane(app: &App, screen: Rect) -> Option<StatusPane> {
     let (run, others) = runs.split_first()?;
     let max_lines = (screen.height / 8).max(1);
     let mut body = PaneText::within(screen);
+    if let Some((outcome, why)) = run.report().and_then(|report| report.deploy.ended_by.as_ref()) {
+        body.text((*outcome).into(), why);
+    }
     match run.progress.groups.as_slice() {
-        [group] if group.report.is_some() => {
-            body.blocks(app, present::result(group));
-            write_hint(&mut body, group);
-        }
+        [group] if group.report.is_some() => write_result(&mut body, app, group),
         [group] => write_current_steps(&mut body, group, max_lines),
         groups => {
             body.blocks(app, [present::tally(&run.progress)]);
@@ -69,10 +67,13 @@ pub fn status_pane(app: &App, screen: Rect) -> Option<StatusPane> {
     Some(StatusPane { title, body, max_lines })
 }
 
-fn title(app: &App, run: &Run) -> Line<'static> {
+pub fn badge(run: &Run) -> Span<'static> {
     let unverified = unverified(&run.progress.unverified());
     let (tone, state) = match run.report().map(|report| report.verdict()) {
         None => (Tone::Busy, "▶ running"),
+        Some(Verdict::Done) if run.report().is_some_and(|report| report.deploy.held_after.is_some()) => {
+            (Tone::Warning, "‖ awaiting promotion")
+        }
         Some(Verdict::Done) => (if unverified.is_some() { Tone::Plain } else { Tone::Good }, "✔ done"),
         Some(Verdict::Interrupted) => (Tone::Warning, "■ interrupted"),
         Some(Verdict::Refused) => (Tone::Bad, "✖ refused"),
@@ -81,14 +82,18 @@ fn title(app: &App, run: &Run) -> Line<'static> {
         Some(Verdict::RolloutFailed) => (Tone::Bad, "✖ rollout failed"),
         Some(Verdict::Failed) => (Tone::Bad, "✖ failed"),
     };
-    let mut state = vec![tone.bold(state)];
-    state.extend(unverified.map(|text| format!(", {text}").into()));
+    tone.bold(state)
+}
+
+fn title(app: &App, run: &Run) -> Line<'static> {
+    let mut state = vec![badge(run)];
+    state.extend(unverified(&run.progress.unverified()).map(|text| format!(", {text}").into()));
     let duration = format_duration(elapsed(run.started_at, run.ended_at.unwrap_or(app.now.wall)));
     joined([vec![Tone::Strong.span(&run.title)], state, vec![Tone::Faint.span(duration)]], "  ")
 }
 
 /// Writes the steps around the current one, each cut to one line. The next step is included if there is room.
-fn write_current_steps(out: &mut PaneText, group: &GroupProgress, max_lines: u16) {
+pub fn write_current_steps(out: &mut PaneText, group: &GroupProgress, max_lines: u16) {
     out.field("waiting", Tone::Warning, &group.waiting);
     let room = usize::from(max_lines.saturating_sub(out.height()));
     let last_shown = group.current_step().unwrap_or(0) + usize::from(room > 2);
@@ -112,22 +117,7 @@ fn write_group_line(out: &mut PaneText, group: &GroupProgress) {
     out.line(line);
 }
 
-pub fn draw(app: &App, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
-    let mut out = PaneText::within(area);
-    write_outstanding(&mut out, app);
-    for run in app.runs.all() {
-        out.gap();
-        write_run(&mut out, app, run);
-    }
-    if out.height() == 0 {
-        out.text(Tone::Plain, "No plan has run in this console, and none is unfinished.");
-        out.line(app.hint(KeyAction::Journal, "show earlier plans"));
-    }
-    out.draw(pane(Tone::Strong.span("Plans")), scroll, area, buffer);
-}
-
-fn write_run(out: &mut PaneText, app: &App, run: &Run) {
-    out.line(title(app, run));
+pub fn write_run(out: &mut PaneText, app: &App, run: &Run) {
     match run.progress.groups.as_slice() {
         [group] => write_group(out, app, group),
         groups => {
@@ -144,7 +134,12 @@ fn write_run(out: &mut PaneText, app: &App, run: &Run) {
     out.field("command", Tone::Faint, [&run.command]);
 }
 
-fn write_group(out: &mut PaneText, app: &App, group: &GroupProgress) {
+pub fn write_result(out: &mut PaneText, app: &App, group: &GroupProgress) {
+    out.blocks(app, present::result(group));
+    write_hint(out, group);
+}
+
+pub fn write_group(out: &mut PaneText, app: &App, group: &GroupProgress) {
     out.blocks(app, present::group(group));
     write_hint(out, group);
 }
@@ -153,45 +148,5 @@ fn write_group(out: &mut PaneText, app: &App, group: &GroupProgress) {
 fn write_hint(out: &mut PaneText, group: &GroupProgress) {
     if let Some(hint) = group.report.as_ref().and_then(|report| report.hint) {
         out.field("next", Tone::Plain, [format!("Plan again, and {}.", describe_hint(hint))]);
-    }
-}
-
-/// Writes what the journal says is still open: unfinished plans, other processes' plans and temporary changes.
-fn write_outstanding(out: &mut PaneText, app: &App) {
-    let outstanding = &app.fleet.outstanding;
-    let is_elsewhere = |id| !app.runs.running().any(|run| run.id == id);
-    let elsewhere: Vec<_> = outstanding.running.iter().filter(|plan| is_elsewhere(plan.id.clone())).collect();
-    for (title, plans) in [
-        ("Unfinished", outstanding.unfinished.iter().collect()),
-        ("Running in another rolltop process", elsewhere),
-    ] {
-        if !plans.is_empty() {
-            out.gap();
-            out.line(heading(title));
-        }
-        for plan in plans {
-            let (when, left) = (ago(plan.began_at, app.now.wall), Text::list(&plan.remaining, 8));
-            let text = format!("{}, started by {} {when}; remaining: {left}", plan.title, plan.operator);
-            out.prefixed(Tone::Faint.span(format!("{}  ", plan.id)), Tone::Plain, text);
-            if let Some(damage) = plan.damage {
-                let discard = format!("rolltop resume {} --discard", plan.id);
-                out.text(
-                    Tone::Warning,
-                    format!(
-                        "It cannot be resumed because {damage}. Run its command again, or run `{discard}`."
-                    ),
-                );
-            }
-        }
-    }
-    if !outstanding.pending_restores.is_empty() {
-        out.gap();
-        out.line(heading("Temporary changes"));
-    }
-    for pending_restores in &outstanding.pending_restores {
-        let change = &pending_restores.change;
-        let text =
-            format!("{}: {} is {} (was {})", change.group_name, change.setting, change.now, change.was);
-        out.prefixed(Tone::Faint.span(format!("{}  ", pending_restores.plan)), Tone::Warning, text);
     }
 }

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Block;
 
 use super::pane::{PaneText, pane};
-use super::{drains, findings, member_map, progress};
+use super::{drains, findings, holder, member_map, progress};
 use crate::fleet::{Freshness, Health, Row, count};
 use crate::present::Tone;
 use crate::text::counted;
@@ -28,6 +28,7 @@ pub fn write(out: &mut PaneText, app: &App, row: &Row) {
     }
     drains::write_summary(out, &row.group);
     findings::write_summaries(out, app, row);
+    holder::write(out, app, row);
     progress::write(out, app, row);
 }
 
@@ -51,7 +52,9 @@ fn serving(row: &Row) -> Option<Vec<Span<'static>>> {
         _ if total == 0 => (Tone::Plain, "Empty"),
         None => (Tone::Plain, "Health unknown"),
         Some(0) => (Tone::Warning, "Not serving"),
-        Some(serving) if serving < group.desired.unwrap_or(total) => (Tone::Warning, "Still serving"),
+        Some(serving) if row.needs_attention() && serving < group.desired.unwrap_or(total) => {
+            (Tone::Warning, "Still serving")
+        }
         Some(_) => (Tone::Plain, "Serving"),
     };
     Some(vec![tone.bold(format!("{state}: ")), counts.into()])

@@ -13,7 +13,7 @@ use super::why;
 use crate::fleet::{Freshness, Phase, ago, elapsed, format_duration};
 use crate::present::Tone;
 use crate::present::row::fraction;
-use crate::text::{truncate, truncate_middle};
+use crate::text::truncate_middle;
 use crate::tui::app::App;
 use crate::tui::row_index::IndexedRow;
 use crate::tui::sort::{Nesting, SortKey};
@@ -70,11 +70,11 @@ fn columns(app: &App, width: usize) -> Vec<(Column, usize)> {
     let name = app.table.all().max_name_width.min(MAX_NAME_WIDTH).min(width / 4).max(MIN_NAME_WIDTH);
     let mut by_priority = [
         (Column::Marks, 2, 0),
-        (Column::Phase, 10, 0),
+        (Column::Phase, if width >= 100 { 11 } else { 10 }, 0),
         (Column::Name, name, 0),
         (Column::Healthy, 7, 16),
-        (Column::OnTarget, 7, 24),
-        (Column::Source, source.clamp(7, 16), 46),
+        (Column::OnTarget, 7, 34),
+        (Column::Source, (source + 1).clamp(7, 16), 46),
         (Column::Progress, 10, 50),
         (Column::Target, if width >= 220 { 40 } else { 22 }, 56),
         (Column::Location, 14, 72),
@@ -169,7 +169,7 @@ fn cell(
         Column::Phase => row_badge(row),
         Column::Name => return name(app, indexed, nesting, width),
         Column::Source => Tone::Faint.span(truncate_middle(row.source.as_str(), width)),
-        Column::Location => Tone::Faint.span(truncate(&group.location, width)),
+        Column::Location => Tone::Faint.span(truncate_middle(&group.location, width)),
         Column::Progress if progress::is_partway(row) => return progress::bar(row, width, TABLE_BAR).into(),
         Column::Progress => "".into(),
         Column::OnTarget => tone.span(progress::updated(row)),

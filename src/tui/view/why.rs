@@ -2,20 +2,23 @@
 
 use ratatui::text::Line;
 
-use super::findings::{describe_rollout, risk};
-use super::progress;
+use super::findings::risk;
+use super::{holder, progress};
 use crate::fleet::{Coverage, Freshness, Phase, Row, Shortfall, ago, elapsed, format_duration};
 use crate::present::Tone;
 use crate::present::row::unverified;
 use crate::text::truncate;
 use crate::tui::app::App;
-use crate::tui::theme::{ToneStyle, flag_label};
+use crate::tui::theme::{ToneStyle, flag_label, hold_word, is_held};
 use crate::watch::Flag;
 
 pub fn line(app: &App, row: &Row, width: usize) -> Line<'static> {
     let mut line = Line::default();
     if let Some(flag) = Flag::of(row).filter(|flag| flag.needs_attention()) {
         line.extend([flag_label(flag), ": ".into()]);
+    }
+    if let Some(hold) = row.hold.filter(|_| !is_held(row)) {
+        line.extend([Tone::Warning.span(hold_word(hold)), ": ".into()]);
     }
     let (tone, text) = reason(app, row);
     line.push_span(tone.span(truncate(&text, width.saturating_sub(line.width()))));
@@ -33,6 +36,9 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
         (.., Some(error)) => return (Tone::Bad, format!("refresh failed: {error}")),
         (_, Some(_), None) => {}
     }
+    if let Some(hold) = holder::describe_hold(app, row).filter(|_| is_held(row)) {
+        return (Tone::Plain, hold);
+    }
     let finding = if app.is_deploying_well(row) { None } else { row.findings().into_iter().next() };
     if let Some(finding) = finding {
         // Without a colour, a finding on a row that looks well would be missed.
@@ -46,8 +52,10 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
     let (tone, parts) = match (row.phase(), row.freshness, row.observed_at) {
         (Phase::Rolling, ..) => {
             let ([batch, _], [_, left]) = (progress::batch_and_age(app, row), progress::forecast(app, row));
-            let rollout =
-                describe_rollout(app, row).replacen("Rolling ", "", 1).trim_end_matches('.').to_owned();
+            let to = row.group.previous.as_ref().and(row.group.target.as_ref());
+            let to = to.map(|target| format!(" to {}", target.label)).unwrap_or_default();
+            let verb = if app.is_rolling_back(row) { "rolled back" } else { "updated" };
+            let rollout = format!("{} {verb}{to}", progress::updated(row));
             (Tone::Plain, vec![Some(rollout), label, batch, left])
         }
         (Phase::Settled, Freshness::Old, Some(at)) => {

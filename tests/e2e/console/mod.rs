@@ -2,6 +2,8 @@
 
 mod actions;
 mod confirming;
+mod deploys;
+mod findings;
 mod incidents;
 mod members;
 mod plans;
@@ -26,6 +28,33 @@ fn open_on_web(world: &World, arguments: &str, phase: &str) -> Terminal {
     let terminal = world.terminal(arguments);
     terminal.wait_for_row(&[phase, " web "]).send("/web\r").wait_for_row(&["▸", "web "]);
     terminal
+}
+
+/// Marks the groups in this order, and clears the filter that found them.
+fn mark(terminal: &Terminal, names: &[&str]) {
+    for (index, name) in names.iter().enumerate() {
+        terminal.wait_for(name).send(&format!("/{name}\r ")).wait_for(&format!("{} marked", index + 1));
+        terminal.send(key::ESC).wait_for_no("Groups  /");
+    }
+}
+
+/// Presses tab until the plan's form has the focus on this option.
+fn go_to_option(terminal: &Terminal, label: &str) {
+    let focus = |screen: &str| {
+        let form = screen.split_once('├').map_or("", |(_, form)| form);
+        form.split_once('▸').map(|(_, rest)| rest.split(['[', '<', '│']).take(2).collect::<String>())
+    };
+    let labels = [format!("▸{label} "), format!("▸[ ] {label}"), format!("▸[x] {label}")];
+    for _ in 0..30 {
+        let screen = terminal.screen();
+        if labels.iter().any(|label| screen.contains(label)) {
+            return;
+        }
+        terminal
+            .send("\t")
+            .wait_until("the focus move", |now| focus(now) != focus(&screen) && now.contains("enter "));
+    }
+    panic!("the form has no {label}:\n{}", terminal.screen());
 }
 
 fn type_name(terminal: &Terminal, name: &str) {
