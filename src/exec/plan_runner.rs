@@ -7,6 +7,7 @@ use super::context::Context;
 use super::group_runner::GroupRunner;
 use super::results::{CHECK_CONCURRENCY, Results, earlier_report};
 use super::{DeployReport, GroupReport, Report, proof, wave_runner};
+use crate::http::share_lookups;
 use crate::journal::{Event, GroupState, PlanState, PlanStatus, StopCause};
 use crate::plan::{Gate, GroupPlan, Impact, Intent, Outcome, SelectedBy};
 use crate::state::State;
@@ -29,7 +30,7 @@ pub async fn run(context: &Context) -> Report {
         return report(context, reports);
     }
 
-    let checked = check_all(context).await;
+    let checked = share_lookups(check_all(context)).await;
     if checked.iter().any(Result::is_err) {
         let refused = plan.group_plans.iter().zip(checked).map(|(group, checked)| match checked {
             Ok(_) => GroupReport::of(group, Outcome::NotStarted),

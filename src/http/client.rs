@@ -15,6 +15,7 @@ use url::Url;
 
 use super::budget::Budget;
 use super::download::{SignedUrl, Tail, download_tail};
+use super::lookups::shared_answer;
 use super::redact::{redact_error, redact_messages};
 use super::request::HTML_PAGE;
 use super::transport::{Trust, client_with_trust, exchange, is_loopback, load_certificates, rebased};
@@ -104,8 +105,15 @@ impl Reader {
             .build();
         // A read that has taken this long is not retried, so that a dead API costs only one timeout.
         let (began, retry_window) = (Instant::now(), self.0.settings.call_timeout / 2);
+        let connection = self.0.for_request(request);
+        // Only the first attempt is shared, so that a retry does not get the same bad answer.
+        let mut shared = shared_answer(std::ptr::from_ref(connection).addr(), request);
         loop {
-            let error = match self.0.for_request(request).call(request).await.and_then(&parse) {
+            let answer = match shared.take() {
+                Some(answer) => answer.get_or_init(|| connection.call(request)).await.clone(),
+                None => connection.call(request).await,
+            };
+            let error = match answer.and_then(&parse) {
                 Ok(parsed) => return Ok(parsed),
                 Err(error) => error,
             };

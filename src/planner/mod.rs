@@ -26,7 +26,7 @@ use rollback::RollbackTargets;
 
 use crate::clouds::PlanError;
 use crate::fleet::{Resource, ResourceId, SourceName};
-use crate::http::{ErrorKind, Priority};
+use crate::http::{ErrorKind, Priority, share_lookups};
 use crate::plan::{
     GroupChange, GroupPlan, GroupRequest, Impact, Intent, Plan, PlanId, RunOptions, Schedule, SelectedBy,
     TargetSpec, check_deploy_options,
@@ -108,8 +108,8 @@ impl Planner {
             undoes: None,
         };
         let planner = Self { sources: self.sources.for_planning(&request.intent), ..self.clone() };
-        let planned =
-            priority_of(&request.intent).run(Box::pin(planner.add_groups(&mut plan, request))).await;
+        let planning = Box::pin(share_lookups(planner.add_groups(&mut plan, request)));
+        let planned = priority_of(&request.intent).run(planning).await;
         self.state.save_history().await;
         planned?;
         if plan.options.no_wait {

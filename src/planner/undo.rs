@@ -10,7 +10,7 @@ use super::{
 };
 use crate::clouds::PlanError;
 use crate::fleet::{Group, GuardLevel, Resource, ResourceId, SourceName};
-use crate::http::ErrorKind;
+use crate::http::{ErrorKind, share_lookups};
 use crate::journal::{GroupStatus, PlanStatus};
 use crate::plan::{
     EndedGroupPlan, GroupChange, GroupPlan, GroupRequest, GuardId, Intent, Outcome, Plan, PlanId,
@@ -67,7 +67,8 @@ impl Planner {
                 refusal,
             })),
         };
-        let planned = priority_of(&plan.intent).run(Box::pin(self.add_reverted(&mut plan, undone))).await;
+        let priority = priority_of(&plan.intent);
+        let planned = priority.run(Box::pin(share_lookups(self.add_reverted(&mut plan, undone)))).await;
         self.state.save_history().await;
         planned?;
         if plan.options.no_wait {

@@ -113,3 +113,15 @@ fn the_forty_group_deploy_goes_from_repoint_to_wait() {
     }
     assert_eq!(world.requests(When::write().cloud("spot").path("/roll")).len(), 3, "one roll a cluster");
 }
+
+#[test]
+fn groups_share_one_lookup_of_their_template_and_the_check_before_a_write_makes_its_own() {
+    let world = fleet();
+    let lookups = || world.requests(When::read().path("/global/instanceTemplates/good")).len();
+    world.run("repoint '*' --to good --roll --dry-run").success();
+    assert_eq!(lookups(), 1);
+    let held = world.fault(When::write(), Effect::HoldBefore);
+    let _deploy = world.spawn("repoint '*' --to good --roll --yes --confirm 3");
+    held.wait_for_hits(1);
+    assert_eq!(lookups(), 3);
+}

@@ -10,7 +10,7 @@ use crate::clouds::aws::ids::Region;
 use crate::clouds::shared::optional::{if_found, optional};
 use crate::clouds::shared::paging;
 use crate::fleet::{Target, TargetChoice};
-use crate::http::{Error, ErrorKind, Result};
+use crate::http::{Error, ErrorKind, Result, lookup};
 use crate::plan::TargetSpec;
 use crate::text::Text;
 
@@ -49,7 +49,7 @@ pub async fn describe_version(
     } else {
         input.launch_template_name = Some(template);
     }
-    let versions = call(client, region, &input).await?.launch_template_version_set;
+    let versions = lookup(call(client, region, &input)).await?.launch_template_version_set;
     let is_wanted =
         |it: &TemplateVersion| version.number().is_none_or(|number| it.version_number == Some(number));
     let missing = || Error::new(ErrorKind::NotFound, format!("{template} has no version {version}"));

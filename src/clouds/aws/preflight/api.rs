@@ -8,7 +8,7 @@ use crate::clouds::aws::api::{call, operation};
 use crate::clouds::aws::client::Client;
 use crate::clouds::aws::ids::Region;
 use crate::clouds::aws::xml::parsed;
-use crate::http::Result;
+use crate::http::{Result, lookup};
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -73,9 +73,8 @@ pub struct Processor {
 /// Returns `None` if the account has no such image to launch. EC2 says so with an empty list at first, and later
 /// with an error.
 pub async fn image(client: &Client, region: &Region, image: &str) -> Result<Option<Image>> {
-    match call(client, region, &DescribeImages { image, include_deprecated: true, include_disabled: true })
-        .await
-    {
+    let input = DescribeImages { image, include_deprecated: true, include_disabled: true };
+    match lookup(call(client, region, &input)).await {
         Err(error)
             if error.has_code("InvalidAMIID.NotFound") || error.has_code("InvalidAMIID.Unavailable") =>
         {
@@ -91,5 +90,5 @@ pub async fn instance_types(client: &Client, region: &Region, names: &[String]) 
         return Ok(Vec::new());
     }
     let fields = names.iter().zip(1..).map(|(name, number)| (format!("InstanceType.{number}"), name));
-    Ok(call(client, region, &DescribeInstanceTypes(fields.collect())).await?.instance_type_set)
+    Ok(lookup(call(client, region, &DescribeInstanceTypes(fields.collect()))).await?.instance_type_set)
 }

@@ -12,7 +12,7 @@ use super::client::Client;
 use super::wire::ImageReference;
 use crate::fleet::{Target, TargetChoice};
 use crate::http::lenient::or_default;
-use crate::http::{Error, Result};
+use crate::http::{Error, Result, lookup};
 use crate::text::Text;
 
 const GALLERY_API_VERSION: &str = "2024-03-03";
@@ -269,7 +269,7 @@ async fn list_versions(
             Kind::Managed => Ok::<Vec<Version>, Error>(Vec::new()),
         }
     };
-    let mut versions = with_optional_timeout(listed).await?;
+    let mut versions = with_optional_timeout(lookup(listed)).await?;
     versions.sort_by_cached_key(|version| Reverse(image.at(&version.name).sort_key()));
     Ok(versions)
 }

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use super::{GALLERY_API_VERSION, Image, Kind, latest_version};
 use crate::clouds::azure::api::COMPUTE_API_VERSION;
 use crate::clouds::azure::client::Client;
-use crate::http::Result;
 use crate::http::lenient::or_default;
+use crate::http::{Result, lookup};
 
 /// An image, an image definition or an image version. Each has only some of these fields.
 #[derive(Deserialize)]
@@ -89,6 +89,6 @@ async fn get(client: &Client, image: &Image, path: &str) -> Result<Properties> {
         Kind::Marketplace | Kind::Managed => COMPUTE_API_VERSION,
         Kind::Gallery | Kind::Shared | Kind::Community => GALLERY_API_VERSION,
     };
-    let resource: ImageResource = client.reader.json(&client.get(path, api_version)?).await?;
+    let resource: ImageResource = lookup(client.reader.json(&client.get(path, api_version)?)).await?;
     Ok(resource.properties)
 }

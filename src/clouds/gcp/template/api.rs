@@ -5,10 +5,10 @@ use crate::clouds::gcp::api::{Aggregate, compute_get, list_aggregated, list_all}
 use crate::clouds::gcp::client::Client;
 use crate::clouds::gcp::ids::{Scope, TemplateId};
 use crate::clouds::gcp::wire::Named;
-use crate::http::Result;
+use crate::http::{Result, lookup};
 
 pub async fn get_template(client: &Client, id: &TemplateId) -> Result<Template> {
-    client.reader.json(&compute_get(&id.to_string())?).await
+    lookup(client.reader.json(&compute_get(&id.to_string())?)).await
 }
 
 /// Lists the templates in one scope, without their properties.
