@@ -16,3 +16,4 @@ mod simulated_clusters;
 mod simulator;
 mod spot;
 mod support;
+mod waves;

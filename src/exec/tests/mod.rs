@@ -1,6 +1,7 @@
 //! The executor against a scripted cloud. The clock is paused, so a ten-minute timeout takes no time.
 
 mod script;
+mod waves;
 
 use std::time::Duration;
 

@@ -17,7 +17,7 @@ use crate::exec::writer::SendWrite;
 use crate::exec::{Executor, Report, Run, Update};
 use crate::fleet::{Capabilities, Group, History, ResourceId, Support, Target, TargetChoice, sample};
 use crate::http::{Error, ErrorKind, Reply, Request, Result};
-use crate::plan::{Answer, GroupRequest, Intent, Plan, Proposal, RollOptions, RunOptions, Step, StepKind};
+use crate::plan::{Answer, DeployOptions, GroupRequest, Intent, Plan, Proposal, RollOptions, RunOptions, Step, StepKind};
 use crate::planner::{PlanRequest, Planner, Selector};
 use crate::source::Source;
 use crate::state::State;
@@ -37,6 +37,8 @@ pub struct Script {
     pub steps: Vec<(&'static str, CompleteStep)>,
     /// The value of the plan's one precondition.
     pub image: &'static str,
+    /// Whether every read of a group fails.
+    pub is_unreadable: bool,
     /// The errors that the next writes get.
     pub write_errors: VecDeque<ErrorKind>,
     /// What the next polls of a step report.
@@ -102,6 +104,9 @@ impl Cloud for ScriptedCloud {
     }
 
     async fn read(&self, id: &ResourceId, _: ReadOptions<'_>) -> Result<Vec<Group>> {
+        if self.script.lock().is_unreadable {
+            return Err(Error::new(ErrorKind::Server, "scripted"));
+        }
         Ok(vec![self.group(id)])
     }
 
@@ -203,9 +208,18 @@ impl Harness {
     }
 
     pub async fn plan(&self, intent: Intent, groups: &[&str]) -> Plan {
+        self.plan_with(intent, RunOptions::default(), groups).await
+    }
+
+    pub async fn plan_deploy(&self, deploy: DeployOptions, groups: &[&str]) -> Plan {
+        let options = RunOptions { deploy, ..RunOptions::default() };
+        self.plan_with(Intent::Roll(RollOptions::default()), options, groups).await
+    }
+
+    async fn plan_with(&self, intent: Intent, options: RunOptions, groups: &[&str]) -> Plan {
         let targets = groups.iter().map(|name| Selector::Text((*name).to_owned()).into()).collect();
         self.planner
-            .plan(&PlanRequest { intent, groups: targets, options: RunOptions::default() })
+            .plan(&PlanRequest { intent, groups: targets, options })
             .await
             .unwrap()
     }

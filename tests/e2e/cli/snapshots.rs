@@ -23,6 +23,8 @@ fn plans() {
     let world = fleet();
     assert_snapshot("plan_dry_run", &world.run("repoint api=good --roll --dry-run"));
     assert_snapshot("plan_two_groups", &world.run("repoint web-a web-b --to good --roll"));
+    let gates = "--canary 1 --waves 1 --bake 90s --verify ./smoke-test.sh --hold";
+    assert_snapshot("plan_in_waves", &world.run(&format!("repoint web-a web-b --to good --roll {gates}")));
 }
 
 #[test]

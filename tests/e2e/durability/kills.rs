@@ -65,7 +65,7 @@ fn survives_after(scenario: &str, prepare: impl Fn(&World) + Sync, command: &str
 }
 
 /// The truth, once the cloud has finished with the instances that it had in hand.
-fn at_rest(world: &World) -> Value {
+pub(super) fn at_rest(world: &World) -> Value {
     eventually("no instance is busy", || {
         let state = world.state();
         let mut groups = state["gcp"]["groups"].as_object().into_iter().flatten();

@@ -1,6 +1,7 @@
 //! Nothing is lost when the terminal dies: the journal, locks, `resume` and `restore`.
 
 mod damage;
+mod deploy_kills;
 mod drift;
 mod journal;
 mod kills;

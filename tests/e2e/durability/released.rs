@@ -127,3 +127,13 @@ fn a_rollback_uses_what_it_remembers() {
         ],
     );
 }
+
+#[test]
+fn its_plans_are_listed_as_one_wave_each() {
+    let world = upgraded();
+    let plans = world.run("plans -o json").success().json()["plans"].as_array().unwrap().clone();
+    let interrupted = plans.iter().filter(|plan| plan["state"] == "interrupted").count();
+    assert_eq!(interrupted, open_work(&world)[0].len());
+    assert!(plans.iter().any(|plan| plan["state"] == "done"));
+    assert!(plans.iter().all(|plan| plan["wave"] == 1 && plan["waves"] == 1));
+}
