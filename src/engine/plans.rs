@@ -86,7 +86,11 @@ impl Engine {
         let is_running = |plan: &PlanStatus| {
             plan.has_process && !plan.state.has_ended() && plan.intent != Some(Intent::Cancel)
         };
-        let plan = self.choose_plan(id, "running", is_running).await?;
+        // Pausing twice is no error, but a plan that is still going is the one that is meant.
+        let is_going = |plan: &PlanStatus| is_running(plan) && plan.state != PlanState::Paused;
+        let must_be_going = id.is_none() && self.plans().await?.iter().any(|plan| is_going(plan));
+        let fits = |plan: &PlanStatus| if must_be_going { is_going(plan) } else { is_running(plan) };
+        let plan = self.choose_plan(id, "running", fits).await?;
         Ok(self.message_for(plan, Message::Pause, None))
     }
 

@@ -8,11 +8,12 @@ use super::abort::Abort;
 use super::context::{Context, StopPolicy};
 use super::proof::OnUnhealthy;
 use super::reader::{GroupReader, RETRY_DELAY};
+use super::results::Results;
 use super::step_runner::{StepResult, StepRunner};
 use super::writer::WritableSource;
 use super::{GroupReport, Update, at_risk, proof};
 use crate::journal::{Event, PendingRestore, StepOutcome, StopCause};
-use crate::plan::{Goal, GroupPlan, Impact, Intent, Outcome, Proposal, Step, TemporaryChange};
+use crate::plan::{GroupPlan, Impact, Intent, Outcome, Proposal, Step, TemporaryChange};
 use crate::text::Text;
 
 /// How often one step is retried after the cloud refused it for a transient reason.
@@ -31,8 +32,8 @@ pub struct GroupRunner<'a> {
     pub writer: &'a WritableSource,
     /// The group's plan as the operator confirmed it. The steps that run come from a fresh plan that matches it.
     pub confirmed: &'a GroupPlan,
-    /// If it finishes what a canary began, the goals that the canary met.
-    pub canary: Option<Vec<Goal>>,
+    /// The results of the plan's other groups, once the plan is running them.
+    pub results: Option<&'a Results<'a>>,
     warnings: Mutex<Vec<Text>>,
 }
 
@@ -40,11 +41,11 @@ impl<'a> GroupRunner<'a> {
     pub fn new(context: &'a Context, position: usize, confirmed: &'a GroupPlan) -> Result<Self, Abort> {
         let writer = context.source(&confirmed.source)?;
         let reader = GroupReader { context, source: &writer.source, position, title: confirmed.title() };
-        Ok(Self { context, reader, writer, confirmed, canary: None, warnings: Mutex::default() })
+        Ok(Self { context, reader, writer, confirmed, results: None, warnings: Mutex::default() })
     }
 
-    pub fn after_canary(self, canary: Option<Vec<Goal>>) -> Self {
-        Self { canary, ..self }
+    pub fn among(self, results: &'a Results<'a>) -> Self {
+        Self { results: Some(results), ..self }
     }
 
     /// Runs the group and journals its outcome. `checked` is a fresh plan for it, if one was made a moment ago.
@@ -175,6 +176,8 @@ impl<'a> GroupRunner<'a> {
             // Each step's future is boxed, so that the nested futures above it stay small.
             let result = if std::mem::take(&mut in_doubt) {
                 Box::pin(runner.resume()).await
+            } else if let Err(abort) = Box::pin(self.check_may_widen(step)).await {
+                Err(abort)
             } else {
                 Box::pin(runner.run()).await
             };
@@ -222,6 +225,15 @@ impl<'a> GroupRunner<'a> {
             return Err(abort);
         }
         Ok(StepsEnd::Completed)
+    }
+
+    /// Keeps a deploy in waves from taking down more members once any of its groups shows harm.
+    async fn check_may_widen(&self, step: &Step) -> Result<(), Abort> {
+        let widens = self.context.plan().schedule.is_staged() && step.is_write() && !step.disrupts.is_empty();
+        let Some(results) = self.results.filter(|_| widens) else { return Ok(()) };
+        self.context.wait_while_paused().await?;
+        results.check_health_before(self.confirmed.index).await;
+        results.reason_to_stop().map_or(Ok(()), Err)
     }
 
     /// Returns the steps from `from` on that restore a temporary change which is in place now.

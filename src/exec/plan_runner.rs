@@ -124,9 +124,12 @@ async fn record_end(context: &Context, reports: &[GroupReport], deploy: &mut Dep
         deploy.ended_by = Some((Outcome::Stopped, format!("stopped by {by}").into()));
     }
     let of_groups = reports.iter().map(|report| (report.outcome, report.message.clone().unwrap_or_default()));
-    let mut endings = of_groups.chain(deploy.ended_by.clone());
+    let endings = of_groups.chain(deploy.ended_by.clone());
     let paused = endings.clone().find(|(outcome, _)| outcome.can_be_resumed());
-    let failure = endings.find(|(outcome, _)| !matches!(outcome, Outcome::Done | Outcome::NotStarted));
+    // A group that stopped because of another's failure does not make the plan a stopped one.
+    let failure = endings
+        .filter(|(outcome, _)| !matches!(outcome, Outcome::Done | Outcome::NotStarted))
+        .min_by_key(|(outcome, _)| *outcome == Outcome::Stopped);
     let event = match &paused {
         Some(_) if stop.is_some() => Some(Event::Ended { outcome: Outcome::Stopped }),
         Some((_, why)) => Some(Event::Paused { why: why.clone() }),

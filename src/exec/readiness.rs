@@ -80,8 +80,8 @@ impl GroupRunner<'_> {
             let confirmed = &self.confirmed.proposal.preconditions;
             fresh.proposal.preconditions.retain(|what, _| confirmed.contains_key(what));
         }
-        let changed = match &self.canary {
-            Some(canary) => plan::check_canary_target(canary, &fresh),
+        let changed = match self.results.and_then(|results| results.canary_goals(fresh.index)) {
+            Some(canary) => plan::check_canary_target(&canary, &fresh),
             None => plan::check_unchanged(self.confirmed, &fresh),
         };
         let overrides = &self.context.plan().options.overrides;

@@ -98,7 +98,22 @@ impl<'a> Results<'a> {
             Outcome::NotStarted => schedule.wave_of(it.index) > wave,
             outcome => outcome == Outcome::Done,
         };
-        self.abort.lock().is_none() && self.entries.lock().iter().all(is_done)
+        let is_aborted = self.abort.lock().is_some();
+        !is_aborted && self.entries.lock().iter().all(is_done)
+    }
+
+    /// Returns why a group that is under way must take down nothing more, if there is a reason.
+    pub fn reason_to_stop(&self) -> Option<Abort> {
+        let has_failed = |outcome: Outcome| {
+            !outcome.can_be_resumed()
+                && !matches!(outcome, Outcome::Done | Outcome::NotStarted | Outcome::Stopped)
+        };
+        let entries = self.entries.lock();
+        let Some(failed) = entries.iter().find(|entry| has_failed(entry.report.outcome)) else {
+            return self.abort.lock().clone();
+        };
+        let title = Resource::title(&failed.report.resources);
+        Some(Abort::new(Outcome::Stopped, format!("went no further, because {title} has failed")))
     }
 
     pub fn resources_in(&self, wave: usize) -> Vec<Resource> {
@@ -172,7 +187,7 @@ impl<'a> Results<'a> {
         stream::iter(proofs.collect::<Vec<_>>()).buffer_unordered(CHECK_CONCURRENCY).collect::<()>().await;
     }
 
-    /// Looks for harm in the groups that are done, before the group with this index starts. One that was read
+    /// Looks for harm in the groups that are done, before the group with this index starts or takes down a batch. One that was read
     /// lately is skipped, so that a wide wave does not multiply its requests, unless it is that group's own canary.
     pub async fn check_health_before(&self, index: usize) {
         let canary = self.context.plan().schedule.canary_before(index);

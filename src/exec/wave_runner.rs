@@ -115,7 +115,7 @@ async fn run_group(
     }
     results.begin(position);
     match GroupRunner::new(context, position, group) {
-        Ok(runner) => Box::pin(runner.after_canary(results.canary_goals(group.index)).run(checked)).await,
+        Ok(runner) => Box::pin(runner.among(results).run(checked)).await,
         Err(abort) => {
             context.note_failure();
             GroupReport::aborted(group, abort)

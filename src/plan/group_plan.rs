@@ -279,10 +279,10 @@ impl Plan {
         if let Some(undone) = &self.undoes {
             return format!("rollback of plan {} ({})", undone.id, undone.title).into();
         }
-        let resume = match self.selection {
-            SelectedBy::Resumed if self.schedule.promotes.is_some() => "promote ",
-            SelectedBy::Resumed => "resume ",
-            SelectedBy::Named | SelectedBy::Glob => "",
+        let action = match self.selection {
+            SelectedBy::Resumed if self.schedule.promotes.is_some() => "promote".into(),
+            SelectedBy::Resumed => format!("resume {}", self.intent.verb()),
+            SelectedBy::Named | SelectedBy::Glob => self.intent.verb().into(),
         };
         let names = match self.group_plans.as_slice() {
             [] => Text::list(self.earlier_resources().map(|it| &it.name), 3),
@@ -296,7 +296,7 @@ impl Plan {
             (_, Some((noun, names))) => format!("{} of ", counted(names.len(), noun)),
             _ => String::new(),
         };
-        format!("{resume}{} {part}{names}", self.intent.verb()).into()
+        format!("{action} {part}{names}").into()
     }
 
     /// Returns the violations that refuse the plan: those that are neither warnings nor overridden.

@@ -108,7 +108,7 @@ fn outline(rest: &GroupPlan, by_canary: &[BlastRadius]) -> Option<Step> {
     let disrupts: Vec<_> = rest.blast_radius().into_iter().filter_map(remainder).collect();
     let summary = match disrupts.iter().map(Disruption::total).sum::<u32>() {
         0 => "finish the rollout".to_owned(),
-        total => format!("update the remaining {}", counted(total, groups.first()?.member_noun())),
+        total => format!("update the rest: {}", counted(total, groups.first()?.member_noun())),
     };
     let target_changes = rest.steps().iter().flat_map(|step| &step.target_changes).cloned().collect();
     Some(Step { disrupts, target_changes, ..Step::new(StepKind::Write, &first.resource, summary, &()) })

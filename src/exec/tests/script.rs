@@ -17,7 +17,9 @@ use crate::exec::writer::SendWrite;
 use crate::exec::{Executor, Report, Run, Update};
 use crate::fleet::{Capabilities, Group, History, ResourceId, Support, Target, TargetChoice, sample};
 use crate::http::{Error, ErrorKind, Reply, Request, Result};
-use crate::plan::{Answer, DeployOptions, GroupRequest, Intent, Plan, Proposal, RollOptions, RunOptions, Step, StepKind};
+use crate::plan::{
+    Answer, DeployOptions, GroupRequest, Intent, Plan, Proposal, RollOptions, RunOptions, Step, StepKind,
+};
 use crate::planner::{PlanRequest, Planner, Selector};
 use crate::source::Source;
 use crate::state::State;
@@ -218,10 +220,7 @@ impl Harness {
 
     async fn plan_with(&self, intent: Intent, options: RunOptions, groups: &[&str]) -> Plan {
         let targets = groups.iter().map(|name| Selector::Text((*name).to_owned()).into()).collect();
-        self.planner
-            .plan(&PlanRequest { intent, groups: targets, options })
-            .await
-            .unwrap()
+        self.planner.plan(&PlanRequest { intent, groups: targets, options }).await.unwrap()
     }
 
     pub async fn plan_roll(&self, groups: &[&str]) -> Plan {

@@ -110,7 +110,10 @@ async fn a_promotion_arrives_within_a_second_and_ends_only_its_own_hold() {
     sleep(SECOND).await;
     assert!(!promote(1));
     sleep(Duration::from_mins(1)).await;
-    assert_eq!((state(&harness, &plan), harness.script().writes.len()), ((PlanState::AwaitingPromotion, 2), 2));
+    assert_eq!(
+        (state(&harness, &plan), harness.script().writes.len()),
+        ((PlanState::AwaitingPromotion, 2), 2)
+    );
 
     harness.script().members.insert("web", "TTTX");
     assert!(promote(2));

@@ -46,10 +46,12 @@ fn milestones(world: &World) -> Vec<Value> {
 
 fn survives(scenario: &str, targets: &str) {
     let undisturbed = deploy(scenario, targets, None);
-    let (writes, state, expected) = (undisturbed.writes().len(), at_rest(&undisturbed), milestones(&undisturbed));
+    let (writes, state, expected) =
+        (undisturbed.writes().len(), at_rest(&undisturbed), milestones(&undisturbed));
     assert_eq!(expected.len(), 3 + 8);
     let disturbed = |nth: u64, effect: Effect| {
-        let (context, never_arrived) = (format!("write {nth}, {effect:?}"), matches!(effect, Effect::HoldBefore));
+        let (context, never_arrived) =
+            (format!("write {nth}, {effect:?}"), matches!(effect, Effect::HoldBefore));
         let world = deploy(scenario, targets, Some((nth, effect)));
         assert_eq!(at_rest(&world), state, "{context}");
         assert_eq!(milestones(&world), expected, "{context}");
@@ -67,7 +69,9 @@ fn survives(scenario: &str, targets: &str) {
 #[test]
 #[ignore = "slow"]
 fn azure() {
-    let set = |name| format!("{{ name = '{name}', size = 2, mode = 'rolling', batch_percent = 50, batch_time = '5s' }}");
+    let set = |name| {
+        format!("{{ name = '{name}', size = 2, mode = 'rolling', batch_percent = 50, batch_time = '5s' }}")
+    };
     survives(&format!("azure.set = [{}, {}]", set("web"), set("api")), "web api --to 2.0.0");
 }
 
@@ -75,7 +79,8 @@ fn azure() {
 #[ignore = "slow"]
 fn gcp() {
     let group = |name| format!("{{ name = '{name}', size = 2, boot = '5s', policy = 'proactive' }}");
-    let scenario = format!("gcp.template = [{{ name = 'new' }}]\ngcp.group = [{}, {}]", group("web"), group("api"));
+    let scenario =
+        format!("gcp.template = [{{ name = 'new' }}]\ngcp.group = [{}, {}]", group("web"), group("api"));
     survives(&scenario, "web api --to new");
 }
 

@@ -18,10 +18,11 @@ fn a_failing_command_fails_the_plan_and_so_does_its_retry() {
 #[test]
 fn a_bake_fails_on_a_member_of_an_earlier_wave_and_promote_ends_only_one() {
     let world = fleet();
-    let deploy = world.spawn(&format!("{DEPLOY} --waves 1,1 --bake 1000h --verify 'echo $ROLLTOP_WAVE >> seen'"));
+    let deploy =
+        world.spawn(&format!("{DEPLOY} --waves 1,1 --bake 1000h --verify 'echo $ROLLTOP_WAVE >> seen'"));
     wait_for_state(&world, "baking 1/3");
     assert_eq!(holds(&world), ["settled baking", "settled baking", "settled baking"]);
-    world.run("promote").refused_by("--yes");
+    world.run("promote").exits(5);
     world.run("promote --yes --read-only").refused_by("read-only");
     world.run("promote --dry-run").success();
     assert_eq!(summary(&world), "baking 1/3: done waiting waiting");
@@ -34,16 +35,19 @@ fn a_bake_fails_on_a_member_of_an_earlier_wave_and_promote_ends_only_one() {
 }
 
 #[test]
-fn harm_in_the_middle_of_a_wave_stops_its_next_group() {
-    let world = fleet();
-    let last_batch = world.fault(When::write().path("/b/manualupgrade").nth(2), Effect::HoldBefore);
-    let deploy = world.spawn(&format!("{DEPLOY} --waves 1"));
-    last_batch.wait_for_hits(1);
-    assert_eq!(holds(&world), ["settled -", "rolling -", "settled queued"]);
-    sicken(&world, "a");
-    last_batch.clear();
-    deploy.finish().exits(3);
-    assert_eq!((summary(&world).as_str(), updated(&world)), ("failed 2/2: failed done waiting", [2, 2, 0]));
+fn harm_in_the_middle_of_a_wave_stops_its_next_batch_or_group() {
+    for (batch, state, moved) in [(1, "started", 1), (2, "done", 2)] {
+        let world = fleet();
+        let write = world.fault(When::write().path("/b/manualupgrade").nth(batch), Effect::HoldBefore);
+        let deploy = world.spawn(&format!("{DEPLOY} --waves 1"));
+        write.wait_for_hits(1);
+        assert_eq!(holds(&world), ["settled -", "rolling -", "settled queued"]);
+        sicken(&world, "a");
+        write.clear();
+        deploy.finish().exits(3);
+        assert_eq!(summary(&world), format!("failed 2/2: failed {state} waiting"));
+        assert_eq!(updated(&world), [2, moved, 0]);
+    }
 }
 
 #[test]
@@ -56,7 +60,9 @@ fn an_interrupted_command_is_killed_and_runs_again_on_resume() {
     deploy.signal(Signal::TERM);
     deploy.finish().exits(130).stderr_has("rolltop resume");
     let pid = rustix::process::Pid::from_raw(runs().trim().parse().unwrap()).unwrap();
-    let is_zombie = || std::fs::read_to_string(format!("/proc/{}/stat", runs().trim())).is_ok_and(|it| it.contains(") Z"));
+    let is_zombie = || {
+        std::fs::read_to_string(format!("/proc/{}/stat", runs().trim())).is_ok_and(|it| it.contains(") Z"))
+    };
     eventually("the command has ended", || rustix::process::test_kill_process(pid).is_err() || is_zombie());
     assert_eq!(summary(&world), "interrupted 1/1: done");
     world.write("pass", "");

@@ -8,7 +8,10 @@ use crate::support::{Effect, When, World, eventually};
 /// A canary of one instance of `a`, with no process.
 fn held() -> World {
     let world = fleet();
-    world.run(&format!("{DEPLOY} --canary 1 --waves 1 --hold --detach")).success().stderr_has("rolltop promote");
+    world
+        .run(&format!("{DEPLOY} --canary 1 --waves 1 --hold --detach"))
+        .success()
+        .stderr_has("rolltop promote");
     world
 }
 
@@ -23,7 +26,7 @@ fn a_detached_hold_keeps_its_groups_until_each_promote() {
     assert_eq!(summary(&world), "awaiting-promotion 1/3: started waiting waiting");
     assert_eq!(updated(&world), [1, 0, 0]);
 
-    world.run("promote").refused_by("--yes");
+    world.run("promote").exits(5);
     assert_eq!(world.run("promote --yes -o json").success().json()["held_after_wave"], 2);
     assert_eq!(updated(&world), [2, 0, 0]);
     world.run("repoint a --to 1.0.0 --yes").refused_by("busy");
@@ -38,7 +41,10 @@ fn a_canary_that_sickens_while_held_fails_the_promote() {
     let writes = world.writes().len();
     sicken(&world, "a");
     world.run("promote --yes").exits(3).stderr_has("rollback --plan");
-    assert_eq!((summary(&world).as_str(), world.writes().len()), ("failed 1/3: failed waiting waiting", writes));
+    assert_eq!(
+        (summary(&world).as_str(), world.writes().len()),
+        ("failed 1/3: failed waiting waiting", writes)
+    );
 }
 
 #[test]

@@ -13,7 +13,8 @@ pub const DEPLOY: &str = "repoint a b c --to 2.0.0 --roll --batch 1 --yes";
 
 /// Three scale sets of two instances, which rolltop paces. `3.0.0` never gets healthy.
 pub fn fleet() -> World {
-    let set = |name| format!("[[azure.set]]\nname = '{name}'\nsize = 2\nbatch_time = '5s'\nbad = ['3.0.0']\n");
+    let set =
+        |name| format!("[[azure.set]]\nname = '{name}'\nsize = 2\nbatch_time = '5s'\nbad = ['3.0.0']\n");
     World::new(&format!("speed = 500\n{}", ["a", "b", "c"].map(set).concat())).without_stalls()
 }
 

@@ -39,7 +39,10 @@ fn bad_input_names_its_flag_and_writes_nothing() {
 fn a_dry_run_shows_the_whole_deploy_and_runs_no_command() {
     let world = fleet();
     let flags = "--canary 1 --waves 1,rest --parallel 2 --bake 10m --hold --verify 'echo > ran'";
-    let plan = world.run(&format!("repoint '*' --to 2.0.0 --roll --batch 1 {flags} --dry-run -o json")).success().json();
+    let plan = world
+        .run(&format!("repoint '*' --to 2.0.0 --roll --batch 1 {flags} --dry-run -o json"))
+        .success()
+        .json();
     let brief = |wave: &Value| {
         let names: Vec<_> = wave["groups"].as_array().unwrap().iter().map(|group| &group["name"]).collect();
         json!([names, wave["canary"], wave["replaced"], wave["down_at_once"], wave["gates"]])
@@ -65,7 +68,8 @@ fn waves_run_in_the_order_given_and_each_is_verified() {
     world.set_env("GREETING", "checked");
     let script = r#"echo "$ROLLTOP_PLAN $ROLLTOP_WAVE" >> seen
         for id in $ROLLTOP_GROUPS; do echo "${id##*/}" >> seen; done; echo "$GREETING $ROLLTOP_WAVE""#;
-    let command = "repoint c a b --to 2.0.0 --roll --batch 1 --canary 1 --waves 1 --bake 20s --yes -o json --verify";
+    let command =
+        "repoint c a b --to 2.0.0 --roll --batch 1 --canary 1 --waves 1 --bake 20s --yes -o json --verify";
     let output = world.command(command).arg(script).output().success().stderr_has("checked 3");
     let id = plan_id(&world);
     assert_eq!(output.json()["plan"], id);
@@ -92,9 +96,12 @@ fn a_bad_image_stops_at_the_canary_and_the_last_line_undoes_it() {
 #[test]
 fn node_groups_of_one_cluster_can_be_in_different_waves() {
     let groups = "[{ name = 'web', nodes = 2 }, { name = 'api', nodes = 2 }, { name = 'jobs', nodes = 2 }]";
-    let scenario = format!("speed = 500\nspot.cluster = [{{ name = 'prod', batch_time = '5s', groups = {groups} }}]");
+    let scenario =
+        format!("speed = 500\nspot.cluster = [{{ name = 'prod', batch_time = '5s', groups = {groups} }}]");
     let world = World::new(&scenario).without_stalls();
-    world.run("repoint web api jobs --to ami-22222222 --roll --batch 50% --waves 1,1 --hold --detach --yes").success();
+    world
+        .run("repoint web api jobs --to ami-22222222 --roll --batch 50% --waves 1,1 --hold --detach --yes")
+        .success();
     world.run("promote --yes").success();
     assert_eq!(summary(&world), "awaiting-promotion 2/3: done done waiting");
     world.run("promote --yes").success();
@@ -110,5 +117,8 @@ fn ended_plans_outlive_a_new_journal() {
     let plans = world.run("plans -o json").success().json()["plans"].clone();
     assert_eq!([&plans[0]["title"], &plans[1]["title"]], ["repoint b", "repoint a"]);
     let group = &plans[0]["groups"][0];
-    assert!(group["from"].as_str().unwrap().ends_with("1.0.0") && group["to"].as_str().unwrap().ends_with("2.0.0"));
+    assert!(
+        group["from"].as_str().unwrap().ends_with("1.0.0")
+            && group["to"].as_str().unwrap().ends_with("2.0.0")
+    );
 }

@@ -15,11 +15,14 @@ fn a_pause_waits_for_the_write_in_flight_and_no_batch_follows_it() {
     first_batch.clear();
     pause.finish().success();
     deploy.wait_for("paused by");
-    assert_eq!((summary(&world).as_str(), updated(&world)), ("paused 1/1: started waiting waiting", [1, 0, 0]));
+    assert_eq!(
+        (summary(&world).as_str(), updated(&world)),
+        ("paused 1/1: started waiting waiting", [1, 0, 0])
+    );
     assert_eq!(holds(&world), ["rolling paused", "settled paused", "settled paused"]);
 
     world.run("promote --yes").exits(2);
-    world.run("resume").refused_by("--yes");
+    world.run("resume").exits(5);
     world.run("resume --yes").success();
     deploy.finish().success();
     assert_eq!(updated(&world), [2, 2, 2]);
