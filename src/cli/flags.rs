@@ -27,6 +27,8 @@ pub struct GlobalFlags {
     /// Use only this source; may be repeated
     #[arg(long = "source", global = true, value_name = "NAME", value_delimiter = ',')]
     pub sources: Vec<String>,
+    #[command(flatten)]
+    pub selection: super::selection::SelectionFlags,
     /// Refuse every write
     #[arg(long, global = true)]
     pub read_only: bool,

@@ -13,6 +13,7 @@ mod prompt;
 mod refresh;
 mod report;
 mod scenarios;
+mod selection;
 mod session;
 mod signals;
 mod write;
@@ -54,13 +55,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(Cli { command, global }: Cli) -> CommandResult {
+fn run(Cli { command, mut global }: Cli) -> CommandResult {
     if let Some(path) = global.log_file() {
         log::start(&path)
             .map_err(|error| Failure::usage(format!("cannot log to {}: {error}", path.display())))?;
     }
-    let session = Session::new(global);
     let command = command.unwrap_or(Command::Watch(console::WatchArgs::default()));
+    global.selection.apply_to(&command, global.output)?;
+    let session = Session::new(global);
     let handles_signals = matches!(command, Command::Watch(_) | Command::Demo(_) | Command::Sim(_));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()

@@ -60,9 +60,15 @@ impl Session {
     pub fn engine_options(&self) -> EngineOptions {
         EngineOptions {
             only: self.global.sources.clone(),
+            selection: config::Selection::default(),
             read_only: self.global.read_only,
             state_dir: config::state_dir(),
         }
+    }
+
+    pub fn open_engine(&self, config: &Config) -> Result<Engine, Failure> {
+        let selection = self.global.selection.resolve(&config.console.views)?;
+        Ok(Engine::open(config.sources.clone(), &EngineOptions { selection, ..self.engine_options() })?)
     }
 
     /// Opens the engine, and warns about what earlier runs left unfinished.
@@ -74,7 +80,7 @@ impl Session {
     }
 
     pub async fn engine_without_reminders(&self) -> Result<Engine, Failure> {
-        Ok(Engine::open(self.config().await?.sources, &self.engine_options())?)
+        self.open_engine(&self.config().await?)
     }
 
     /// Opens an engine with no sources. That is enough to read the journal or to explain an error.

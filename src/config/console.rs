@@ -1,9 +1,9 @@
 //! Parses the `[console]` and `[keys]` tables.
 
-use super::InvalidSetting;
 use super::table::{Setting, Table};
+use super::{InvalidSetting, Views};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct ConsoleConfig {
     /// Draw with ASCII alone. When absent, the locale decides.
     pub ascii: Option<bool>,
@@ -15,6 +15,8 @@ pub struct ConsoleConfig {
     pub notify: bool,
     /// The bindings are in the file's order. The console validates them against its own key table.
     pub keys: Vec<KeyBinding>,
+    /// The named views, which `--view` uses too.
+    pub views: Views,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +29,14 @@ pub struct KeyBinding {
 
 impl Default for ConsoleConfig {
     fn default() -> Self {
-        Self { ascii: None, mouse: false, bell: true, notify: true, keys: Vec::new() }
+        Self {
+            ascii: None,
+            mouse: false,
+            bell: true,
+            notify: true,
+            keys: Vec::new(),
+            views: Views::default(),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod source;
 mod spelling;
 mod syntax;
 mod table;
+mod view;
 
 use std::collections::HashSet;
 use std::io;
@@ -23,6 +24,7 @@ pub use spelling::{closest_match, parse_duration};
 pub use syntax::InvalidSetting;
 use syntax::LineIndex;
 use table::{Setting, Table};
+pub use view::{Selection, View, Views};
 
 use crate::text::read_text;
 
@@ -88,7 +90,7 @@ impl Config {
                 return Err(setting.invalid("belongs under a [[source]] line"));
             }
         }
-        top.deny_unknown_keys(&["source", "stall_after", "console", "keys"])?;
+        top.deny_unknown_keys(&["source", "stall_after", "console", "keys", "view"])?;
 
         let stall_after = top.read("stall_after", Setting::duration)?;
         let (mut sources, mut names) = (Vec::new(), HashSet::new());
@@ -99,7 +101,8 @@ impl Config {
             }
             sources.push(source);
         }
-        Ok(Self { path: None, sources, console: ConsoleConfig::read(&top)? })
+        let console = ConsoleConfig { views: Views::read(&top, &sources)?, ..ConsoleConfig::read(&top)? };
+        Ok(Self { path: None, sources, console: console })
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::KubernetesConfig;
+use super::Selection;
 use super::names::NamePatterns;
 use crate::fleet::{CloudName, Group, GuardLevel, Percent, SourceName, TimeScale, Timing};
 
@@ -29,6 +30,8 @@ pub struct SourceConfig {
     pub call_timeout: Duration,
     pub timing: Timing,
     pub filter: GroupFilter,
+    /// What `--tag` and `--view` narrow this run to. The file never sets it.
+    pub selection: Selection,
     /// Azure only. The default is the login's environment, or else the public cloud.
     pub environment: Option<AzureEnvironment>,
     /// GCP only: the project that is billed for quota.
@@ -51,6 +54,7 @@ impl SourceConfig {
             call_timeout: Duration::from_secs(25),
             timing: Timing { stall_after: Duration::from_secs(600), scale: TimeScale::REAL },
             filter: GroupFilter::default(),
+            selection: Selection::default(),
             environment: None,
             quota_project: None,
             kubernetes: KubernetesConfig::default(),

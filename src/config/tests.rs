@@ -18,7 +18,10 @@ fn the_example_loads_and_shows_every_key_and_the_defaults() {
     let defaults = SourceConfig::new("", CloudName::Azure);
     let first = &config.sources[0];
     assert_eq!((first.guard, first.min_healthy), (defaults.guard, defaults.min_healthy));
-    assert_eq!((first.timing, config.console), (defaults.timing, ConsoleConfig::default()));
+    assert_eq!(first.timing, defaults.timing);
+    assert_eq!(config.console.views.named("payments").unwrap().summary, "team=payments; env=prod,staging");
+    let console = ConsoleConfig { views: Views::default(), ..config.console };
+    assert_eq!(format!("{console:?}"), format!("{:?}", ConsoleConfig::default()));
     for (key, _) in read_source::KEYS {
         assert!(EXAMPLE.contains(&format!("\n{key} = ")), "{key}");
         assert!(include_str!("../../docs/config.md").contains(&format!("`{key}`")), "{key}");

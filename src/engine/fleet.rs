@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Engine, Error, Result, Selector};
 use crate::clouds;
+use crate::config::Selection;
 use crate::fleet::{Group, Row, RowKey, Target, TargetChoice, TargetDiff};
 use crate::http::{ErrorKind, Priority};
 use crate::planner::{ListingGaps, Resolved, Resolver};
@@ -43,16 +44,27 @@ impl Engine {
 
     /// Fails as `status` would if one of `names` matches nothing.
     pub async fn check_targets(&self, names: &[String]) -> Result<()> {
-        if !names.is_empty() {
+        if !names.is_empty() || self.selection().is_some() {
             self.inventory(names).await?;
         }
         Ok(())
     }
 
     async fn inventory(&self, names: &[String]) -> Result<Inventory> {
-        if names.is_empty() {
-            return Ok(Priority::Idle.run(watch::inventory(&self.sources)).await);
+        match (names, self.selection()) {
+            ([], None) => Ok(Priority::Idle.run(watch::inventory(&self.sources)).await),
+            // A selection that matches nothing is an error, as a glob is, so that a typo cannot pass a check.
+            ([], Some(_)) => Priority::Idle.run(self.inventory_of(&["*".into()])).await,
+            _ => self.inventory_of(names).await,
         }
+    }
+
+    /// What `--tag` and `--view` narrow this run to, if they do.
+    pub fn selection(&self) -> Option<&Selection> {
+        self.sources.selection()
+    }
+
+    async fn inventory_of(&self, names: &[String]) -> Result<Inventory> {
         let mut resolver = Resolver::new(&self.sources, ListingGaps::Tolerate);
         let (mut groups, mut seen) = (Vec::new(), HashSet::new());
         for name in names {

@@ -28,7 +28,7 @@ pub use timeline::{EventOrigin, Timeline, TimelineEvent, TimelineRequest};
 pub use undo::{PlanChoice, RollbackPlanRequest};
 
 use crate::clouds::{self, Connection, Login};
-use crate::config::SourceConfig;
+use crate::config::{Selection, SourceConfig};
 use crate::exec::{Executor, Run};
 use crate::fleet::{CloudName, GuardLevel};
 use crate::http::Writer;
@@ -53,6 +53,7 @@ pub struct Engine {
 pub struct EngineOptions {
     /// The names of the sources to use. All are used when it is empty.
     pub only: Vec<String>,
+    pub selection: Selection,
     pub read_only: bool,
     pub state_dir: PathBuf,
 }
@@ -89,9 +90,13 @@ impl Engine {
             )));
         }
         let is_used = |config: &SourceConfig| {
-            options.only.is_empty() || options.only.iter().any(|name| name == config.name.as_str())
+            (options.only.is_empty() || options.only.iter().any(|name| name == config.name.as_str()))
+                && options.selection.covers_source(&config.name)
         };
         let (used, mut left_out): (Vec<_>, Vec<_>) = configs.into_iter().partition(is_used);
+        if used.is_empty() && !left_out.is_empty() {
+            return Err(Error::usage(format!("{} has none of the sources in use", options.selection)));
+        }
         let least_strict = used.iter().map(|config| config.guard).max();
         left_out.retain(|config| Some(config.guard) < least_strict);
 
@@ -139,6 +144,7 @@ fn connect(
     options: &EngineOptions,
     state: &Arc<State>,
 ) -> Option<(Source, Writer)> {
+    config.selection = options.selection.clone();
     if options.read_only {
         config.guard = GuardLevel::ReadOnly;
     }

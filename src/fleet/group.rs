@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::{
     Capabilities, CloudName, ClusterView, Counts, Finding, GroupKind, Member, MemberList, Resource,
-    ResourceId, Rollout, RolloutState, Target, UpdateStatus,
+    ResourceId, Rollout, RolloutState, Tags, Target, UpdateStatus,
 };
 use crate::text::Text;
 
@@ -30,6 +30,7 @@ pub struct Group {
     /// elsewhere the group itself.
     pub unit: ResourceId,
     pub owner: Option<Owner>,
+    pub tags: Tags,
     /// The groups beneath a node pool, such as its scale set. They have no row of their own.
     pub covers: Vec<Resource>,
     pub depth: ReadDepth,
@@ -93,6 +94,7 @@ impl Group {
             location: Text::new(location.as_ref()),
             parent: None,
             owner: None,
+            tags: Tags::default(),
             covers: Vec::new(),
             depth: ReadDepth::Named,
             target: None,

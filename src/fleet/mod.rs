@@ -19,6 +19,7 @@ mod row;
 #[cfg(test)]
 pub mod sample;
 mod shortfall;
+mod tags;
 mod target;
 mod time;
 
@@ -41,5 +42,6 @@ pub use proof::{Expected, ExpectedTarget, Obstacle, Proof, Unverified, VersionEv
 pub use rollout::{Batch, Rollout, RolloutState};
 pub use row::{Freshness, Row};
 pub use shortfall::{Coverage, Shortfall};
+pub use tags::{TagFilter, Tags};
 pub use target::{Target, TargetChoice, TargetDiff};
 pub use time::{TimeScale, Timing, ago, elapsed, format_duration};

@@ -10,6 +10,7 @@ mod resolve;
 mod restore;
 mod resume;
 mod rollback;
+mod selection;
 mod undo;
 mod waves;
 

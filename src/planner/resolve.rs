@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::{Error, Result};
+use super::{Error, Result, selection};
 use crate::fleet::{Group, Resource, RowKey, SourceName};
 use crate::source::Sources;
 use crate::text::Text;
@@ -96,10 +96,11 @@ impl<'a> Resolver<'a> {
             return Err(Error::usage("a TARGET is empty; give a group's name, a glob or an id"));
         }
         if let Some(found) = by_id(self.sources, text).await {
-            return Ok(vec![found]);
+            return Ok(vec![selection::require(self.sources, found).await?]);
         }
         if text.contains('/') {
-            return Ok(vec![by_kind_and_name(self.sources, text).await?]);
+            let found = by_kind_and_name(self.sources, text).await?;
+            return Ok(vec![selection::require(self.sources, found).await?]);
         }
         let inventory = match &mut self.inventory {
             Some(inventory) => inventory,
@@ -117,6 +118,9 @@ impl<'a> Resolver<'a> {
         match (found.as_slice(), listing_gap(inventory, text)) {
             ([], Some(error)) => Err(error),
             (_, Some(error)) if self.gaps == ListingGaps::Refuse => Err(error),
+            ([], None) if self.sources.selection().is_some() => {
+                Err(Box::pin(selection::no_match(self.sources, inventory, text)).await)
+            }
             ([], None) => Err(no_match(inventory, text)),
             ([_, _, ..], _) if !is_glob(text) => Err(ambiguous(text, &found)),
             _ => Ok(found),

@@ -1,6 +1,7 @@
 //! A configured source: one login to one cloud. Every read of a group goes through it.
 
 mod cluster;
+mod selection;
 mod set;
 
 use std::collections::HashSet;
@@ -69,12 +70,13 @@ impl Source {
         self.reader.identity().map(Into::into)
     }
 
-    /// Lists the groups of a scope that match the source's filter.
+    /// Lists the groups of a scope that match the source's filter and the run's selection.
     pub async fn list(&self, scope: &str) -> Result<Listing> {
         let mut listing = self.cloud.list(scope).await?;
         // Pages can overlap.
         let mut seen = HashSet::new();
         listing.groups.retain(|group| self.config.filter.matches(group) && seen.insert(group.id.clone()));
+        self.narrow(&mut listing);
         for group in &mut listing.groups {
             self.require_join(group);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Source;
+use crate::config::Selection;
 use crate::fleet::{GuardLevel, ResourceId, SourceName};
 use crate::plan::Intent;
 
@@ -27,6 +28,11 @@ impl Sources {
             }
             _ => self.clone(),
         }
+    }
+
+    /// What `--tag` and `--view` narrow the run to, if they do. It is the same for every source.
+    pub fn selection(&self) -> Option<&Selection> {
+        self.first().map(|source| &source.config.selection).filter(|selection| !selection.is_everything())
     }
 
     /// Where two sources see one group, the first in this order is used: the stricter of those that may write.

@@ -7,5 +7,5 @@ mod safe;
 
 pub use decode::{decode, read_text};
 pub use layout::{truncate, truncate_middle, truncate_start, wrap};
-pub use redact::{REDACTED, redact, redact_quoted, redact_text, visit_secrets};
+pub use redact::{REDACTED, is_secret_name, redact, redact_quoted, redact_text, visit_secrets};
 pub use safe::{Text, counted, or_unknown};

@@ -1,156 +1,208 @@
-//! The fleet table's filter, such as `web !canary phase:stalled,failed`. A row must match every term.
+//! The fleet table's filter, such as `api-*,web !canary tag:team=payments`. A row must match every word, and any one
+//! of a word's alternatives.
+
+mod key;
+#[cfg(test)]
+mod tests;
 
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Matcher, Utf32Str};
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+use wildmatch::WildMatch;
 
+use self::key::FilterKey;
 use super::row_index::IndexedRow;
-use crate::config::closest_match;
-use crate::fleet::{CloudName, Phase, Row};
-use crate::text::Text;
+use crate::config::{View, Views};
+use crate::fleet::TagFilter;
+use crate::text::counted;
 
-/// The part of a term before the colon.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-enum FilterKey {
-    Phase,
-    Cloud,
-    Source,
-    Account,
-    Location,
-    Kind,
-    Cluster,
-    Owner,
-    Target,
-    Finding,
-}
-
-enum Pattern {
-    Name(Atom),
-    /// Matches if any of the values matches.
-    KeyValues(FilterKey, Vec<Atom>),
-}
-
-struct Term {
-    pattern: Pattern,
-    negated: bool,
-}
+/// An example of each form of word, with its meaning.
+pub const FILTER_HELP: &[(&str, &str)] = &[
+    ("web", "Names that contain it, or a fuzzy match if none does"),
+    ("api-*", "Names that match the glob"),
+    ("ledger,refunds", "Either; | works too"),
+    ("!web", "Everything that the rest of the word does not match"),
+    ("tag:team=payments", "Groups with that tag or label; tag:team for any value"),
+    ("view:payments", "The groups of a view in the config"),
+    ("is:marked", "The marked groups"),
+    (
+        "phase:failed,stalled",
+        "Also cloud, source, account, location, kind, cluster, owner, target, finding, name",
+    ),
+];
 
 /// A parsed filter.
 #[derive(Default)]
 pub struct RowFilter {
-    terms: Vec<Term>,
+    words: Vec<Word>,
+    matcher: TextMatcher,
+    note: Option<String>,
+}
+
+struct Word {
+    alternatives: Vec<Condition>,
+    negated: bool,
+}
+
+enum Condition {
+    Name(Pattern),
+    Field(FilterKey, Pattern),
+    Tag(TagFilter),
+    View(View),
+    Marked,
+}
+
+enum Pattern {
+    Atom(Atom),
+    Glob(WildMatch),
+}
+
+#[derive(Default)]
+struct TextMatcher {
     matcher: Matcher,
     scratch: Vec<char>,
 }
 
-pub fn filter_keys() -> impl Iterator<Item = &'static str> {
-    FilterKey::iter().map(Into::into)
+impl Pattern {
+    fn new(text: &str, kind: AtomKind) -> Self {
+        if is_glob(text) {
+            return Self::Glob(WildMatch::new_case_insensitive(text));
+        }
+        Self::Atom(Atom::new(text, CaseMatching::Ignore, Normalization::Smart, kind, false))
+    }
 }
 
-fn atom(text: &str, kind: AtomKind) -> Atom {
-    Atom::new(text, CaseMatching::Ignore, Normalization::Smart, kind, false)
+fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?'])
+}
+
+impl TextMatcher {
+    fn matches(&mut self, pattern: &Pattern, text: &str) -> bool {
+        match pattern {
+            Pattern::Atom(atom) => {
+                atom.score(Utf32Str::new(text, &mut self.scratch), &mut self.matcher).is_some()
+            }
+            Pattern::Glob(glob) => glob.matches(text),
+        }
+    }
+
+    /// A row goes by its own name and by its cluster's.
+    fn matches_name(&mut self, pattern: &Pattern, indexed: &IndexedRow) -> bool {
+        let fields = &indexed.fields;
+        std::iter::once(&fields.name).chain(&fields.cluster_name).any(|name| self.matches(pattern, name))
+    }
 }
 
 impl RowFilter {
-    /// A word is matched fuzzily only if no name in `entries` contains it. Otherwise `web` would match
-    /// `worker-blue` as well as `web`.
-    pub fn parse(text: &str, entries: &[IndexedRow]) -> Result<Self, String> {
+    /// A word that is still being typed, such as `phase:`, matches everything.
+    pub fn parse(text: &str, entries: &[IndexedRow], views: &Views) -> Result<Self, String> {
         let mut filter = Self::default();
         for word in text.split_whitespace() {
             let (negated, word) = word.strip_prefix('!').map_or((false, word), |word| (true, word));
-            let pattern = match word.split_once(':') {
-                Some((name, values)) => {
-                    let key = parse_key(name)?;
-                    key.check(values)?;
-                    let is_word = matches!(key, FilterKey::Phase | FilterKey::Cloud | FilterKey::Owner);
-                    let kind = if is_word { AtomKind::Prefix } else { AtomKind::Substring };
-                    let values: Vec<_> =
-                        values.split(',').filter(|v| !v.is_empty()).map(|v| atom(v, kind)).collect();
-                    if values.is_empty() {
-                        continue;
-                    }
-                    Pattern::KeyValues(key, values)
-                }
-                None if word.is_empty() => continue,
-                None => {
-                    let substring = atom(word, AtomKind::Substring);
-                    let contains_word = |indexed| {
-                        names(indexed).any(|name| {
-                            atom_matches(&substring, name, &mut filter.matcher, &mut filter.scratch)
-                        })
-                    };
-                    let use_substring = negated || entries.iter().any(contains_word);
-                    Pattern::Name(if use_substring { substring } else { atom(word, AtomKind::Fuzzy) })
-                }
+            let alternatives = if word.contains([':', ',', '|', '*', '?']) || word.is_empty() || negated {
+                filter.parse_alternatives(word, entries, views)?
+            } else {
+                vec![filter.parse_name(word, entries)?]
             };
-            filter.terms.push(Term { pattern, negated });
+            if !alternatives.is_empty() {
+                filter.words.push(Word { alternatives, negated });
+            }
         }
         Ok(filter)
     }
 
-    pub fn matches(&mut self, indexed: &IndexedRow) -> bool {
-        let Self { terms, matcher, scratch } = self;
-        terms.iter().all(|Term { pattern, negated }| {
-            let is_match = match pattern {
-                Pattern::Name(atom) => names(indexed).any(|name| atom_matches(atom, name, matcher, scratch)),
-                Pattern::KeyValues(key, atoms) => key.any_value(&indexed.row, |value| {
-                    atoms.iter().any(|atom| atom_matches(atom, value, matcher, scratch))
-                }),
-            };
+    /// A word is matched fuzzily only if no name contains it. Otherwise `web` would match `worker-blue` as well.
+    fn parse_name(&mut self, word: &str, entries: &[IndexedRow]) -> Result<Condition, String> {
+        let (substring, fuzzy) =
+            (Pattern::new(word, AtomKind::Substring), Pattern::new(word, AtomKind::Fuzzy));
+        let mut finds_any =
+            |pattern| entries.iter().any(|indexed| self.matcher.matches_name(pattern, indexed));
+        if finds_any(&substring) {
+            return Ok(Condition::Name(substring));
+        }
+        if word.contains('=') {
+            return Err(format!("no name contains {word}; did you mean tag:{word}?"));
+        }
+        if finds_any(&fuzzy) {
+            self.note = Some(format!("fuzzy match: no name contains {word}"));
+        }
+        Ok(Condition::Name(fuzzy))
+    }
+
+    /// An alternative with no key of its own has that of the one before it, as in `phase:failed,stalled`.
+    fn parse_alternatives(
+        &mut self,
+        word: &str,
+        entries: &[IndexedRow],
+        views: &Views,
+    ) -> Result<Vec<Condition>, String> {
+        let (mut conditions, mut key, mut tag_key) = (Vec::new(), FilterKey::Name, None);
+        for mut value in word.split([',', '|']) {
+            if let Some((name, rest)) = value.split_once(':') {
+                match FilterKey::parse(name) {
+                    Ok(own) => (key, value, tag_key) = (own, rest, None),
+                    // Targets and tags can contain colons.
+                    Err(_) if matches!(key, FilterKey::Target | FilterKey::Tag) => {}
+                    Err(unknown) => return Err(unknown),
+                }
+            }
+            if value.is_empty() {
+                continue;
+            }
+            key.check(value)?;
+            conditions.push(match key {
+                FilterKey::Name => Condition::Name(Pattern::new(value, AtomKind::Substring)),
+                FilterKey::Tag => Condition::Tag(self.parse_tag(value, &mut tag_key, entries)?),
+                FilterKey::View => Condition::View(views.named(value)?.clone()),
+                FilterKey::Is => Condition::Marked,
+                FilterKey::Phase | FilterKey::Cloud | FilterKey::Owner => {
+                    Condition::Field(key, Pattern::new(value, AtomKind::Prefix))
+                }
+                _ => Condition::Field(key, Pattern::new(value, AtomKind::Substring)),
+            });
+        }
+        Ok(conditions)
+    }
+
+    /// `text` is `KEY=VALUE`, another value for the `earlier` key, or a key with any value.
+    fn parse_tag<'a>(
+        &mut self,
+        text: &'a str,
+        earlier: &mut Option<&'a str>,
+        entries: &[IndexedRow],
+    ) -> Result<TagFilter, String> {
+        let (key, value) = match (text.split_once('='), *earlier) {
+            (Some((key, value)), _) => (*earlier.insert(key), value),
+            (None, Some(key)) => (key, text),
+            (None, None) => (text, ""),
+        };
+        let tag = TagFilter::new(key, if value.is_empty() { "*" } else { value })
+            .map_err(|why| format!("a tag {why}"))?;
+        // A group whose tags are unknown is hidden, and may be the one that matters.
+        let all = || entries.iter().map(|indexed| &indexed.row.group.tags);
+        let note = match all().filter(|tags| !tags.are_known()).count() {
+            0 => tag.near_miss(all()),
+            unknown => Some(format!("the tags of {} cannot be read", counted(unknown, "group"))),
+        };
+        self.note = self.note.take().or(note);
+        Ok(tag)
+    }
+
+    /// Says why the result may not be what was meant: it is fuzzy, or no group has the tag.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+
+    pub fn matches(&mut self, indexed: &IndexedRow, is_marked: impl Fn() -> bool) -> bool {
+        let (Self { words, matcher, .. }, row) = (self, &indexed.row);
+        words.iter().all(|Word { alternatives, negated }| {
+            let is_match = alternatives.iter().any(|condition| match condition {
+                Condition::Name(pattern) => matcher.matches_name(pattern, indexed),
+                Condition::Field(key, pattern) => key.any_value(row, |value| matcher.matches(pattern, value)),
+                Condition::Tag(tag) => tag.matches(&row.group.tags),
+                Condition::View(view) => view.matches(&row.source, &row.group),
+                Condition::Marked => is_marked(),
+            });
             is_match != *negated
         })
-    }
-}
-
-fn atom_matches(atom: &Atom, text: &str, matcher: &mut Matcher, scratch: &mut Vec<char>) -> bool {
-    atom.score(Utf32Str::new(text, scratch), matcher).is_some()
-}
-
-/// The row's name and its cluster's name.
-fn names(indexed: &IndexedRow) -> impl Iterator<Item = &Text> {
-    std::iter::once(&indexed.fields.name).chain(&indexed.fields.cluster_name)
-}
-
-fn parse_key(name: &str) -> Result<FilterKey, String> {
-    FilterKey::iter().find(|key| <&str>::from(key).eq_ignore_ascii_case(name)).ok_or_else(|| {
-        match closest_match(name, filter_keys()) {
-            Some(word) => format!("unknown filter term {name}:; did you mean {word}:?"),
-            None => {
-                format!("unknown filter term {name}:; use one of {}", Text::list(filter_keys(), usize::MAX))
-            }
-        }
-    })
-}
-
-impl FilterKey {
-    /// Rejects an unknown phase or cloud. An empty result for a typo would read as "no group has failed".
-    fn check(self, values: &str) -> Result<(), String> {
-        let known: Vec<&str> = match self {
-            Self::Phase => Phase::iter().map(Into::into).collect(),
-            Self::Cloud => CloudName::iter().map(Into::into).collect(),
-            _ => return Ok(()),
-        };
-        let is_known = |value: &&str| known.iter().any(|word| word.starts_with(&value.to_lowercase()));
-        let Some(value) = values.split(',').find(|value| !is_known(value)) else { return Ok(()) };
-        let hint = closest_match(value, known.iter().copied()).map(|word| format!("; did you mean {word}?"));
-        Err(format!("unknown {} {value}{}", <&str>::from(self), hint.unwrap_or_default()))
-    }
-
-    fn any_value(self, row: &Row, mut is_match: impl FnMut(&str) -> bool) -> bool {
-        let group = &row.group;
-        match self {
-            // A stale row also matches its last known phase. Otherwise an outage would hide failed groups.
-            Self::Phase => is_match(row.phase().into()) || is_match(row.last_known.into()),
-            Self::Cloud => is_match(group.cloud.into()),
-            Self::Source => is_match(row.source.as_str()),
-            Self::Account => is_match(&group.account),
-            Self::Location => is_match(&group.location),
-            Self::Kind => is_match(group.kind.into()),
-            Self::Cluster => group.parent.as_ref().is_some_and(|parent| is_match(&parent.name)),
-            Self::Owner => group.owner.as_ref().is_some_and(|owner| is_match(&owner.to_string())),
-            Self::Target => group.target.as_ref().is_some_and(|target| is_match(&target.reference)),
-            Self::Finding => row.findings().iter().any(|finding| is_match(finding.kind.id)),
-        }
     }
 }

@@ -11,6 +11,7 @@ use super::filter::RowFilter;
 use super::row_index::{IndexedRow, RowChanges, RowIndex, RowSlot, SortFields};
 use super::scroll::{Motion, Scroll};
 use super::sort::{Nesting, Sort, SortKey, TableLine, nest};
+use crate::config::Views;
 use crate::fleet::{Phase, Row, RowKey};
 use crate::watch::Urgency;
 
@@ -33,6 +34,11 @@ pub struct FleetTable {
     pub filter: Input,
     /// Why the filter text is invalid. The last valid filter applies in the meantime.
     pub filter_error: Option<String>,
+    /// Why the filter's result may not be what was meant.
+    pub filter_note: Option<String>,
+    pub views: Views,
+    /// The flags that narrow the whole console, if there are any.
+    pub selection: Option<String>,
     last_valid_filter: String,
     pub problems_only: bool,
     pub scroll: Scroll,
@@ -105,10 +111,11 @@ impl FleetTable {
     /// Recomputes the visible rows. The `kept` row stays even if it no longer matches. Otherwise the cursor
     /// would move to its neighbour, and the next key would act on the wrong group.
     fn rebuild_lines(&mut self, kept: Option<RowSlot>) {
-        let parse = |text: &str| RowFilter::parse(text, self.all.entries());
+        let parse = |text: &str| RowFilter::parse(text, self.all.entries(), &self.views);
         let parsed = parse(self.filter.value());
         self.filter_error = parsed.as_ref().err().cloned();
         let mut filter = parsed.or_else(|_| parse(&self.last_valid_filter)).unwrap_or_default();
+        self.filter_note = filter.note().map(str::to_owned);
         if self.filter_error.is_none() {
             self.filter.value().clone_into(&mut self.last_valid_filter);
         }
@@ -119,7 +126,7 @@ impl FleetTable {
         let is_visible = |&(slot, indexed): &(RowSlot, &IndexedRow)| {
             is_wanted(&indexed.fields)
                 && (!self.marked_only || self.is_marked(&indexed.row))
-                && filter.matches(indexed)
+                && filter.matches(indexed, || self.is_marked(&indexed.row))
                 || Some(slot) == kept
         };
         self.shown = nest(&self.all.in_order().filter(is_visible).collect::<Vec<_>>());

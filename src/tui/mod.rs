@@ -121,6 +121,8 @@ pub async fn run(options: ConsoleOptions, signal: impl Future<Output = ()>) -> R
         portal: Box::new(move |row| portals.portal(row)),
     };
     let mut app = App::new(app_config, terminal.size()?, Clocks::now());
+    app.table.views = config.views.clone();
+    app.table.selection = engine.selection().map(ToString::to_string);
 
     let watcher = engine.watch(&targets);
     let mut snapshots = watcher.snapshots();

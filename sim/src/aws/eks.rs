@@ -202,7 +202,7 @@ fn render_node_group(node_group: &NodeGroup, templates: &Templates, clock: &Cloc
         node_group.template.as_ref().and_then(|id| templates.get(id)).zip(node_group.build.template_version);
     let path = format!("{}/{}", spec.cluster, spec.name);
     let mut body = json!({
-        "nodegroupName": spec.name, "clusterName": spec.cluster, "status": status,
+        "nodegroupName": spec.name, "clusterName": spec.cluster, "status": status, "tags": spec.tags,
         "nodegroupArn": format!("arn:aws:eks:{}:{ACCOUNT}:nodegroup/{path}/{}", spec.region, uuid(&path)),
         "version": node_group.build.kubernetes, "releaseVersion": node_group.build.release, "capacityType": "ON_DEMAND",
         "amiType": if spec.custom_ami { "CUSTOM" } else { "AL2023_x86_64_STANDARD" },

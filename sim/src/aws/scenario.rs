@@ -233,6 +233,7 @@ pub struct RefreshSpec {
 #[serde(default, deny_unknown_fields)]
 pub struct NodeGroupSpec {
     pub name: String,
+    pub tags: BTreeMap<String, String>,
     pub cluster: String,
     pub region: String,
     pub size: u32,
@@ -263,6 +264,7 @@ impl Default for NodeGroupSpec {
     fn default() -> Self {
         Self {
             name: "workers".to_owned(),
+            tags: BTreeMap::new(),
             cluster: "prod".to_owned(),
             region: DEFAULT_REGION.to_owned(),
             size: 3,

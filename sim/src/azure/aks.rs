@@ -41,6 +41,7 @@ pub struct Cluster {
 pub struct Pool {
     pub name: String,
     pub cluster: Address,
+    pub tags: Value,
     pub count: u32,
     pub state: State,
     pub max_surge: String,
@@ -209,6 +210,7 @@ impl ScaleSet {
             "orchestratorVersion": pool.kubernetes,
             "currentOrchestratorVersion": pool.current_kubernetes,
             "mode": "User",
+            "tags": pool.tags,
             "osType": "Linux",
             "osSKU": "Ubuntu",
             "nodeImageVersion": node_image_name(&self.build.version),

@@ -45,6 +45,7 @@ impl Default for Fleet {
 #[serde(default, deny_unknown_fields)]
 pub struct SetSpec {
     pub name: String,
+    pub tags: BTreeMap<String, String>,
     pub subscription: u32,
     pub resource_group: Option<String>,
     pub location: String,
@@ -140,6 +141,7 @@ impl Default for SetSpec {
     fn default() -> Self {
         Self {
             name: String::new(),
+            tags: BTreeMap::new(),
             subscription: 1,
             resource_group: None,
             location: DEFAULT_LOCATION.into(),
@@ -256,6 +258,7 @@ pub enum UpgradeState {
 #[serde(default, deny_unknown_fields)]
 pub struct PoolSpec {
     pub name: String,
+    pub tags: BTreeMap<String, String>,
     pub cluster: String,
     pub subscription: u32,
     pub location: String,
@@ -295,6 +298,7 @@ impl Default for PoolSpec {
     fn default() -> Self {
         Self {
             name: String::new(),
+            tags: BTreeMap::new(),
             cluster: "main".into(),
             subscription: 1,
             location: DEFAULT_LOCATION.into(),

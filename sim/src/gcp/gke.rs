@@ -200,7 +200,7 @@ fn render_pool(project: &Project, pool: &Pool) -> Value {
     let blue_green = if pool.blue_green && pool.previous.is_some() { pool.upgrades.last() } else { None };
     without_nulls(json!({
         "name": pool.name,
-        "config": { "machineType": "e2-standard-4", "imageType": "COS_CONTAINERD" },
+        "config": { "machineType": "e2-standard-4", "imageType": "COS_CONTAINERD", "resourceLabels": pool.labels },
         "locations": [pool.zone],
         "selfLink": pool_link(&project.id, pool),
         "version": pool.release.name,

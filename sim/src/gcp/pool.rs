@@ -13,6 +13,7 @@ const DRAIN_TIMEOUT: Span = Span::seconds(3600);
 pub struct Pool {
     pub name: String,
     pub cluster: String,
+    pub labels: serde_json::Value,
     pub zone: String,
     /// The key of its instance group.
     pub group: String,

@@ -293,6 +293,7 @@ fn add_pool(project: &mut Project, spec: &PoolSpec) -> Result<(), String> {
     let mut pool = Pool {
         name: spec.name.clone(),
         cluster: spec.cluster.clone(),
+        labels: serde_json::json!(spec.labels),
         zone: spec.location.clone(),
         group: group.key.clone(),
         releases: vec![old.clone()],

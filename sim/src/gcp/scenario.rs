@@ -1,5 +1,7 @@
 //! The `[gcp]` section of a scenario.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Span;
@@ -105,6 +107,7 @@ pub enum WhileStarting {
 #[serde(default, deny_unknown_fields)]
 pub struct TemplateSpec {
     pub name: String,
+    pub labels: Option<BTreeMap<String, String>>,
     pub project: Option<String>,
     pub region: Option<String>,
     pub boots: Boots,
@@ -274,6 +277,7 @@ pub enum PoolError {
 #[serde(default, deny_unknown_fields)]
 pub struct PoolSpec {
     pub name: String,
+    pub labels: BTreeMap<String, String>,
     pub cluster: String,
     pub project: Option<String>,
     /// The pool's zone.
@@ -305,6 +309,7 @@ impl Default for PoolSpec {
     fn default() -> Self {
         Self {
             name: String::new(),
+            labels: BTreeMap::new(),
             cluster: "main".to_owned(),
             project: None,
             location: "us-central1-a".to_owned(),

@@ -188,8 +188,11 @@ impl Templates {
 fn seeded_properties(project: &str, spec: &TemplateSpec) -> Value {
     let network = spec.network.as_deref().unwrap_or("default");
     let script = spec.startup_script.as_deref().unwrap_or("#!/bin/sh\nsystemctl start app\n");
-    let labels =
-        if spec.name.starts_with("gke-") { json!({ "goog-gke-node": "" }) } else { json!({ "env": "prod" }) };
+    let labels = match &spec.labels {
+        Some(labels) => json!(labels),
+        None if spec.name.starts_with("gke-") => json!({ "goog-gke-node": "" }),
+        None => json!({ "env": "prod" }),
+    };
     let image = spec.image_family.as_ref().map_or(spec.name.clone(), |family| format!("family/{family}"));
     json!({
         "machineType": spec.machine_type.as_deref().unwrap_or(DEFAULT_MACHINE_TYPE),

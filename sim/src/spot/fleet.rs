@@ -1,5 +1,7 @@
 //! The `[spot]` section of a scenario.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::flavour::Flavour;
@@ -50,6 +52,7 @@ pub enum TokenRole {
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterSpec {
     pub name: String,
+    pub tags: BTreeMap<String, String>,
     pub id: Option<String>,
     pub flavour: Flavour,
     pub account: String,
@@ -89,6 +92,7 @@ impl Default for ClusterSpec {
     fn default() -> Self {
         Self {
             name: "main".to_owned(),
+            tags: BTreeMap::new(),
             id: None,
             flavour: Flavour::default(),
             account: DEFAULT_ACCOUNT.to_owned(),
@@ -119,6 +123,7 @@ impl Default for ClusterSpec {
 #[serde(default, deny_unknown_fields)]
 pub struct GroupSpec {
     pub name: String,
+    pub tags: BTreeMap<String, String>,
     pub id: Option<String>,
     pub nodes: u32,
     pub image: Option<String>,
@@ -148,6 +153,7 @@ impl Default for GroupSpec {
     fn default() -> Self {
         Self {
             name: "workers".to_owned(),
+            tags: BTreeMap::new(),
             id: None,
             nodes: 4,
             image: None,

@@ -1,5 +1,7 @@
 //! Renders the settings that a scenario gives a cluster or node group as each flavour's JSON.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,7 +35,7 @@ pub fn of_cluster(spec: &ClusterSpec) -> Value {
     let scheduling = json!({ "tasks": tasks });
     let cpu_key = if spec.flavour == Flavour::Gke { "maxVcpu" } else { "maxVCpu" };
     let resources = json!({ cpu_key: spec.max_vcpus, "maxMemoryGib": spec.max_memory_gib });
-    let own = match spec.flavour {
+    let mut own = match spec.flavour {
         Flavour::Aws => json!({
             "capacity": capacity, "scheduling": scheduling,
             "strategy": { "gracePeriod": grace, "drainingTimeout": draining },
@@ -54,6 +56,11 @@ pub fn of_cluster(spec: &ClusterSpec) -> Value {
             "virtualNodeGroupTemplate": { "strategy": { "drainingTimeout": draining } },
         }),
     };
+    let template = match (spec.flavour, tags(&spec.tags, spec.flavour)) {
+        (Flavour::Aks, tags) => json!({ "virtualNodeGroupTemplate": tags }),
+        (_, tags) => json!({ "compute": { "launchSpecification": tags } }),
+    };
+    overlay(&mut own, template);
     merge(own, json!({ "autoScaler": { "resourceLimits": resources } }))
 }
 
@@ -73,7 +80,20 @@ pub fn of_group(spec: &GroupSpec, flavour: Flavour) -> Value {
     let mut settings = json!({});
     overlay(&mut settings, common);
     overlay(&mut settings, own);
+    overlay(&mut settings, tags(&spec.tags, flavour));
     settings
+}
+
+/// On GKE, `tags` means network tags, so these are labels.
+fn tags(tags: &BTreeMap<String, String>, flavour: Flavour) -> Value {
+    let list =
+        |key: &str, value: &str| Value::from_iter(tags.iter().map(|it| json!({ key: it.0, value: it.1 })));
+    match flavour {
+        _ if tags.is_empty() => json!({}),
+        Flavour::Aws | Flavour::Ecs => json!({ "tags": list("tagKey", "tagValue") }),
+        Flavour::Gke => json!({ "labels": list("key", "value") }),
+        Flavour::Aks => json!({ "tags": tags }),
+    }
 }
 
 pub fn shutdown_hours(shutdown: Option<Shutdown>, clock: &Clock) -> Value {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::cli::exit::{CommandResult, Exit};
 use crate::cli::flags::{WriteFlags, non_blank};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::{output, refresh};
 use crate::fleet::Resource;
@@ -17,7 +18,7 @@ Example:
   rolltop ack checkout-api --reason 'fixed forward in 1.42.1'")]
 pub struct Args {
     /// A group's name, a glob or an id
-    #[arg(value_name = "TARGET", required = true, value_parser = non_blank())]
+    #[arg(value_name = "TARGET", required_unless_present_any = selection::FLAGS, default_value_ifs = selection::ALL_SELECTED, value_parser = non_blank())]
     targets: Vec<String>,
     #[command(flatten)]
     write: WriteFlags,

@@ -2,6 +2,7 @@
 
 use crate::cli::exit::CommandResult;
 use crate::cli::flags::{WriteFlags, non_blank, requested_groups};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
@@ -16,7 +17,7 @@ Examples:
   rolltop cancel 'web-*' --yes --reason 'error rate is up'")]
 pub struct Args {
     /// A group's name, a glob or an id
-    #[arg(value_name = "TARGET", required = true, value_parser = non_blank())]
+    #[arg(value_name = "TARGET", required_unless_present_any = selection::FLAGS, default_value_ifs = selection::ALL_SELECTED, value_parser = non_blank())]
     targets: Vec<String>,
     /// Send the cancel even if the journal cannot be written
     #[arg(long)]

@@ -33,7 +33,7 @@ pub struct DemoArgs {
 
 pub async fn watch(session: &Session, WatchArgs { targets }: WatchArgs) -> CommandResult {
     let config = session.config().await?;
-    let engine = Engine::open(config.sources.clone(), &session.engine_options())?;
+    let engine = session.open_engine(&config)?;
     let options = ConsoleOptions {
         targets,
         command_flags: session.with_global_flags(""),
@@ -58,7 +58,8 @@ pub async fn demo(session: &Session, DemoArgs { scenario }: DemoArgs) -> Command
     let state = tempfile::Builder::new().prefix("rolltop-demo-").tempdir().map_err(Failure::failed)?;
     let config = simulator.write_config(&state.path().join("demo.toml"))?;
     let config = Config::parse(&config).map_err(Failure::usage)?;
-    let options = EngineOptions { state_dir: state.path().to_owned(), ..session.engine_options() };
+    let selection = session.global.selection.resolve(&config.console.views)?;
+    let options = EngineOptions { selection, state_dir: state.path().to_owned(), ..session.engine_options() };
     let engine = Engine::open(config.sources.clone(), &options)?;
     open(session, ConsoleOptions { demo: Some(demo), ..console_options(engine, config)? }).await
 }

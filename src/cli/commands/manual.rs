@@ -31,7 +31,15 @@ fn page(root: &Command) -> io::Result<Vec<u8>> {
     page.extend(b".SH COMMANDS\n");
     for command in root.get_subcommands() {
         let name = format!("rolltop {}", command.get_name());
-        let help = command.clone().bin_name(&name).disable_help_flag(true).term_width(72).render_help();
+        // A command's arguments can refer to the global ones, which the page has already listed.
+        let globals = root.get_arguments().filter(|it| it.is_global_set()).map(|it| it.clone().hide(true));
+        let help = command
+            .clone()
+            .args(globals)
+            .bin_name(&name)
+            .disable_help_flag(true)
+            .term_width(72)
+            .render_help();
         page.extend(format!(".SS {name}\n{}", verbatim(&help.to_string())).bytes());
     }
     let notes = root.get_after_help().map(ToString::to_string).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use crate::cli::exit::{CommandResult, Failure};
 use crate::cli::flags::{DeployFlags, GroupWithRef, RollFlags, WriteFlags, non_blank};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
@@ -18,7 +19,7 @@ Examples:
   rolltop repoint 'web-*' --to web-v8 --roll --canary 1 --waves 1,25%,rest --bake 10m")]
 pub struct Args {
     /// A group's name, a glob or an id, and its new image or template
-    #[arg(value_name = "TARGET[=REF]", required = true)]
+    #[arg(value_name = "TARGET[=REF]", required_unless_present_any = selection::FLAGS, default_value_ifs = selection::ALL_SELECTED)]
     targets: Vec<GroupWithRef>,
     /// The image or template for each TARGET that has no REF
     #[arg(long, value_name = "REF", value_parser = non_blank())]

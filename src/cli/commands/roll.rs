@@ -2,6 +2,7 @@
 
 use crate::cli::exit::CommandResult;
 use crate::cli::flags::{DeployFlags, RollFlags, WriteFlags, non_blank, requested_groups};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
@@ -16,7 +17,7 @@ Examples:
   rolltop roll 'web-*' --parallel 3 --yes --confirm 12")]
 pub struct Args {
     /// A group's name, a glob or an id
-    #[arg(value_name = "TARGET", required = true, value_parser = non_blank())]
+    #[arg(value_name = "TARGET", required_unless_present_any = selection::FLAGS, default_value_ifs = selection::ALL_SELECTED, value_parser = non_blank())]
     targets: Vec<String>,
     /// Replace only this instance, VM or node, even if it is up to date; may be repeated
     #[arg(long = "member", value_name = "NAME", value_parser = non_blank(), conflicts_with = "upgrade")]

@@ -2,6 +2,7 @@
 
 use crate::cli::exit::{CommandResult, Failure};
 use crate::cli::flags::{GroupWithRef, RollFlags, WriteFlags, non_blank};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::cli::{output, report};
@@ -22,7 +23,7 @@ Examples:
   rolltop rollback --plan last")]
 pub struct Args {
     /// A group's name, a glob or an id
-    #[arg(value_name = "TARGET", required_unless_present = "plan")]
+    #[arg(value_name = "TARGET", required_unless_present_any = ["plan", "tags", "view"], default_value_ifs = selection::ALL_SELECTED)]
     targets: Vec<GroupWithRef>,
     /// Stop this plan, and return each group that it repointed to what it had before
     #[arg(long, value_name = "PLAN|last", value_parser = non_blank(), conflicts_with_all = ["targets", "to"])]
@@ -44,6 +45,7 @@ pub async fn run(session: &Session, Args { targets, plan, to, roll, write }: Arg
         ));
     }
     if let Some(plan) = plan {
+        session.global.selection.refuse("--plan undoes the whole plan, and")?;
         let (plan, options) = (plan.as_str().into(), roll.run_options(&write));
         let request = RollbackPlanRequest { plan, roll: roll_options, options };
         return undo_plan(&WriteCommand::open_urgently(session, &write).await?, request).await;

@@ -101,6 +101,7 @@ fn overview(engine: &Engine, row: &Row, now: Timestamp) -> Blocks {
     blocks.field("cluster", Tone::Plain, group.parent.iter().map(|parent| &parent.name));
     blocks.append(present::cluster::access(group));
     blocks.field("owner", Tone::Plain, &group.owner);
+    blocks.field("tags", Tone::Plain, Some(&group.tags).filter(|tags| !tags.is_empty()));
     blocks.verbatim(
         target_noun(group.kind),
         Tone::Plain,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::cli::refresh::source_error;
 use crate::fleet::{
     Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Hold, Member, Node, Owner,
-    Phase, ResourceId, Rollout, RolloutState, Row, SourceName, Unverified, UpdateStatus,
+    Phase, ResourceId, Rollout, RolloutState, Row, SourceName, Tags, Unverified, UpdateStatus,
 };
 use crate::text::Text;
 use crate::watch::SourceStatus;
@@ -38,6 +38,7 @@ pub struct GroupJson<'a> {
     location: &'a Text,
     parent: Option<&'a ResourceId>,
     owner: Option<&'a Owner>,
+    tags: &'a Tags,
     phase: Phase,
     hold: Option<Hold>,
     unverified: Vec<Unverified>,
@@ -68,6 +69,7 @@ impl<'a> GroupJson<'a> {
             location: &group.location,
             parent: group.parent.as_ref().map(|parent| &parent.id),
             owner: group.owner.as_ref(),
+            tags: &group.tags,
             phase: row.phase(),
             hold: row.hold,
             unverified: row.unverified(),

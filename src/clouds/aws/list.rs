@@ -48,7 +48,7 @@ async fn add_groups(client: &Client, region: &Region, asgs: Vec<ListedAsg>, list
         match if_found(node_group) {
             Ok(Some(node_group)) => {
                 let beneath: Vec<_> = node_group.groups.iter().filter_map(|name| asgs.remove(name)).collect();
-                listing.groups.push(eks::listed_group(&node_group.id, &beneath));
+                listing.groups.push(eks::listed_group(&node_group, &beneath));
             }
             Ok(None) => {}
             Err(error) => errors.push(error),

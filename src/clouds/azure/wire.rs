@@ -59,19 +59,18 @@ pub enum Provisioning {
     Unknown,
 }
 
+/// The tags that Azure itself puts on a VM.
 #[derive(Debug, Default, Deserialize)]
-pub struct Tags {
-    #[serde(rename = "aks-managed-poolName", alias = "aks-managed-poolname")]
-    pub pool_name: Option<String>,
+pub struct VmTags {
     #[serde(rename = "aks-managed-orchestrator")]
-    pub orchestrator: Option<String>,
+    orchestrator: Option<String>,
     /// On a Flexible instance, the time at which the model that it was created from was saved.
     #[serde(rename = "VirtualMachineProfileTimeCreated")]
     pub profile_time: Option<String>,
 }
 
-impl Tags {
-    /// The Kubernetes version that AKS created a scale set or a node for.
+impl VmTags {
+    /// The Kubernetes version that AKS created a node for.
     pub fn kubernetes(&self) -> Option<&str> {
         self.orchestrator.as_ref()?.strip_prefix("Kubernetes:")
     }

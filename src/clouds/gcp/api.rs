@@ -65,19 +65,20 @@ pub async fn list_aggregated<T: DeserializeOwned>(
     project: &str,
     collection: &str,
 ) -> Result<Aggregate<(Scope, T)>> {
-    list_aggregated_where(client, project, collection, None).await
+    list_aggregated_with(client, project, collection, &[]).await
 }
 
-pub async fn list_aggregated_where<T: DeserializeOwned>(
+/// The same, with further parameters such as a filter.
+pub async fn list_aggregated_with<T: DeserializeOwned>(
     client: &Client,
     project: &str,
     collection: &str,
-    filter: Option<&str>,
+    query: &[(&str, &str)],
 ) -> Result<Aggregate<(Scope, T)>> {
     // Without partial success, one unreachable zone fails the whole list.
     let request = compute_get(&format!("projects/{project}/aggregated/{collection}"))?
         .query("returnPartialSuccess", "true");
-    let request = &filter.into_iter().fold(request, |request, filter| request.query("filter", filter));
+    let request = &query.iter().fold(request, |request, (name, value)| request.query(name, value));
     let (pages, page_error) = paging::until_error(|token| async move {
         let mut page: AggregatedPage<T> = get_page(client, request, token.as_deref()).await?;
         let next = page.next_page_token.take();

@@ -11,20 +11,23 @@ use tokio::sync::OnceCell;
 use super::action::Action;
 use super::builder::PlanBuilder;
 use super::ids::{GroupId, Id, TemplateId};
-use super::mig::read::{CopyCache, EventCache, LoadBalancerCache, PreflightCache, ReadDetail};
+use super::mig::read::{CopyCache, EventCache, LabelCache, LoadBalancerCache, PreflightCache, ReadDetail};
 use super::operation::RequestIds;
 use super::{auth, boot_log, event_log, gke, investigate, mig, probe, template};
+use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
     Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
     Receipt, WriteOutcome,
 };
 use crate::config::{GroupFilter, SourceConfig};
 use crate::fleet::{
-    Group, History, Member, Resource, ResourceId, Target, TargetChoice, TargetDiff, TimeScale,
+    Group, History, Member, Resource, ResourceId, Tags, Target, TargetChoice, TargetDiff, TimeScale,
 };
 use crate::http::{Error, ErrorKind, Reader, Reply, Result};
 use crate::plan::{GroupRequest, Proposal, Step};
 use crate::text::Text;
+
+const CLUSTER_LABELS_TTL: Duration = Duration::from_secs(300);
 
 /// One source's connection to Google Cloud, with the state that outlives a request.
 pub struct Client {
@@ -33,6 +36,11 @@ pub struct Client {
     pub scale: TimeScale,
     pub events: EventCache,
     pub copies: CopyCache,
+    /// Whether this run shows tags or selects by them. Labels cost requests of their own here.
+    pub needs_tags: bool,
+    pub labels: LabelCache,
+    /// The labels of GKE clusters, keyed by their id.
+    pub cluster_labels: TtlCache<ResourceId, Tags>,
     pub load_balancers: LoadBalancerCache,
     pub preflight: PreflightCache,
     pub request_ids: RequestIds,
@@ -51,6 +59,9 @@ impl Client {
             scale,
             events: EventCache::new(scale),
             copies: CopyCache::new(scale),
+            needs_tags: config.selection.needs_tags(),
+            labels: LabelCache::default(),
+            cluster_labels: TtlCache::new(scale.real(CLUSTER_LABELS_TTL)),
             load_balancers: LoadBalancerCache::new(scale),
             preflight: PreflightCache::new(scale),
             request_ids: RequestIds::default(),
@@ -89,7 +100,7 @@ impl Cloud for Client {
                 let detail = if options.detailed { ReadDetail::Full } else { ReadDetail::IfBusy };
                 mig::read::read(self, &id, detail, &history).await?
             }
-            Id::Pool(id) => gke::read::read_pool_with_progress(self, &id, &history).await?.group,
+            Id::Pool(id) => gke::read::read_pool_with_labels(self, &id, &history).await?,
             Id::Template(id) => {
                 return Err(Error::new(
                     ErrorKind::NotFound,

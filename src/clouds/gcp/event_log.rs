@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::api::{Aggregate, list_aggregated_where};
+use super::api::{Aggregate, list_aggregated_with};
 use super::client::Client;
 use super::gke::read::pool_events;
 use super::ids::{GroupId, PoolId, Scope, last_segment};
@@ -45,9 +45,12 @@ async fn read_project(client: &Client, project: String, groups: ProjectGroups) -
     };
     let of_groups = format!("targetLink eq \".*/instanceGroupManagers/{names}\"");
     let of_repairs = format!("operationType = \"{REPAIR_OPERATION}\"");
-    let list = |filter| list_aggregated_where::<Operation>(client, &project, "operations", Some(filter));
+    let queries = [[("filter", of_groups.as_str())], [("filter", of_repairs.as_str())]];
+    let [writes, repairs] = queries
+        .each_ref()
+        .map(|query| list_aggregated_with::<Operation>(client, &project, "operations", query));
     let (writes, repairs, mut log) =
-        tokio::join!(list(&of_groups), list(&of_repairs), pool_events(client, &project, &groups.pools));
+        tokio::join!(writes, repairs, pool_events(client, &project, &groups.pools));
     let what = format!("the operations of {project}");
     for listed in [writes, repairs] {
         let Aggregate { found, gaps } =

@@ -7,3 +7,4 @@ pub mod canary;
 pub mod event_log;
 pub mod optional;
 pub mod paging;
+pub mod tags;

@@ -112,8 +112,8 @@ impl Engine {
         };
         let (began_at, planned) = self.planned_groups(id).await?;
         let coverage = self.cover_plan(&planned, &request.targets).await?;
-        if coverage.names.is_empty() && !request.targets.is_empty() && coverage.gaps.is_empty() {
-            return Err(Error::usage(format!("plan {id} has none of {}", Text::list(&request.targets, 5))));
+        if coverage.names.is_empty() && coverage.gaps.is_empty() {
+            return Err(Error::usage(format!("plan {id} has none of the selected groups")));
         }
         Ok(self.assemble(coverage, request.since.map_or(began_at, |it| before_now(it).max(began_at))).await)
     }
@@ -136,7 +136,7 @@ impl Engine {
             coverage
                 .gaps
                 .extend(source.errors.iter().map(|error| format!("{}: {error}", source.name).into()));
-            if targets.is_empty() {
+            if targets.is_empty() && self.selection().is_none() {
                 coverage.whole_sources.insert(source.name);
             }
         }
@@ -166,7 +166,7 @@ impl Engine {
     async fn cover_plan(&self, planned: &PlannedGroups, targets: &[String]) -> Result<Coverage> {
         let resources = planned.resources();
         let mut coverage = Coverage::default();
-        if !targets.is_empty() {
+        if !targets.is_empty() || self.selection().is_some() {
             let named = self.cover_targets(targets).await?;
             let is_planned = |row: &Arc<Row>| resources.iter().any(|resource| resource.id == row.group.id);
             named.rows.into_iter().filter(is_planned).for_each(|row| coverage.add(row));

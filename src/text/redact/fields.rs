@@ -123,7 +123,8 @@ fn ends_with(name: &str, ending: &str) -> bool {
     end.is_some_and(|end| end.eq_ignore_ascii_case(ending))
 }
 
-fn is_secret_name(name: &str) -> bool {
+/// Whether a field of this name is likely to contain a secret.
+pub fn is_secret_name(name: &str) -> bool {
     let mut name =
         name.trim_end_matches(|c: char| c.is_ascii_digit() && !name.ends_with("64")).to_ascii_lowercase();
     name.retain(|c| c != '-' && c != '_');

@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use self::fields::Extent;
+pub use self::fields::is_secret_name;
 
 pub const REDACTED: &str = "<redacted>";
 

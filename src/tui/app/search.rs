@@ -70,7 +70,9 @@ impl App {
         };
         let recent =
             self.filter_history.filters().iter().map(|filter| item(filter, "recent", filter.clone()));
-        let items: Vec<_> = recent.collect();
+        let views =
+            self.table.views.iter().map(|(name, view)| item(name, &view.summary, format!("view:{name}")));
+        let items: Vec<_> = views.chain(recent).collect();
         if items.is_empty() {
             return self.notify(Tone::Plain, "The config names no view, and no filter has been used yet.");
         }

@@ -67,6 +67,7 @@ fn table_block(app: &App) -> Block<'static> {
     let table = &app.table;
     let is_typing = matches!(app.dialog, Some(Dialog::Search));
     let mut parts = vec![vec![Tone::Strong.span("Groups")]];
+    parts.extend(table.selection.as_ref().map(|flags| vec![Tone::Warning.span(flags.clone())]));
     if is_typing || !table.filter.value().is_empty() {
         let width = table.filter.value().chars().count().max(if is_typing { 24 } else { 0 }).min(40);
         let typed =
@@ -90,7 +91,8 @@ fn table_block(app: &App) -> Block<'static> {
         parts.push(vec![Tone::Key.span(format!("• {} marked{hidden}", table.mark_count()))]);
     }
     let problem = table.filter_error.as_ref().map(|problem| Tone::Bad.bold(format!(" {problem} ")));
-    pane(joined(parts, "  ")).title_bottom(Line::from_iter(problem))
+    let note = table.filter_note.as_ref().map(|note| Tone::Warning.span(format!(" {note} ")));
+    pane(joined(parts, "  ")).title_bottom(Line::from_iter(problem.or(note)))
 }
 
 fn empty_message(app: &App, area: Rect) -> PaneText {

@@ -14,7 +14,7 @@ use crate::present::Tone;
 use crate::text::Text;
 use crate::tui::actions::{KeyAction, KeySection};
 use crate::tui::app::{App, Dialog};
-use crate::tui::filter::filter_keys;
+use crate::tui::filter::FILTER_HELP;
 use crate::tui::member_status::MemberStatus;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::{ToneStyle, UNVERIFIED, badge, flag_label, hold_badge};
@@ -84,18 +84,10 @@ fn topics(app: &App) -> Vec<HelpTopic> {
     let members = MemberStatus::iter()
         .map(MemberStatus::appearance)
         .map(|(symbol, tone, text)| (tone.span(symbol), text.to_owned()));
-    let terms = [
-        ("web", "Names that contain it, or a fuzzy match if none does".to_owned()),
-        ("!web", "Names that do not contain it".to_owned()),
-        (
-            "phase:failed,stalled",
-            format!("Any of the values. Terms: {}", Text::list(filter_keys(), usize::MAX)),
-        ),
-    ];
     let mut topics: Vec<HelpTopic> = KeySection::iter().map(keys).collect();
     topics.push((
         "Filter: every term must match",
-        terms.map(|(term, meaning)| (Tone::Busy.span(term), meaning)).into(),
+        FILTER_HELP.iter().map(|&(term, meaning)| (Tone::Busy.span(term), meaning.to_owned())).collect(),
     ));
     topics.extend([
         ("Phases, worst first", phases.chain(flags).chain(holds).collect()),

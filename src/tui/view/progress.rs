@@ -151,6 +151,7 @@ pub fn write_facts(out: &mut PaneText, row: &Row) {
     facts.extend(group.parent.as_ref().map(|cluster| fact("cluster", &cluster.name)));
     facts.extend(group.owner.as_ref().map(|owner| fact("owner", owner)));
     facts.extend(group.facts.iter().map(|(label, value)| fact(label, value)));
+    facts.extend(group.tags.iter().map(|(key, value)| fact("tag", &format!("{key}={value}"))));
     out.gap();
     out.parts(facts, "   ");
 }

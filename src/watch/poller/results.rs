@@ -149,6 +149,12 @@ impl Poller {
         let Some(scope) = self.units.get(requested).map(|unit| unit.scope.clone()) else { return };
         self.last_read = Some(now.wall);
         self.scopes.entry(scope.clone()).or_default().queues[tier].last_succeeded = Some(now.wall);
+        // Only a list takes the last group of a unit out of the selection, since a read may lack its tags.
+        let selection = &self.source.config.selection;
+        let selected = (!selection.is_everything()).then(|| self.source.selected(&groups));
+        if let Some(selected) = selected.filter(|selected| !selected.is_empty()) {
+            groups.retain(|group| selected.contains(&group.id) || self.targets.ids.contains(&group.id));
+        }
         // A group that was requested by id is kept even if the source's filter excludes it.
         let filter = &self.source.config.filter;
         groups.retain(|group| {

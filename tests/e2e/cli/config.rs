@@ -50,8 +50,8 @@ fn a_wrong_target_reference_or_flag_is_a_usage_error_that_writes_nothing() {
     let mistakes = [
         ("cancel wbe-a", "web-a"),
         ("cancel 'db-*'", "db-*"),
-        ("cancel ''", "<TARGET>"),
-        ("cancel", "<TARGET>"),
+        ("cancel ''", "TARGET"),
+        ("cancel", "TARGET"),
         ("cancel api --source prod", "prod"),
         ("cancel projects/other/zones/us-central1-a/instanceGroupManagers/api", "projects/other/"),
         ("repoint api", "--to"),

@@ -13,6 +13,7 @@ mod secrets;
 mod setup;
 mod snapshots;
 mod status;
+mod tags;
 mod timeline;
 mod wait;
 

@@ -8,11 +8,14 @@ use crate::support::{Effect, When};
 #[test]
 fn five_hundred_stable_groups_come_from_the_list_alone() {
     let world = World::new("gcp.generate = { groups = 500, members = 3 }");
+    world.run("status --check").success();
+    assert_eq!(world.requests(When::any()).len(), 1);
+
     let status = world.run("status -o json").success().json();
     let groups = status["groups"].as_array().unwrap();
     assert_eq!(groups.len(), 500);
     assert!(groups.iter().all(|group| group["phase"] == "settled" && group["members"]["healthy"].is_null()));
-    assert_eq!(world.requests(When::any()).len(), 1);
+    assert_eq!(world.requests(When::any()).len(), 3, "JSON has labels, which take one list of templates");
 }
 
 #[test]

@@ -32,6 +32,7 @@ impl Azure {
             size: spec.size,
             health: HealthSource::None,
             owner: Some(Owner::Aks),
+            tags: spec.tags.clone(),
             image: format!(
                 "{NODE_IMAGE}/versions/{}",
                 if upgrade_began { &spec.latest } else { &spec.image }
@@ -56,6 +57,7 @@ impl Azure {
         let mut pool = Pool {
             name: spec.name.clone(),
             cluster: cluster.clone(),
+            tags: json!(spec.tags),
             count: spec.size.saturating_sub(scaled_down).saturating_add(spec.missing),
             state: State::UpgradingNodeImageVersion,
             max_surge: spec.max_surge.clone(),

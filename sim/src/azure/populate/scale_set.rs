@@ -62,15 +62,15 @@ pub fn build_set(spec: &SetSpec, catalog: &mut Catalog) -> Result<ScaleSet, Stri
     if spec.mode == Mode::Rolling && !profile.has_health_source() {
         return Err(describe_error(ApiError::no_health_source()));
     }
+    let mut tags = json!(spec.tags);
+    if matches!(spec.owner, Some(Owner::Aks)) {
+        set_field(&mut tags, "aks-managed-poolName", json!("nodepool1"));
+        set_field(&mut tags, "aks-managed-orchestrator", json!("Kubernetes:1.33.2"));
+    }
     let mut set = ScaleSet {
         address,
         orchestration: spec.orchestration,
-        tags: match spec.owner {
-            Some(Owner::Aks) => {
-                json!({ "aks-managed-poolName": "nodepool1", "aks-managed-orchestrator": "Kubernetes:1.33.2" })
-            }
-            _ => json!({}),
-        },
+        tags,
         policy: Policy {
             mode: spec.mode,
             batch_percent: spec.batch_percent,

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crate::cli::exit::{CommandResult, Exit, Failure};
 use crate::cli::flags::{GroupWithRef, non_blank};
+use crate::cli::selection;
 use crate::cli::session::Session;
 use crate::cli::{output, refresh};
 use crate::config::parse_duration;
@@ -33,7 +34,7 @@ Examples:
   rolltop wait 'checkout-*' --new -o json")]
 pub struct Args {
     /// A group's name, a glob or an id, and the image or template that the deploy sets
-    #[arg(value_name = "TARGET[=REF]", required = true)]
+    #[arg(value_name = "TARGET[=REF]", required_unless_present_any = selection::FLAGS, default_value_ifs = selection::ALL_SELECTED)]
     targets: Vec<GroupWithRef>,
     /// Ignore failures until the group uses this image or template
     #[arg(long, value_name = "REF", value_parser = non_blank())]

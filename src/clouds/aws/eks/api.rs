@@ -99,7 +99,8 @@ pub async fn node_group_ref(
     let found: NodeGroupIdentity = describe(client, region, cluster, name).await?;
     let id = NodeGroupId::parse(&found.nodegroup_arn)
         .ok_or_else(|| Error::malformed(format!("the node group {name} has no ARN")))?;
-    Ok(NodeGroupRef { id, groups: found.resources.groups().into_iter().map(str::to_owned).collect() })
+    let tags = found.labels.overridden_by(&found.tags);
+    Ok(NodeGroupRef { id, tags, groups: found.resources.groups().into_iter().map(str::to_owned).collect() })
 }
 
 /// Describes a node group. One with the same name but another ARN does not count.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::CAPABILITIES;
-use super::wire::{NodeGroup, NodeVersions, Update};
+use super::wire::{NodeGroup, NodeGroupRef, NodeVersions, Update};
 use crate::clouds::aws::asg::{AsgState, ListedAsg, overall_status};
 use crate::clouds::aws::ids::{self, NodeGroupId};
 use crate::fleet::{
@@ -30,10 +30,15 @@ pub struct NodeGroupState {
 }
 
 /// Builds a node group from the listing alone. `asgs` are the Auto Scaling groups beneath it.
-pub fn listed_group(id: &NodeGroupId, asgs: &[ListedAsg]) -> Group {
+pub fn listed_group(NodeGroupRef { id, tags, .. }: &NodeGroupRef, asgs: &[ListedAsg]) -> Group {
     let is_idle = !asgs.is_empty() && asgs.iter().all(|asg| asg.to_group().depth == ReadDepth::Named);
     let depth = if is_idle { ReadDepth::Named } else { ReadDepth::LikelyActive };
-    Group { covers: asgs.iter().map(|asg| asg.id.resource()).collect(), depth, ..base_group(id) }
+    Group {
+        covers: asgs.iter().map(|asg| asg.id.resource()).collect(),
+        depth,
+        tags: tags.clone(),
+        ..base_group(id)
+    }
 }
 
 fn base_group(id: &NodeGroupId) -> Group {
@@ -134,6 +139,7 @@ impl NodeGroupState {
         let (node_group, mut group) = (&self.node_group, base_group(&self.id));
         let effective = self.effective_versions();
         group.target = effective.target();
+        group.tags = node_group.labels.overridden_by(&node_group.tags);
         group.desired = self.size();
         group.covers = self.asgs().iter().map(|asg| asg.id.resource()).collect();
         group.fallback = self.fallback().as_ref().and_then(NodeVersions::target).map(Box::new);

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clouds::aws::ids::NodeGroupId;
 use crate::clouds::aws::launch_template::{TemplateSpec, Version};
-use crate::fleet::{RolloutState, Target};
+use crate::clouds::shared::tags;
+use crate::fleet::{RolloutState, Tags, Target};
 use crate::http::lenient::or_default;
 use crate::text::Text;
 
@@ -15,6 +16,10 @@ pub struct NodeGroup {
     pub nodegroup_arn: String,
     #[serde(deserialize_with = "or_default")]
     pub resources: Resources,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub tags: Tags,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub labels: Tags,
     pub status: Option<String>,
     version: Option<String>,
     release_version: Option<String>,
@@ -40,6 +45,10 @@ pub struct NodeGroupIdentity {
     pub nodegroup_arn: String,
     #[serde(deserialize_with = "or_default")]
     pub resources: Resources,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub tags: Tags,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub labels: Tags,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,11 +140,12 @@ impl Issue {
     }
 }
 
-/// A node group's id and the names of its Auto Scaling groups. Neither ever changes.
+/// What a listing needs of a node group. Only its tags ever change.
 #[derive(Clone)]
 pub struct NodeGroupRef {
     pub id: NodeGroupId,
     pub groups: Vec<String>,
+    pub tags: Tags,
 }
 
 /// The versions that nodes are created with. They are stored in step payloads.

@@ -3,12 +3,16 @@
 use serde::Deserialize;
 
 use crate::clouds::azure::wire::ApiError;
+use crate::clouds::shared::tags;
+use crate::fleet::Tags;
 use crate::http::lenient::{null_as_default, or_default};
 
 #[derive(Deserialize)]
 pub struct Cluster {
     pub id: String,
     pub location: Option<String>,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub tags: Tags,
     #[serde(default, deserialize_with = "or_default")]
     pub properties: ClusterProperties,
 }
@@ -61,6 +65,10 @@ impl From<UnparsedPool> for AgentPool {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PoolProperties {
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub tags: Tags,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub node_labels: Tags,
     pub count: Option<u32>,
     #[serde(deserialize_with = "or_default")]
     pub provisioning_state: String,

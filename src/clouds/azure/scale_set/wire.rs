@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use crate::clouds::azure::vm::wire::{Network, Storage};
-use crate::clouds::azure::wire::{ApiError, ImageReference, Provisioning, Tags};
+use crate::clouds::azure::wire::{ApiError, ImageReference, Provisioning};
+use crate::clouds::shared::tags;
+use crate::fleet::Tags;
 use crate::http::lenient::{null_as_default, or_default};
 
 #[derive(Debug, Deserialize)]
@@ -15,7 +17,7 @@ pub struct ScaleSet {
     pub id: Option<String>,
     pub location: Option<String>,
     pub etag: Option<String>,
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
     pub tags: Tags,
     pub sku: Option<Sku>,
     pub properties: SetProperties,

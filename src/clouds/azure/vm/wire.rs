@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::clouds::azure::wire::{ImageReference, Provisioning, Reference, Tags};
+use crate::clouds::azure::wire::{ImageReference, Provisioning, Reference, VmTags};
 use crate::http::lenient::{null_as_default, or_default};
 use crate::text::Text;
 
@@ -20,7 +20,7 @@ pub struct Vm {
     #[serde(deserialize_with = "null_as_default")]
     pub zones: Vec<Option<String>>,
     #[serde(deserialize_with = "or_default")]
-    pub tags: Tags,
+    pub tags: VmTags,
     #[serde(deserialize_with = "null_as_default")]
     pub properties: VmProperties,
     /// This is not part of the VM's JSON. It is set if a load balancer was asked, and sends the VM no traffic.

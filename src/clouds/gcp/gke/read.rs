@@ -17,10 +17,11 @@ use crate::clouds::gcp::mig::model::{MigSnapshot, needs_progress_time};
 use crate::clouds::gcp::mig::read::{
     ReadDetail, add_start_times, add_update_times, assemble_group, read_snapshot,
 };
-use crate::clouds::shared::optional::{if_found, not_gone};
+use crate::clouds::shared::optional::{if_found, not_gone, optional};
 use crate::clouds::{CloudEvent, EventLog, Listing};
 use crate::fleet::{
-    Activity, Counts, EventLevel, Finding, Group, GroupHistory, MemberList, Owner, RolloutState, UpdateStatus,
+    Activity, Counts, EventLevel, Finding, Group, GroupHistory, MemberList, Owner, RolloutState, Tags,
+    UpdateStatus,
 };
 use crate::http::{Error, ErrorKind, Result};
 use crate::text::Text;
@@ -59,7 +60,10 @@ pub async fn list_pools(client: &Client, project: &str) -> Result<Aggregate<Pool
                 cluster: cluster.name.clone(),
                 name: pool.name.clone(),
             };
-            PoolRecord::new(id, pool, &operations)
+            PoolRecord {
+                cluster_labels: cluster.resource_labels.clone(),
+                ..PoolRecord::new(id, pool, &operations)
+            }
         }));
     }
     Ok(Aggregate { found: records, gaps })
@@ -138,6 +142,22 @@ pub async fn read_pool(client: &Client, id: &PoolId) -> Result<PoolSnapshot> {
         }
     }
     Ok(PoolSnapshot { group, record, snapshots })
+}
+
+/// Reads a pool for display. It inherits its cluster's labels, which take a request of their own.
+pub async fn read_pool_with_labels(client: &Client, id: &PoolId, history: &GroupHistory) -> Result<Group> {
+    let PoolSnapshot { record, mut group, .. } =
+        Box::pin(read_pool_with_progress(client, id, history)).await?;
+    if client.needs_tags {
+        let fetch = async {
+            let clusters = optional(list_clusters(client, &id.location_path())).await.map(|it| it.clusters);
+            let own = clusters.into_iter().flatten().find(|cluster| cluster.name == id.cluster);
+            own.map_or_else(Tags::default, |cluster| cluster.resource_labels)
+        };
+        group.tags =
+            client.cluster_labels.get(id.parent().id, fetch).await.overridden_by(&record.pool.labels());
+    }
+    Ok(group)
 }
 
 /// Reads a pool, including when its upgrade last made progress if `history` does not show that.

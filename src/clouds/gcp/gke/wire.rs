@@ -7,6 +7,8 @@ use serde::{Deserialize, Deserializer};
 
 use crate::clouds::gcp::ids::Scope;
 use crate::clouds::gcp::wire::Named;
+use crate::clouds::shared::tags;
+use crate::fleet::Tags;
 use crate::http::lenient::{or_default, salvaged};
 
 /// Parses a duration such as `3600s` or `0.5s`.
@@ -29,6 +31,8 @@ pub struct Cluster {
     pub name: String,
     pub location: Option<String>,
     pub zone: Option<String>,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    pub resource_labels: Tags,
     /// This is absent for some Autopilot clusters.
     #[serde(default, deserialize_with = "salvaged::<_, _, Named>")]
     pub node_pools: Vec<NodePool>,
@@ -87,6 +91,8 @@ impl From<Named> for NodePool {
 pub struct NodePool {
     pub name: String,
     pub version: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub config: Option<NodeConfig>,
     pub status: Option<PoolStatus>,
     pub status_message: Option<String>,
     pub conditions: Option<Vec<Condition>>,
@@ -96,6 +102,25 @@ pub struct NodePool {
     pub instance_group_urls: Option<Vec<String>>,
     pub upgrade_settings: Option<UpgradeSettings>,
     pub update_info: Option<UpdateInfo>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeConfig {
+    /// The labels of its Kubernetes nodes.
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    labels: Tags,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    resource_labels: Tags,
+}
+
+impl NodePool {
+    /// Its own labels, without its cluster's.
+    pub fn labels(&self) -> Tags {
+        self.config
+            .as_ref()
+            .map_or_else(Tags::default, |config| config.labels.overridden_by(&config.resource_labels))
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq)]

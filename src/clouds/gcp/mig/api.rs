@@ -4,9 +4,11 @@ use http::Method;
 use serde_json::json;
 
 use super::wire::{self, InstanceError};
-use crate::clouds::gcp::api::{Aggregate, compute, compute_get, list_aggregated, list_all};
+use crate::clouds::gcp::api::{
+    Aggregate, compute, compute_get, list_aggregated, list_aggregated_with, list_all,
+};
 use crate::clouds::gcp::client::Client;
-use crate::clouds::gcp::ids::{BackendServiceId, GroupId, InstanceGroupId, Scope};
+use crate::clouds::gcp::ids::{BackendServiceId, GroupId, InstanceGroupId, Scope, TemplateId};
 use crate::clouds::gcp::wire::{Named, Page};
 use crate::http::Result;
 use crate::http::lenient::Item;
@@ -20,6 +22,19 @@ pub async fn list_groups(
     project: &str,
 ) -> Result<Aggregate<(Scope, Item<wire::InstanceGroupManager, Named>)>> {
     list_aggregated(client, project, "instanceGroupManagers").await
+}
+
+/// A whole template can be large and can contain secrets, so only the labels are requested.
+pub async fn list_template_labels(
+    client: &Client,
+    project: &str,
+) -> Result<Aggregate<(Scope, wire::Labelled)>> {
+    let fields = "items/*/instanceTemplates(selfLink,properties/labels),items/*/warning,unreachables,warning,nextPageToken";
+    list_aggregated_with(client, project, "instanceTemplates", &[("fields", fields)]).await
+}
+
+pub async fn get_template_labels(client: &Client, id: &TemplateId) -> Result<wire::Labelled> {
+    client.reader.json(&compute_get(&id.to_string())?.query("fields", "properties/labels")).await
 }
 
 pub async fn list_instances(client: &Client, id: &GroupId) -> Result<Vec<wire::Instance>> {

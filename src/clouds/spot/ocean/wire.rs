@@ -8,7 +8,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::{Percent, ResourceId};
+use crate::clouds::shared::tags;
+use crate::fleet::{Percent, ResourceId, Tags};
 use crate::http::lenient::{Item, or_default};
 use crate::text::Text;
 
@@ -235,6 +236,10 @@ pub struct LaunchSpec {
     images: Option<Vec<ImageEntry>>,
     source_image: Option<Text>,
     node_pool_properties: Option<NodePoolProperties>,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    tags: Tags,
+    #[serde(default = "Tags::none", deserialize_with = "tags::parse")]
+    labels: Tags,
     #[serde(deserialize_with = "or_default")]
     pub strategy: Strategy,
     #[serde(alias = "nodeCountLimits", deserialize_with = "or_default")]
@@ -255,6 +260,10 @@ pub struct LaunchSpec {
 }
 
 impl LaunchSpec {
+    pub fn all_tags(&self) -> Tags {
+        self.labels.overridden_by(&self.tags)
+    }
+
     /// Returns the ids in `images`, the form that has one image for each architecture.
     pub fn image_list(&self) -> impl Iterator<Item = &Text> {
         self.images.iter().flatten().map(|image| &image.id)

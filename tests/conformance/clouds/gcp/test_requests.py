@@ -86,6 +86,7 @@ CASES = {
     ),
     "timeline": (f'{ZONAL}to = "web-2"\nbegan = "5m"', "timeline web", "globalOperations.aggregatedList"),
     "gke-timeline": (POOL, "timeline apps", "globalOperations.aggregatedList operations.list"),
+    "labels": (ZONAL, "status --tag env=prod", "instanceTemplates.aggregatedList"),
     "gke-stockout": (f'{POOL}upgrade = "stockout"', "show apps", "operations.list"),
     "gke-cancel": (
         f'{POOL}upgrade = "drain-blocked"',

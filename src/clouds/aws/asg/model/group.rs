@@ -49,6 +49,7 @@ fn base_group(id: &AsgId, asg: &AutoScalingGroup) -> Group {
     let service = operator.or(asg.tag("elasticbeanstalk:environment-name").and(Some("elastic-beanstalk")));
     group.parent = asg.node_group().map(|(cluster, _)| ids::cluster(&id.arn, cluster));
     group.owner = asg.node_group().map(|_| Owner::Eks).or(service.map(|name| Owner::Other(name.into())));
+    group.tags = asg.all_tags();
     group.desired = asg.desired_instances();
     group
 }

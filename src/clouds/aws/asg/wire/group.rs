@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{HealthyRange, Instance, LaunchSettings, LifecycleStage};
 use crate::clouds::aws::ids::AsgId;
 use crate::clouds::aws::xml::parsed;
+use crate::fleet::Tags;
 use crate::http::{Error, ErrorKind, Result};
 
 /// One entry of `DescribeAutoScalingGroups`.
@@ -133,6 +134,10 @@ pub struct Operator {
 }
 
 impl AutoScalingGroup {
+    pub fn all_tags(&self) -> Tags {
+        self.tags.iter().map(|tag| (&tag.key, &tag.value)).collect()
+    }
+
     pub fn tag(&self, key: &str) -> Option<&str> {
         self.tags.iter().find(|tag| tag.key == key).map(|tag| tag.value.as_str())
     }

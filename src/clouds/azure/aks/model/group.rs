@@ -28,7 +28,7 @@ impl PoolSnapshot {
     /// The group without its findings.
     pub fn to_group(&self, history: &dyn History) -> Group {
         let properties = &self.agent_pool.properties;
-        let mut group = self.agent_pool.listed_group(&self.id, &self.cluster.location);
+        let mut group = self.agent_pool.listed_group(&self.id, &self.cluster);
         group.depth = ReadDepth::Summary;
         group.activity = self.activity();
         match &self.nodes {
@@ -157,7 +157,7 @@ impl PoolSnapshot {
 
     /// AKS changes the scale set some time after the pool.
     fn set_has_other_kubernetes(&self) -> bool {
-        let tagged = self.nodes.as_ref().and_then(|nodes| nodes.model.tags.kubernetes());
+        let tagged = self.nodes.as_ref().and_then(|nodes| nodes.model.kubernetes());
         let version = tagged.or(self.agent_pool.properties.current_orchestrator_version.as_deref());
         version.is_some_and(|version| self.agent_pool.is_other_kubernetes(version))
     }

@@ -8,7 +8,7 @@ use super::CAPABILITIES;
 use super::wire::{AgentPool, AutoUpgrade, Cluster};
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::wire::ApiError;
-use crate::fleet::{CloudName, Group, GroupKind, Owner, ReadDepth, Target};
+use crate::fleet::{CloudName, Group, GroupKind, Owner, ReadDepth, Tags, Target};
 use crate::text::Text;
 
 const VM_POOL_TYPE: &str = "VirtualMachines";
@@ -66,6 +66,7 @@ impl Cluster {
 #[derive(Clone)]
 pub struct ClusterInfo {
     pub location: Text,
+    pub tags: Tags,
     pub set: Option<ArmId>,
     /// The channels through which AKS starts upgrades by itself.
     pub auto_upgrade: Option<Text>,
@@ -80,6 +81,7 @@ impl ClusterInfo {
         let channels = Text::list([kubernetes, node_os].into_iter().flatten().filter(is_on), 2);
         Self {
             location: cluster.location.as_deref().unwrap_or("?").into(),
+            tags: cluster.tags.clone(),
             set,
             auto_upgrade: (!channels.is_empty()).then_some(channels),
             cluster_state: cluster.state(),
@@ -91,6 +93,7 @@ impl ClusterInfo {
     pub fn unknown() -> Self {
         Self {
             location: "?".into(),
+            tags: Tags::default(),
             set: None,
             auto_upgrade: None,
             cluster_state: ClusterState::Normal,
@@ -174,11 +177,18 @@ impl AgentPool {
     }
 
     /// The group as far as the list of pools shows it, without nodes.
-    pub fn listed_group(&self, id: &ArmId, location: &str) -> Group {
-        let mut group =
-            Group::new(id.resource(), CloudName::Azure, GroupKind::NodePool, &CAPABILITIES, location);
+    pub fn listed_group(&self, id: &ArmId, cluster: &ClusterInfo) -> Group {
+        let mut group = Group::new(
+            id.resource(),
+            CloudName::Azure,
+            GroupKind::NodePool,
+            &CAPABILITIES,
+            &cluster.location,
+        );
         group.parent = id.cluster().as_ref().map(ArmId::resource);
         group.owner = Some(Owner::Aks);
+        group.tags =
+            cluster.tags.overridden_by(&self.properties.node_labels).overridden_by(&self.properties.tags);
         group.desired = self.properties.count;
         group.target = self.properties.node_image_version.as_deref().map(node_image);
         group.depth =

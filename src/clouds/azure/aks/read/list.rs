@@ -32,7 +32,7 @@ pub async fn add_pools(
         clusters.iter().filter_map(|cluster| Some((ArmId::parse(&cluster.id)?, cluster))).collect();
     let listed = join_all(clusters.iter().map(|(id, _)| with_optional_timeout(list_pools(client, id)))).await;
     let node_sets: HashMap<_, _> = (sets.iter())
-        .filter_map(|(id, model)| Some((pool_key(&id.resource_group, model.tags.pool_name.as_ref()?), id)))
+        .filter_map(|(id, model)| Some((pool_key(&id.resource_group, model.pool_name()?), id)))
         .collect();
     let node_groups: HashSet<_> = node_sets.keys().map(|(resource_group, _)| resource_group).collect();
     let mut covered = HashSet::new();
@@ -51,7 +51,7 @@ pub async fn add_pools(
             let id = cluster_id.sibling(ArmKind::Pool { cluster: cluster_id.name.clone() }, &pool.name);
             let set = node_sets.get(&pool_key(node_group, &pool.name)).copied();
             let nodes = ClusterInfo::new(cluster, set.cloned());
-            let mut group = pool.listed_group(&id, &nodes.location);
+            let mut group = pool.listed_group(&id, &nodes);
             group.covers.extend(set.map(ArmId::resource));
             covered.extend(set.map(ArmId::id));
             if set.is_some() || pool.is_of_plain_vms() {

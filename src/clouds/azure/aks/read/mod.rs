@@ -98,9 +98,8 @@ async fn read_cluster_info(client: &Client, id: &ArmId) -> Result<ClusterInfo> {
         Err(error) if error.is_transient() => return Err(error),
         listed => log_failure("AKS node scale sets", listed).unwrap_or_default(),
     };
-    let belongs_to_pool = |model: &&ScaleSet| {
-        model.tags.pool_name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&id.name))
-    };
+    let belongs_to_pool =
+        |model: &&ScaleSet| model.pool_name().is_some_and(|name| name.eq_ignore_ascii_case(&id.name));
     let set = sets.iter().filter(belongs_to_pool).find_map(|model| ArmId::parse(model.id.as_ref()?));
     let nodes = ClusterInfo::new(&cluster, set);
     if nodes.set.is_some() {

@@ -32,6 +32,7 @@ pub fn listed_group(id: &ArmId, model: &ScaleSet) -> Group {
     let location = model.location.as_deref().unwrap_or("?");
     let mut group = Group::new(id.resource(), CloudName::Azure, GroupKind::ScaleSet, &CAPABILITIES, location);
     group.owner = model.owner();
+    group.tags = model.tags.clone();
     group.target = model.image().as_ref().map(Image::target);
     group.saved_at = model.saved_at();
     group.desired = model.sku.as_ref().and_then(|sku| sku.capacity);

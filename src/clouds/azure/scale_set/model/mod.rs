@@ -18,6 +18,8 @@ use crate::fleet::{Owner, Target};
 use crate::plan::Upgrade as UpgradeKind;
 use crate::text::Text;
 
+const ORCHESTRATOR_TAG: &str = "aks-managed-orchestrator";
+
 impl ScaleSet {
     /// A Flexible set may have no upgrade policy. Nothing updates its instances then, as in Manual mode.
     pub fn mode(&self) -> Mode {
@@ -140,12 +142,24 @@ impl ScaleSet {
         self.probe().is_some() || self.health_extension().is_some()
     }
 
+    /// The AKS pool that the set belongs to.
+    pub fn pool_name(&self) -> Option<&str> {
+        self.tags.get("aks-managed-poolName")
+    }
+
+    /// The Kubernetes version that AKS created the set for.
+    pub fn kubernetes(&self) -> Option<&str> {
+        self.tags.get(ORCHESTRATOR_TAG)?.strip_prefix("Kubernetes:")
+    }
+
     /// The owner is detected by tags and extensions, because anyone can name a set `aks-…`.
     pub fn owner(&self) -> Option<Owner> {
         let published_by = |publisher: &str| {
             self.extensions().iter().any(|e| e.properties.publisher.eq_ignore_ascii_case(publisher))
         };
-        if self.tags.pool_name.is_some() || self.tags.orchestrator.is_some() || published_by("Microsoft.AKS")
+        if self.pool_name().is_some()
+            || self.tags.get(ORCHESTRATOR_TAG).is_some()
+            || published_by("Microsoft.AKS")
         {
             return Some(Owner::Aks);
         }

@@ -40,6 +40,7 @@ impl PoolRecord {
         group.activity = self.activity();
         group.parent = Some(self.id.parent());
         group.owner = Some(Owner::Gke);
+        group.tags = self.cluster_labels.overridden_by(&self.pool.labels());
         group.covers = self.group_ids().iter().map(GroupId::resource).collect();
         group.target = self.pool.version.as_ref().map(|version| Target::new(version, version));
         // GKE waits for each node to be Ready.

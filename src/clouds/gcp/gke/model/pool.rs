@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::clouds::gcp::gke::wire::{NodePool, Operation, Operations, PoolStatus};
 use crate::clouds::gcp::ids::{GroupId, PoolId};
-use crate::fleet::{Group, Health, RolloutState, Target, count};
+use crate::fleet::{Group, Health, RolloutState, Tags, Target, count};
 use crate::text::Text;
 
 pub const STOCKOUT: [&str; 3] =
@@ -30,6 +30,8 @@ pub struct PoolRecord {
     pub id: PoolId,
     pub pool: NodePool,
     pub operations: Vec<Operation>,
+    /// These are unknown unless the cluster was read too.
+    pub cluster_labels: Tags,
 }
 
 impl PoolRecord {
@@ -37,7 +39,7 @@ impl PoolRecord {
         let mut operations: Vec<_> =
             listed.items.iter().filter(|operation| operation.is_on_cluster_of(&id)).cloned().collect();
         operations.sort_by_key(|operation| operation.start_time.unwrap_or(Timestamp::MAX));
-        Self { id, pool, operations }
+        Self { id, pool, operations, cluster_labels: Tags::default() }
     }
 
     pub fn upgrades(&self) -> impl DoubleEndedIterator<Item = &Operation> {

@@ -10,7 +10,7 @@ use crate::clouds::gcp::mig::wire::{
 };
 use crate::clouds::gcp::wire::{CodedMessage, UpdateAction};
 use crate::fleet::{
-    Activity, CloudName, Counts, Group, GroupKind, HealthSignal, Owner, ReadDepth, UpdateStatus,
+    Activity, CloudName, Counts, Group, GroupKind, HealthSignal, Owner, ReadDepth, Tags, UpdateStatus,
 };
 use crate::http::{Error, Result};
 use crate::text::Text;
@@ -24,6 +24,8 @@ pub struct Mig {
     pub instance_group: Option<InstanceGroupId>,
     pub fingerprint: Option<String>,
     pub settings: Settings,
+    /// The labels that it adds to those of its templates.
+    pub labels: Tags,
     /// The target number of running VMs.
     pub size: u32,
     /// The target number of stopped and suspended VMs.
@@ -108,6 +110,7 @@ impl Mig {
                 .saturating_add(wire.target_suspended_size.unwrap_or(0)),
             instance_group: wire.instance_group.and_then(|link| InstanceGroupId::from_reply(&link, &project)),
             fingerprint: wire.fingerprint,
+            labels: wire.all_instances_config.properties.labels,
             settings: Settings {
                 versions,
                 policy: with_defaults(wire.update_policy.unwrap_or_default(), zones),

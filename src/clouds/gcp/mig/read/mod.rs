@@ -2,6 +2,7 @@
 
 mod copies;
 mod events;
+mod labels;
 mod load_balancer;
 mod migs;
 mod preflight;
@@ -12,6 +13,7 @@ pub use self::copies::{CopyCache, groups_using, unused_copies_in};
 use self::copies::{originals_of_copies, unused_copies_of};
 pub use self::events::{EventCache, REPAIR_OPERATION, add_start_times, group_operations};
 use self::events::{add_repair_times, recent_errors};
+pub use self::labels::LabelCache;
 pub use self::load_balancer::LoadBalancerCache;
 use self::load_balancer::add_load_balancer_health;
 pub use self::migs::{get_mig, list_migs};
@@ -44,9 +46,11 @@ pub enum ReadDetail {
 
 /// Lists a project's groups without reading their VMs.
 pub async fn list(client: &Client, project: &str) -> Result<Listing> {
-    let Aggregate { found, gaps } = list_migs(client, project).await?;
-    let groups =
-        found.iter().map(|listed| listed.as_ref().map_or_else(unread_group, group_summary)).collect();
+    let (listed, ()) = tokio::join!(list_migs(client, project), Box::pin(labels::prefetch(client, project)));
+    let Aggregate { found, gaps } = listed?;
+    Box::pin(labels::update(client, project, &Vec::from_iter(found.iter().flatten()))).await;
+    let labelled = |mig: &Mig| Group { tags: client.labels.labels_of(mig), ..group_summary(mig) };
+    let groups = found.iter().map(|listed| listed.as_ref().map_or_else(unread_group, labelled)).collect();
     Ok(Listing { groups, gaps, notes: Vec::new() })
 }
 
@@ -58,7 +62,9 @@ pub async fn read(
     history: &GroupHistory,
 ) -> Result<Group> {
     let snapshot = read_snapshot_with_progress(client, id, detail, history).await?;
-    let mut group = assemble_group(&snapshot, history);
+    Box::pin(labels::update_one(client, &snapshot.mig)).await;
+    let mut group =
+        Group { tags: client.labels.labels_of(&snapshot.mig), ..assemble_group(&snapshot, history) };
     group
         .findings
         .extend(unused_copies_of(client, &snapshot, history).await.iter().map(findings::unused_copy));

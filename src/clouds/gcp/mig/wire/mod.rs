@@ -14,6 +14,8 @@ pub use self::policy::{AutoHealingPolicy, FixedOrPercent, ReplacementMethod, Upd
 pub use self::preflight::{Architecture, DeprecationState, Image, MachineType, Quota, Region};
 use crate::clouds::gcp::ids::last_segment;
 use crate::clouds::gcp::wire::{CodedMessage, Errors};
+use crate::clouds::shared::tags;
+use crate::fleet::Tags;
 use crate::http::lenient::or_default;
 
 /// A managed instance group, as Compute returns it.
@@ -38,7 +40,30 @@ pub struct InstanceGroupManager {
     pub standby_policy: Option<StandbyPolicy>,
     pub instance_flexibility_policy: Option<Flexibility>,
     pub target_size_policy: Option<SizePolicy>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub all_instances_config: Labelled,
     pub status: Option<Status>,
+}
+
+/// A template or an all-instances configuration, of which only the labels are parsed.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Labelled {
+    pub self_link: String,
+    pub properties: LabelProperties,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default)]
+pub struct LabelProperties {
+    #[serde(deserialize_with = "tags::parse")]
+    pub labels: Tags,
+}
+
+impl Default for LabelProperties {
+    fn default() -> Self {
+        Self { labels: Tags::none() }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

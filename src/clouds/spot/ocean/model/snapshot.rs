@@ -10,7 +10,7 @@ use crate::clouds::spot::flavour::Flavour;
 use crate::clouds::spot::ids::ClusterRef;
 use crate::clouds::spot::ocean::capabilities;
 use crate::clouds::spot::ocean::wire::{self, Listed};
-use crate::fleet::{CloudName, Group, GroupKind, Resource, ResourceId, Target, Timing, elapsed};
+use crate::fleet::{CloudName, Group, GroupKind, Resource, ResourceId, Tags, Target, Timing, elapsed};
 use crate::http::lenient::Item;
 use crate::text::Text;
 
@@ -51,6 +51,8 @@ pub struct NodeGroup {
     /// This is `None` if the item was malformed.
     pub image: Option<Image>,
     pub settings: NodeGroupSettings,
+    /// Its own, without those that it inherits.
+    pub tags: Tags,
     pub created_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
 }
@@ -90,9 +92,10 @@ impl NodeGroup {
             Item::Valid(spec) => {
                 let image = Some(Image::of_launch_spec(&spec));
                 let settings = NodeGroupSettings::of_launch_spec(&spec);
+                let tags = spec.all_tags();
                 let wire::LaunchSpec { id, name, ocean_id, created_at, updated_at, .. } = spec;
                 let identity = wire::Identity { id, name, ocean_id, created_at };
-                Some(Self { image, settings, updated_at, ..Self::from_identity(identity)? })
+                Some(Self { image, settings, tags, updated_at, ..Self::from_identity(identity)? })
             }
             Item::Invalid(identity) => Self::from_identity(identity?),
         }
@@ -106,6 +109,7 @@ impl NodeGroup {
             cluster: identity.ocean_id.map(|id| ResourceId::new(&id)),
             image: None,
             settings: NodeGroupSettings::default(),
+            tags: Tags::default(),
             created_at: identity.created_at,
             updated_at: None,
         })
@@ -130,6 +134,7 @@ impl Cluster {
                 let template = NodeGroup {
                     image: Some(Image::of_template(&cluster)),
                     settings: NodeGroupSettings::of_template(&cluster),
+                    tags: cluster.template().map_or_else(Tags::none, wire::LaunchSpec::all_tags),
                     updated_at: cluster.updated_at,
                     ..NodeGroup::from_identity(wire::Identity { id, name, ocean_id: None, created_at })?
                 };
@@ -205,6 +210,7 @@ impl Cluster {
         Group {
             parent,
             unit: self.id().clone(),
+            tags: self.template.tags.overridden_by(&node_group.tags),
             target: self.target(node_group),
             saved_at,
             ..Group::new(
