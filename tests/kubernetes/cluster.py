@@ -40,7 +40,7 @@ class Cluster:
         self.call("PATCH", f"/api/v1/nodes/{name}/status", {"status": {"conditions": [condition]}})
 
     def add_owner(self, namespace: str, name: str, replicas: int, kind: str = "ReplicaSet") -> Json:
-        """Returns the reference for its pods. Only a ReplicaSet is created, since nothing reads the others."""
+        """Returns the reference for its pods. Only a ReplicaSet is created, as nothing reads the rest."""
         uid = "00000000-0000-0000-0000-000000000001"
         if kind == "ReplicaSet":
             labels = {"app": name}

@@ -1,4 +1,4 @@
-"""One control plane serves the whole run. Each test gets it empty, and may have a simulated EKS node group on it."""
+"""One control plane serves the whole run. Each test gets it empty, or with a simulated EKS node group."""
 
 import shlex
 import subprocess

@@ -55,7 +55,7 @@ def random_budget(random: Random) -> Json:
     def expression(key: str, operator: str, *values: str) -> Json:
         return {"matchExpressions": [{"key": key, "operator": operator, "values": values}]}
 
-    selectors = [{"matchLabels": {"app": random.choice(APPS)}}] * 7 + [
+    selectors: list[Json] = [{"matchLabels": {"app": random.choice(APPS)}}] * 7 + [
         {},
         None,
         expression("app", "In", *random.sample(APPS, 2)),
@@ -63,7 +63,10 @@ def random_budget(random: Random) -> Json:
         expression("tier", "Exists"),
         expression("tier", "DoesNotExist") | {"matchLabels": {"app": random.choice(APPS)}},
     ]
-    limits = [{"minAvailable": random.choice(AMOUNTS)}, {"maxUnavailable": random.choice(AMOUNTS)}] * 6 + [{}]
+    limits: list[Json] = [
+        {"minAvailable": random.choice(AMOUNTS)},
+        {"maxUnavailable": random.choice(AMOUNTS)},
+    ] * 6 + [{}]
     policy = random.choice([None, None, "IfHealthyBudget", "AlwaysAllow"])
     return {"selector": random.choice(selectors), "unhealthyPodEvictionPolicy": policy} | random.choice(
         limits

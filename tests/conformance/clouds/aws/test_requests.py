@@ -19,6 +19,12 @@ def test_reads(simulate: Simulate, specification: Specification) -> None:
     }
 
 
+def test_a_clusters_endpoint(simulate: Simulate, specification: Specification) -> None:
+    simulator = simulate('aws.pool = [{}]\nkubernetes.cluster = [{ name = "prod" }]')
+    assert simulator.rolltop.show("workers")["kube_context"] == "prod"
+    assert "DescribeCluster" in specification.names(simulator.traffic)
+
+
 def test_the_reads_that_only_some_groups_need(simulate: Simulate, specification: Specification) -> None:
     simulator = simulate("""
         aws.page_size = 1

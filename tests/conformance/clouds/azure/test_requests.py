@@ -37,6 +37,7 @@ CASES = {
         "roll web --batch 2 --yes",
         "VirtualMachineScaleSetVMs_Get VirtualMachineScaleSetVMs_List VirtualMachines_InstanceView",
     ),
+    "aks-endpoint": (f'{POOL}\n[[kubernetes.cluster]]\nname = "main"', "status", "ManagedClusters_Get"),
     "aks-extras": (
         f'{POOL}plain_vms = true\nspot = true\nundrainable = [1]\nauto_upgrade = "NodeImage"',
         "status",

@@ -107,6 +107,11 @@ CASES = {
     ),
     "gke-autoscaled": (f'{POOL}wait_for_drain = "72h"\nrepair_time = "100h"', "show apps", "operations.list"),
     "gke-error": ('[[gcp.pool]]\nname = "apps"\nerror = "stockout"', "show apps", "nodePools.get"),
+    "gke-endpoint": (
+        '[[gcp.pool]]\nname = "apps"\n[[kubernetes.cluster]]\nname = "main"',
+        "show apps",
+        "clusters.get",
+    ),
     "gke-failed": (f'{POOL}upgrade = "nodes-not-joining"', "show apps", "operations.list"),
 }
 
