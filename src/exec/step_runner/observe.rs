@@ -40,8 +40,8 @@ impl StepRunner<'_> {
                 (Observation::Failed(why), _) => return Err(Abort::new(Outcome::Failed, why)),
                 (Observation::RolloutFailed(why), _) => {
                     // The rollout that is running may be someone else's, and going well.
-                    self.mark_stalled(Row::is_at_risk).await;
-                    return Err(Abort::new(Outcome::RolloutFailed, why));
+                    let cause = self.mark_stalled(Row::is_at_risk).await;
+                    return Err(Abort::new(Outcome::RolloutFailed, with_cause(why, cause)));
                 }
                 (Observation::Retry { back, why }, _) => {
                     if self.step.is_write() {
@@ -86,8 +86,8 @@ impl StepRunner<'_> {
                 self.report(StepState::Running, Some(progress.note.clone()));
             }
             if polls >= MIN_POLLS && progressed_at.elapsed() > reader.stall_timeout(progress.grace) {
-                self.mark_stalled(|_| true).await;
-                return Err(self.timed_out(&progress));
+                let cause = self.mark_stalled(|_| true).await;
+                return Err(self.timed_out(&progress, cause));
             }
             last_note = Some(progress.note);
             reader.sleep(self.stop_policy, delay).await?;
@@ -113,21 +113,29 @@ impl StepRunner<'_> {
     }
 
     /// Records that the plan gave up on a rollout. Every later run shows it as `stalled` until it makes progress.
-    async fn mark_stalled(&self, applies_to: fn(&Row) -> bool) {
+    ///
+    /// Returns the cause that the group's cluster shows, if it shows one.
+    async fn mark_stalled(&self, applies_to: fn(&Row) -> bool) -> Option<Text> {
         let (request, reader) = (&self.group_plan.request, self.reader());
         let ids = request.group_ids();
-        let Some(first) = ids.first() else { return };
+        let first = ids.first()?;
         if self.step.timeout_kind == TimeoutKind::Call || request.intent.roll_options().is_none() {
-            return;
+            return None;
         }
         // The plan is failing anyway. If this read fails too, the stall clock reaches the same verdict later.
         let unit = reader.read_unit(first).await.unwrap_or_default();
+        let mut cause = None;
         for group in unit.into_iter().filter(|group| ids.contains(&group.id)) {
             let row = reader.source.evaluate(group);
             if applies_to(&row) {
                 self.context().state.update_history(&row.group.id, GroupHistory::give_up_on_rollout);
             }
+            let mut findings = row.group.findings.iter();
+            cause = cause.or_else(|| {
+                findings.find_map(|it| Some(format!("{} See `{}`", it.summary, it.commands.first()?).into()))
+            });
         }
+        cause
     }
 
     /// `--no-wait` leaves a rollout to the platform, unless the plan still has a write to make after it.
@@ -142,13 +150,20 @@ impl StepRunner<'_> {
         self.context().plan().options.overrides.contains(&GuardId::InDoubt)
     }
 
-    fn timed_out(&self, progress: &Progress) -> Abort {
+    fn timed_out(&self, progress: &Progress, cause: Option<Text>) -> Abort {
         let limit = format_duration(self.reader().stall_limit(progress.grace));
         let what = match self.step.timeout_kind {
             TimeoutKind::Call => format!("{}: not done after {limit}", self.step.summary),
             TimeoutKind::Batch => format!("the batch did not get healthy in {limit}"),
             TimeoutKind::Rollout => format!("the rollout has stalled, with no progress for {limit}"),
         };
-        Abort::new(self.timeout_outcome(), format!("{what} ({})", progress.note))
+        Abort::new(self.timeout_outcome(), with_cause(format!("{what} ({})", progress.note).into(), cause))
+    }
+}
+
+fn with_cause(message: Text, cause: Option<Text>) -> Text {
+    match cause {
+        Some(cause) => format!("{}. {cause}", message.trim_end_matches('.')).into(),
+        None => message,
     }
 }

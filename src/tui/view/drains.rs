@@ -1,7 +1,7 @@
 //! Shows each draining node with the pods that hold it.
 
 use super::pane::PaneText;
-use crate::fleet::{Blocker, Group, Member, Node, PodCoverage};
+use crate::fleet::{Blocker, Group, Member, Node, PodCoverage, Row};
 use crate::present::Tone;
 use crate::present::cluster::{distinct, marker, node_state};
 use crate::text::{Text, counted};
@@ -38,7 +38,15 @@ pub fn write(out: &mut PaneText, group: &Group) {
 }
 
 /// Writes a line for each of the first draining nodes that a pod holds.
-pub fn write_summary(out: &mut PaneText, group: &Group) {
+pub fn write_summary(out: &mut PaneText, row: &Row) {
+    let group = &row.group;
+    if group.cluster_error().is_some() {
+        out.text(Tone::Faint, "Its cluster was not read. The Drains tab says why.");
+    }
+    // A finding says the same with its reason, and must not be pushed out of a small pane.
+    if group.known_blockers().is_empty() || row.findings().iter().any(|it| !it.commands.is_empty()) {
+        return;
+    }
     let draining = nodes(group).filter(|node| node.draining).map(|node| (node, blockers_on(group, node)));
     let held = draining.filter(|(_, blockers)| !blockers.is_empty()).take(MAX_SUMMARY_NODES);
     let line = |(node, blockers): (&Node, Vec<&Blocker>)| {
@@ -49,9 +57,6 @@ pub fn write_summary(out: &mut PaneText, group: &Group) {
         )
     };
     out.field("draining", Tone::Warning, held.map(line));
-    if group.cluster_error().is_some() {
-        out.text(Tone::Faint, "Its cluster was not read. The Drains tab says why.");
-    }
 }
 
 /// Adds the selected member's Node, and the pods that would hold it.

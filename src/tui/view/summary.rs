@@ -26,7 +26,7 @@ pub fn write(out: &mut PaneText, app: &App, row: &Row) {
     if let Some(serving) = serving(row) {
         member_map::write_inline(out, serving, row);
     }
-    drains::write_summary(out, &row.group);
+    drains::write_summary(out, row);
     findings::write_summaries(out, app, row);
     holder::write(out, app, row);
     progress::write(out, app, row);

@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use super::findings::risk;
 use super::{holder, progress};
-use crate::fleet::{Coverage, Freshness, Phase, Row, Shortfall, ago, elapsed, format_duration};
+use crate::fleet::{Coverage, Family, Freshness, Phase, Row, Shortfall, ago, elapsed, format_duration};
 use crate::present::Tone;
 use crate::present::row::unverified;
 use crate::text::truncate;
@@ -39,7 +39,9 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
     if let Some(hold) = holder::describe_hold(app, row).filter(|_| is_held(row)) {
         return (Tone::Plain, hold);
     }
-    let finding = if app.is_deploying_well(row) { None } else { row.findings().into_iter().next() };
+    // A held drain leaves every member healthy, and still is no good news.
+    let is_well = app.is_deploying_well(row);
+    let finding = row.findings().into_iter().find(|it| !is_well || it.family() == Some(Family::Drain));
     if let Some(finding) = finding {
         // Without a colour, a finding on a row that looks well would be missed.
         let tone = if row.needs_attention() { Tone::Plain } else { Tone::Warning };

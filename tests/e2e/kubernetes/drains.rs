@@ -149,11 +149,27 @@ fn the_console_shows_the_draining_node_with_its_pod_and_explains_a_paste() {
     let world = world(HELD_EKS, STUCK_LEDGER);
     let node = show(&world)["blockers"][0]["node"].as_str().unwrap().to_owned();
     let terminal = world.command("watch workers").terminal(120, 40);
-    terminal.wait_for_row(&["rolling", "workers"]).send(key::ENTER).wait_for("Drains");
-    terminal.wait_for_row(&["draining", &node, "bank/ledger-0"]);
+    terminal.wait_for_row(&["rolling", "workers", "Pod bank/ledger-0"]).send(key::ENTER).wait_for("Drains");
     terminal.send("\x1b[Z").wait_for("[Drains]").wait_for_row(&[&node, "Ready, cordoned"]);
     terminal.wait_for_row(&["blocked", "bank/ledger-0", "budget ledger"]);
     terminal.send("e").wait_for_no("[Drains]");
     terminal.paste("Error: waiting for EKS Node Group (prod:workers) version update: PodEvictionFailure");
     terminal.wait_for("could not be evicted").wait_for("Pod bank/ledger-0 holds");
+}
+
+#[test]
+fn a_budget_that_only_waits_is_shown_without_a_finding() {
+    let world =
+        world(HELD_EKS, &STUCK_LEDGER.replace("min_available = 1", "min_available = 0, stale = true"));
+    assert_eq!(finding_ids(&show(&world)), ["pool-operation-in-progress"]);
+    world.command("watch workers").terminal(120, 40).wait_for_row(&["draining", "waits for bank/ledger-0"]);
+}
+
+#[test]
+fn a_roll_that_fails_on_a_budget_names_the_pod() {
+    let world = world("speed = 2000\naws.pool = [{ name = 'workers' }]", STUCK_LEDGER);
+    let report =
+        world.run(&format!("{EKS_ROLL} --override drain-blocked --reason agreed -o json")).exits(3).json();
+    let message = report["turns"][0]["message"].as_str().unwrap();
+    assert!(message.contains("PodEvictionFailure") && message.contains("bank/ledger-0"), "{message}");
 }
