@@ -276,6 +276,8 @@ impl GroupHistory {
     pub fn note_good(&mut self, target: &Target, now: Timestamp) {
         if self.good.first().is_none_or(|newest| newest.target != *target) {
             self.good.retain(|good| !good.target.is_same(target));
+            // Most groups only ever have one, and a `Vec` would make room for four.
+            self.good.reserve_exact(1);
             self.good.insert(0, GoodTarget { target: target.clone(), seen_at: now });
             self.good.truncate(MAX_GOOD_TARGETS);
         }

@@ -200,6 +200,7 @@ impl BudgetState {
                 bucket.refill(now, time_scale);
                 !bucket.is_unused(now)
             });
+            self.buckets.shrink_to(self.buckets.len() * 2);
             self.pruned_at = Some(now);
         }
     }

@@ -9,11 +9,30 @@ use super::eks::{self, NodeGroupName, NodeGroupRef};
 use super::ids::{AsgId, Region};
 use crate::clouds::Listing;
 use crate::clouds::shared::optional::{if_found, optional};
+use crate::fleet::Group;
 use crate::http::{ErrorKind, Result};
 
+/// What a listing keeps of an Auto Scaling group.
+struct AsgSummary {
+    id: AsgId,
+    node_group: Option<NodeGroupName>,
+    group: Group,
+}
+
+impl AsgSummary {
+    fn of(listed: ListedAsg) -> Self {
+        let node_group = listed.asg.node_group();
+        let node_group =
+            node_group.map(|(cluster, name)| NodeGroupName { cluster: cluster.into(), name: name.into() });
+        Self { node_group, group: listed.to_group(), id: listed.id }
+    }
+}
+
 pub async fn list(client: &Client, region: &Region) -> Result<Listing> {
-    let (listed, _) =
-        tokio::join!(asg::api::groups(client, region, None), optional(api::identify(client, region)));
+    let (listed, _) = tokio::join!(
+        asg::api::groups_as(client, region, None, AsgSummary::of),
+        optional(api::identify(client, region))
+    );
     let (mut listing, mut asgs) = (Listing::default(), Vec::new());
     for result in listed {
         match result {
@@ -32,11 +51,8 @@ pub async fn list(client: &Client, region: &Region) -> Result<Listing> {
 }
 
 /// Adds the node groups, and every Auto Scaling group that does not belong to a node group that could be read.
-async fn add_groups(client: &Client, region: &Region, asgs: Vec<ListedAsg>, listing: &mut Listing) {
-    let owner = |listed: &ListedAsg| {
-        let (cluster, name) = listed.asg.node_group()?;
-        Some((NodeGroupName { cluster: cluster.to_owned(), name: name.to_owned() }, listed.id.clone()))
-    };
+async fn add_groups(client: &Client, region: &Region, asgs: Vec<AsgSummary>, listing: &mut Listing) {
+    let owner = |asg: &AsgSummary| Some((asg.node_group.clone()?, asg.id.clone()));
     let tagged: HashMap<_, _> = asgs.iter().filter_map(owner).collect();
     let mut asgs: BTreeMap<_, _> = asgs.into_iter().map(|asg| (asg.id.name.clone(), asg)).collect();
     let mut errors = Vec::new();
@@ -47,7 +63,8 @@ async fn add_groups(client: &Client, region: &Region, asgs: Vec<ListedAsg>, list
         };
         match if_found(node_group) {
             Ok(Some(node_group)) => {
-                let beneath: Vec<_> = node_group.groups.iter().filter_map(|name| asgs.remove(name)).collect();
+                let beneath: Vec<_> =
+                    node_group.groups.iter().filter_map(|name| Some(asgs.remove(name)?.group)).collect();
                 listing.groups.push(eks::listed_group(&node_group, &beneath));
             }
             Ok(None) => {}
@@ -65,7 +82,7 @@ async fn add_groups(client: &Client, region: &Region, asgs: Vec<ListedAsg>, list
         listing.notes.push(format!("EKS node groups in {region}: {error}").into());
     }
     listing.gaps.extend(gaps);
-    listing.groups.extend(asgs.values().map(ListedAsg::to_group));
+    listing.groups.extend(asgs.into_values().map(|asg| asg.group));
 }
 
 /// A recreated node group has a new Auto Scaling group, so the cache is keyed by that group's ARN.

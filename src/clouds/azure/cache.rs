@@ -1,6 +1,6 @@
 //! Results of earlier requests that save later ones. No plan uses a cached model.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,8 +20,6 @@ pub struct Cache {
     pub load_balancers: HashMap<ResourceId, LoadBalancerCheck>,
     /// For each scale set's latest reimage, when the previous operation on each of its instances had ended.
     pub before_reimage: HashMap<ResourceId, HashMap<Text, Timestamp>>,
-    /// The subscriptions that have been listed at least once.
-    pub listed: HashSet<String>,
     /// The cluster and scale set of each pool.
     pub pool_clusters: HashMap<ResourceId, ClusterInfo>,
     /// The subscriptions to query Resource Graph about. It is empty if there are only a few.

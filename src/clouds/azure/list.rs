@@ -46,7 +46,7 @@ pub async fn list_groups(client: &Client, subscription: &str) -> Result<Listing>
     }
     add_pools(client, subscription, &mut sets, &mut listing).await;
     listing.groups.extend(sets.iter().map(|(id, model)| listed_group(id, model)));
-    cache_models(client, subscription, sets);
+    cache_models(client, sets);
     if listing.groups.is_empty() && listing.gaps.is_empty() {
         client.cache.lock().skips.insert(subscription.into(), 0);
     } else {

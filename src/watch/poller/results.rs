@@ -201,7 +201,9 @@ impl Poller {
         let config = &self.source.config;
         // `collect` would reuse the much larger allocation of `groups` for as long as the rows live.
         let mut rows = Vec::with_capacity(groups.len());
-        for group in groups {
+        for mut group in groups {
+            let previous = unit.rows.iter().map(|row| &row.group).find(|old| old.id == group.id);
+            share_strings(&mut group, id, previous.map(Arc::as_ref));
             let mut row =
                 self.source.state.evaluate(config.name.clone(), Arc::new(group), config.timing, read_at.wall);
             if !keeps_members && matches!(row.last_known, Phase::Settled | Phase::Pending) {
@@ -209,6 +211,10 @@ impl Poller {
                 group.members.drop_loaded();
                 group.facts = Vec::new();
                 group.events = Vec::new();
+            }
+            // Keeping the old copy of an unchanged group stops polling from fragmenting the heap.
+            if let Some(previous) = previous.filter(|previous| **previous == row.group) {
+                row.group = Arc::clone(previous);
             }
             rows.push(Arc::new(row));
         }
@@ -288,5 +294,18 @@ impl Poller {
 
     fn unit_ids_where(&self, predicate: impl Fn(&ResourceId, &Unit) -> bool) -> Vec<ResourceId> {
         self.units.iter().filter(|(id, unit)| predicate(id, unit)).map(|(id, _)| id.clone()).collect()
+    }
+}
+
+/// Replaces the longest strings of a group that was just read with the equal ones that its unit and history hold.
+fn share_strings(group: &mut Group, unit: &ResourceId, previous: Option<&Group>) {
+    group.unit = unit.clone();
+    if group.id == *unit {
+        group.id = unit.clone();
+    } else if let Some(previous) = previous {
+        group.id = previous.id.clone();
+    }
+    if let Some(previous) = previous.filter(|previous| previous.target == group.target) {
+        group.target.clone_from(&previous.target);
     }
 }

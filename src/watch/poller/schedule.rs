@@ -14,7 +14,11 @@ use crate::watch::periodic_call::PeriodicCall;
 use crate::watch::scope::QueueKey;
 use crate::watch::unit::{ReadState, RefreshReason};
 
+/// How many lists may be in flight in one source.
 const LIST_CONCURRENCY: usize = 8;
+/// Long lists set the peak of memory, so fewer run at once unless the source's are known to be short.
+const LONG_LIST_CONCURRENCY: usize = 3;
+const SHORT_LIST_GROUPS: usize = 50;
 
 /// The calls in flight. Each returns the index of its poller with its result.
 type Calls = JoinSet<(usize, CallResult)>;
@@ -37,10 +41,17 @@ impl Poller {
         [next_discovery, next_list].into_iter().chain(next_reads).flatten().min()
     }
 
+    fn list_concurrency(&self) -> usize {
+        let lists = self.scopes.values().filter_map(|scope| scope.list.as_ref());
+        let finished = lists.filter(|list| list.has_finished_once).count();
+        if self.size.groups < finished * SHORT_LIST_GROUPS { LIST_CONCURRENCY } else { LONG_LIST_CONCURRENCY }
+    }
+
     fn start_lists(&mut self, index: usize, calls: &mut Calls, now: Now) -> Option<Instant> {
+        let concurrency = self.list_concurrency();
         loop {
             let lists = self.scopes.values().filter_map(|scope| scope.list.as_ref());
-            if lists.filter(|list| list.due().is_none()).count() >= LIST_CONCURRENCY {
+            if lists.filter(|list| list.due().is_none()).count() >= concurrency {
                 return None;
             }
             let waiting = self.scopes.iter_mut().filter_map(|(name, scope)| {

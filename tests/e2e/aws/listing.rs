@@ -7,7 +7,7 @@ use crate::support::key;
 fn a_full_refresh_costs_three_calls_per_group_and_is_not_throttled() {
     let world = World::new("speed = 40\naws.generate = { groups = 60, size = 1 }");
     assert_eq!(world.run("status -o json").success().json()["groups"].as_array().unwrap().len(), 60);
-    assert_eq!(world.requests(When::any().body("Version=2011-01-01")).len(), 1 + 3 * 60);
+    assert_eq!(world.requests(When::any().body("Version=2011-01-01")).len(), 3 + 3 * 60);
     assert_eq!(world.counters()["aws"]["throttled"], 0);
 }
 

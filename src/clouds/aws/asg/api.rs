@@ -19,7 +19,8 @@ use crate::http::Result;
 const MAX_REFRESHES: u32 = 10;
 const MAX_ACTIVITIES: u32 = 30;
 const HISTORY_PAGE_SIZE: u32 = 100;
-const GROUPS_PAGE_SIZE: u32 = 100;
+/// Each group comes with all of its instances, and a page takes several times its size to parse.
+const GROUPS_PAGE_SIZE: u32 = 25;
 const WARM_POOL_PAGE_SIZE: u32 = 50;
 const INSTANCES_PAGE_SIZE: u32 = 1000;
 
@@ -46,6 +47,16 @@ operation!(AutoScaling, DescribeAutoScalingGroups<'_> => DescribeReply);
 
 /// Describes the groups with these names, or all groups. An error is one item, so that it hides no other group.
 pub async fn groups(client: &Client, region: &Region, names: Option<&[&str]>) -> Vec<Result<ListedAsg>> {
+    groups_as(client, region, names, |listed| listed).await
+}
+
+/// Like [`groups`], but converts each page as it arrives, so that a region's instances are never in memory together.
+pub async fn groups_as<T>(
+    client: &Client,
+    region: &Region,
+    names: Option<&[&str]>,
+    convert: fn(ListedAsg) -> T,
+) -> Vec<Result<T>> {
     // The API would treat an empty list as a request for all groups.
     if names.is_some_and(<[_]>::is_empty) {
         return Vec::new();
@@ -57,7 +68,8 @@ pub async fn groups(client: &Client, region: &Region, names: Option<&[&str]>) ->
             next_token,
         };
         let page = call(client, region, &input).await?;
-        Ok((page.auto_scaling_groups.into_iter().map(ListedAsg::parse).collect(), page.next_token))
+        let groups = page.auto_scaling_groups.into_iter().map(|group| ListedAsg::parse(group).map(convert));
+        Ok((groups.collect(), page.next_token))
     })
     .await;
     match outcome {

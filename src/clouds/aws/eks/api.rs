@@ -15,7 +15,7 @@ use crate::http::{Error, Request, Result};
 const DESCRIBE_CONCURRENCY: usize = 4;
 
 /// A node group as the list calls name it.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct NodeGroupName {
     pub cluster: String,
     pub name: String,

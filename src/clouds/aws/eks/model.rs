@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::CAPABILITIES;
 use super::wire::{NodeGroup, NodeGroupRef, NodeVersions, Update};
-use crate::clouds::aws::asg::{AsgState, ListedAsg, overall_status};
+use crate::clouds::aws::asg::{AsgState, overall_status};
 use crate::clouds::aws::ids::{self, NodeGroupId};
 use crate::fleet::{
     Activity, CloudName, ClusterLink, EventLevel, Group, GroupEvent, GroupKind, Health, HealthSignal, Member,
@@ -30,15 +30,10 @@ pub struct NodeGroupState {
 }
 
 /// Builds a node group from the listing alone. `asgs` are the Auto Scaling groups beneath it.
-pub fn listed_group(NodeGroupRef { id, tags, .. }: &NodeGroupRef, asgs: &[ListedAsg]) -> Group {
-    let is_idle = !asgs.is_empty() && asgs.iter().all(|asg| asg.to_group().depth == ReadDepth::Named);
+pub fn listed_group(NodeGroupRef { id, tags, .. }: &NodeGroupRef, asgs: &[Group]) -> Group {
+    let is_idle = !asgs.is_empty() && asgs.iter().all(|asg| asg.depth == ReadDepth::Named);
     let depth = if is_idle { ReadDepth::Named } else { ReadDepth::LikelyActive };
-    Group {
-        covers: asgs.iter().map(|asg| asg.id.resource()).collect(),
-        depth,
-        tags: tags.clone(),
-        ..base_group(id)
-    }
+    Group { covers: asgs.iter().map(Group::resource).collect(), depth, tags: tags.clone(), ..base_group(id) }
 }
 
 fn base_group(id: &NodeGroupId) -> Group {

@@ -89,18 +89,16 @@ pub async fn choices(client: &Client, id: &ArmId) -> Result<Vec<TargetChoice>> {
     Ok(if_found(image_choices(client, &image, &id.subscription, location).await)?.unwrap_or_default())
 }
 
-pub fn cache_models(client: &Client, subscription: &str, sets: Vec<(ArmId, ScaleSet)>) {
+/// Keeps as many of a list's models as there is room for. The other sets cost one more request.
+pub fn cache_models(client: &Client, sets: Vec<(ArmId, ScaleSet)>) {
     let (ttl, mut cache) = (client.config.timing.scale.real(MODEL_TTL), client.cache.lock());
     cache.models.retain(|_, (at, _)| at.elapsed() < ttl);
-    let capacity = cache.models.len() * 2;
-    cache.models.shrink_to(capacity);
-    // Every set is polled after the first list. After later lists only a few of a large fleet are, so
-    // caching all their models would waste memory.
-    let is_first = cache.listed.insert(subscription.into());
-    if !is_first && cache.models.len() + sets.len() > MAX_CACHED_MODELS {
-        return;
+    // The list is newer than what is cached, so no older model may outlive it.
+    for (id, _) in &sets {
+        cache.models.remove(&id.id());
     }
-    cache.models.extend(sets.into_iter().map(|(id, model)| (id.id(), (Instant::now(), Arc::new(model)))));
+    let kept = sets.into_iter().take(MAX_CACHED_MODELS.saturating_sub(cache.models.len()));
+    cache.models.extend(kept.map(|(id, model)| (id.id(), (Instant::now(), Arc::new(model)))));
 }
 
 /// Uses a cached model, unless the instances or the upgrade show that it may be stale.
