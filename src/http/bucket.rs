@@ -135,8 +135,8 @@ impl Bucket {
         (reserve(priority) - waived).max(reserve(priority.max(Priority::Operator))) + 1.0 - self.level
     }
 
-    /// `pollers` is how many processes poll this account. Unless the cloud reports what they spend, a poll is
-    /// charged once for each of them, to the polling shares alone: a plan's share stays whole.
+    /// `pollers` is how many processes poll this account. A poll is charged once for each of them to the idle share,
+    /// and to the active share too unless the cloud reports what they spend. A plan's share stays whole.
     pub fn take(&mut self, priority: Priority, pollers: u32) {
         self.is_contended |= priority == Priority::Active;
         if !priority.is_polling() {
@@ -145,7 +145,8 @@ impl Bucket {
         self.level = (self.level - 1.0).max(0.0);
         for (spent, share) in self.spent.iter_mut().zip(self.limit.shares()) {
             if priority <= share.up_to {
-                let is_divided = share.up_to.is_polling() && !self.is_reported;
+                let is_divided =
+                    share.up_to == Priority::Idle || share.up_to.is_polling() && !self.is_reported;
                 *spent += if is_divided { f64::from(pollers) } else { 1.0 };
             }
         }
@@ -251,9 +252,13 @@ mod tests {
         let plan = |pollers| greedy_among(pollers, bucket(), [Priority::Idle, Priority::Operator])[9][1];
         assert!(plan(3) >= plan(1));
 
-        let mut reported = bucket();
-        reported.apply_quota(PER_MINUTE.capacity, None);
-        assert_eq!(greedy_among(3, reported, [Priority::Idle]), greedy(PER_MINUTE, [Priority::Idle]));
+        let reported = |priority| {
+            let mut bucket = bucket();
+            bucket.apply_quota(PER_MINUTE.capacity, None);
+            greedy_among(3, bucket, [priority])
+        };
+        assert_eq!(reported(Priority::Idle), greedy_among(3, bucket(), [Priority::Idle]));
+        assert_eq!(reported(Priority::Active), greedy(PER_MINUTE, [Priority::Active]));
     }
 
     #[test]

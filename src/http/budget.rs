@@ -76,6 +76,10 @@ impl Budget {
         self.pollers.get_or_init(|| Pollers::new(path));
     }
 
+    pub fn pollers(&self) -> u32 {
+        self.pollers.get().map_or(1, |pollers| pollers.last_count())
+    }
+
     /// Waits until every bucket has room for `priority`, and then takes a token from each.
     pub async fn acquire(&self, costs: &[BucketCost], priority: Priority) -> Result<()> {
         let began = Instant::now();

@@ -156,6 +156,11 @@ impl Reader {
         self.0.budget.usage()
     }
 
+    /// How many processes shared the polling budget at the last poll, this one included.
+    pub fn pollers(&self) -> u32 {
+        self.0.budget.pollers()
+    }
+
     /// Divides the polling budget among the processes that give the same path. Lock files are created beside it.
     pub fn share_polling(&self, path: PathBuf) {
         self.0.budget.share_polling(path);

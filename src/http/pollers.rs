@@ -41,6 +41,10 @@ impl Pollers {
                 tracing::debug!("counting the polling processes is slow");
             }
         }
+        self.last_count()
+    }
+
+    pub fn last_count(&self) -> u32 {
         self.count.load(Ordering::Relaxed)
     }
 
@@ -111,7 +115,7 @@ mod tests {
 
     fn count(pollers: &Pollers) -> u32 {
         pollers.recount();
-        pollers.count.load(Ordering::Relaxed)
+        pollers.last_count()
     }
 
     #[test]

@@ -6,6 +6,7 @@ use enum_map::Enum;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use crate::clouds::IdleReadGaps;
 use crate::fleet::{TimeScale, elapsed};
 use crate::source::Source;
 
@@ -15,10 +16,13 @@ pub const MAX_MISSED_POLLS: u32 = 3;
 const REQUEST_GRACE: Duration = Duration::from_secs(5);
 /// Data older than this is unverified, even if no poll was due.
 const MAX_VERIFIED_AGE: Duration = Duration::from_secs(180);
-/// Idle units are read one at a time with this gap between them, so a large source has a bounded request rate.
-const IDLE_READ_GAP: Duration = Duration::from_millis(600);
-/// The gap grows with the number of rows in a unit, because a larger unit costs more to read.
-const IDLE_READ_GAP_PER_ROW: Duration = Duration::from_millis(100);
+/// The idle units of a small source are read this often, so that a member that fails shows within 45 seconds.
+const MIN_IDLE_INTERVAL: Duration = Duration::from_secs(30);
+/// Those of a larger source are read less often, to save CPU, but always before their data is too old.
+const IDLE_INTERVAL_PER_ROW: Duration = Duration::from_millis(100);
+const MAX_IDLE_INTERVAL: Duration = Duration::from_secs(160);
+/// Processes that share a budget each wait longer for it. A poll may be late by their number, up to this factor.
+const MAX_SHARING_DELAY_FACTOR: u32 = 4;
 /// A large source is listed less often.
 const LIST_INTERVAL_PER_GROUP: Duration = Duration::from_millis(15);
 const MAX_LIST_INTERVAL: Duration = Duration::from_secs(60);
@@ -26,10 +30,9 @@ const MAX_LIST_INTERVAL: Duration = Duration::from_secs(60);
 const UNSTABLE_INTERVAL_FACTOR: u32 = 4;
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(4);
 const MAX_RETRY_DOUBLINGS: u32 = 8;
-/// Routine reads start together on a tick, because waking up costs more CPU than a small read does.
-const TICK: Duration = Duration::from_secs(1);
-/// Rolling units are polled so often that a whole second's reads would each need their own connection.
-const FAST_TICK: Duration = Duration::from_millis(250);
+/// Reads start together on a tick, because waking up costs more CPU than a small read does. With a longer tick, so
+/// many would start at once that they would need more connections and more memory.
+const TICK: Duration = Duration::from_millis(250);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(600);
 
 /// One moment on both clocks. Scheduling uses the monotonic clock. Ages use the wall clock, because only that
@@ -65,7 +68,8 @@ impl Tier {
     pub fn source_concurrency(self) -> usize {
         match self {
             Self::Focused | Self::Rolling => 24,
-            Self::Unstable | Self::Idle => 8,
+            Self::Unstable => 8,
+            Self::Idle => 12,
         }
     }
 
@@ -77,10 +81,10 @@ impl Tier {
 
 #[derive(Clone, Copy, Default)]
 pub struct SourceSize {
+    /// The groups that its lists return.
     pub groups: usize,
-    pub units: usize,
-    /// The units that need a read of their own, because the list says too little about them.
-    pub queued_units: usize,
+    /// Those of them that are watched.
+    pub rows: usize,
 }
 
 /// A source's polling intervals, in real time: the time scale is already applied.
@@ -91,29 +95,49 @@ pub struct PollIntervals {
     rolling: Duration,
     pub list: Duration,
     idle: Duration,
+    /// These allow for the other processes that share the budget.
+    idle_gaps: IdleReadGaps,
+    pollers: u32,
     scale: TimeScale,
 }
 
 impl PollIntervals {
     pub fn of(source: &Source, size: SourceSize) -> Self {
-        Self::new(source.cloud.poll_intervals(), source.config.timing.scale, size)
+        let (cloud, scale) = (&source.cloud, source.config.timing.scale);
+        Self::new(cloud.poll_intervals(), scale, size).within(cloud.idle_read_gaps(), source.reader.pollers())
     }
 
     fn new((rolling, list): (Duration, Duration), scale: TimeScale, size: SourceSize) -> Self {
         let list = list.max(times(LIST_INTERVAL_PER_GROUP, size.groups).min(MAX_LIST_INTERVAL));
-        let gap = IDLE_READ_GAP + times(IDLE_READ_GAP_PER_ROW, size.groups / size.units.max(1));
+        let idle = times(IDLE_INTERVAL_PER_ROW, size.rows).clamp(MIN_IDLE_INTERVAL, MAX_IDLE_INTERVAL);
         Self {
             rolling: scale.real(rolling),
             list: scale.real(list),
-            idle: scale.real(list.max(times(gap, size.queued_units))),
+            idle: scale.real(idle),
+            idle_gaps: IdleReadGaps::default(),
+            pollers: 1,
             scale,
         }
+    }
+
+    fn within(self, gaps: IdleReadGaps, pollers: u32) -> Self {
+        let shared = |gap: Duration| self.scale.real(gap.saturating_mul(pollers));
+        Self {
+            idle_gaps: IdleReadGaps { scope: shared(gaps.scope), unit: shared(gaps.unit) },
+            pollers,
+            ..self
+        }
+    }
+
+    /// The intervals in a scope of this many units. Its rate limits may not allow the source's idle interval.
+    pub fn in_scope(self, units: usize) -> Self {
+        Self { idle: self.idle.max(self.idle_gaps.unit).max(times(self.idle_gaps.scope, units)), ..self }
     }
 
     pub fn interval(self, tier: Option<Tier>) -> Duration {
         match tier {
             Some(Tier::Focused | Tier::Rolling) => self.rolling,
-            Some(Tier::Unstable) => self.list.min(self.rolling * UNSTABLE_INTERVAL_FACTOR),
+            Some(Tier::Unstable) => self.list.min(self.rolling * UNSTABLE_INTERVAL_FACTOR).min(self.idle),
             Some(Tier::Idle) => self.idle,
             None => self.list,
         }
@@ -122,16 +146,13 @@ impl PollIntervals {
     /// A random part of the interval. It spreads out units that were first read together.
     pub fn first_interval(self, tier: Tier) -> Duration {
         let max = self.interval(Some(tier));
-        let min = if tier == Tier::Idle { self.list } else { max / 4 };
+        let min = if tier == Tier::Idle { max / 10 } else { max / 4 };
         min + max.saturating_sub(min).mul_f64(fastrand::f64())
     }
 
     /// Rounds `due` to the nearest tick, counting from `epoch`.
-    pub fn round_to_tick(self, tier: Option<Tier>, due: Instant, epoch: Instant) -> Instant {
-        let tick = self.scale.real(match tier {
-            Some(Tier::Focused | Tier::Rolling) => FAST_TICK,
-            Some(Tier::Unstable | Tier::Idle) | None => TICK,
-        });
+    pub fn round_to_tick(self, due: Instant, epoch: Instant) -> Instant {
+        let tick = self.scale.real(TICK);
         let shifted = due + tick / 2;
         let remainder = shifted.duration_since(epoch).as_nanos().checked_rem(tick.as_nanos());
         shifted - Duration::from_nanos_u128(remainder.unwrap_or_default())
@@ -159,7 +180,8 @@ impl PollIntervals {
 
     /// Whether too many of the tier's polls have been missed since `since`.
     pub fn is_overdue(self, tier: Option<Tier>, since: Timestamp, now: Now) -> bool {
-        elapsed(since, now.wall) > self.interval(tier) * MAX_MISSED_POLLS + REQUEST_GRACE
+        let polls = MAX_MISSED_POLLS * self.pollers.min(MAX_SHARING_DELAY_FACTOR);
+        elapsed(since, now.wall) > self.interval(tier).saturating_mul(polls).saturating_add(REQUEST_GRACE)
     }
 }
 
@@ -190,10 +212,52 @@ mod tests {
         let epoch = Instant::now();
         let next = |tier, last_attempt| {
             let due = epoch + Duration::from_millis(last_attempt) + intervals.interval(tier);
-            (intervals.round_to_tick(tier, due, epoch) - epoch).as_millis()
+            (intervals.round_to_tick(due, epoch) - epoch).as_millis()
         };
         let rolling = [0, 2, 124, 126, 3002].map(|at| next(Some(Tier::Rolling), at));
         assert_eq!(rolling, [3000, 3000, 3000, 3250, 6000]);
-        assert_eq!([0, 499, 501].map(|at| next(None, at)), [20_000, 20_000, 21_000]);
+    }
+
+    #[test]
+    fn idle_units_are_read_before_they_are_old_unless_the_rate_limit_forbids_it() {
+        let limited = IdleReadGaps { scope: Duration::from_millis(550), unit: Duration::from_secs(32) };
+        let unlimited = IdleReadGaps::default();
+        // The source's rows, the scope's units, the cloud's limits, the processes that share them, and the seconds.
+        let cases = [
+            (1, 1, unlimited, 1, 30),
+            (200, 200, unlimited, 3, 30),
+            (1000, 200, unlimited, 1, 100),
+            (10_000, 200, unlimited, 1, 160),
+            (100_000, 200, unlimited, 1, 160),
+            (1, 1, limited, 1, 32),
+            (1, 1, limited, 3, 96),
+            (200, 80, limited, 1, 44),
+            (200, 200, limited, 1, 110),
+            (10_000, 200, limited, 1, 160),
+            (10_000, 200, limited, 3, 330),
+            (10_000, 1000, limited, 1, 550),
+        ];
+        for (rows, units, gaps, pollers, seconds) in cases {
+            let intervals =
+                PollIntervals::new(CLOUD_INTERVALS, TimeScale::REAL, SourceSize { groups: rows, rows });
+            let intervals = intervals.within(gaps, pollers).in_scope(units);
+            let idle = intervals.interval(Some(Tier::Idle));
+            assert_eq!(idle.as_secs_f64().round(), f64::from(seconds), "{rows} {units} {pollers}");
+            assert!(intervals.first_interval(Tier::Idle) <= idle);
+            assert!(intervals.interval(Some(Tier::Unstable)) <= idle);
+        }
+    }
+
+    #[test]
+    fn a_poll_that_shares_its_budget_may_be_later() {
+        let now = Now::read();
+        for (pollers, limit) in [(1, 14), (3, 32), (4, 41), (20, 41)] {
+            let intervals = PollIntervals::new(CLOUD_INTERVALS, TimeScale::REAL, SourceSize::default())
+                .within(IdleReadGaps::default(), pollers);
+            let is_overdue = |seconds| {
+                intervals.is_overdue(Some(Tier::Rolling), now.wall - Duration::from_secs(seconds), now)
+            };
+            assert!(!is_overdue(limit - 1) && is_overdue(limit + 1), "{pollers}");
+        }
     }
 }

@@ -21,6 +21,8 @@ pub struct PolledScope {
     pub notes: Vec<Text>,
     /// How many groups the last complete list returned.
     pub group_count: usize,
+    /// How many units of that list are watched.
+    pub unit_count: usize,
     pub queues: EnumMap<Tier, ReadQueue>,
 }
 
@@ -50,9 +52,5 @@ impl PolledScope {
             return None;
         }
         queue.waiting.keys().next().copied()
-    }
-
-    pub fn queued_units(&self) -> usize {
-        self.queues.values().map(|queue| queue.waiting.len()).sum()
     }
 }

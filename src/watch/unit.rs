@@ -28,8 +28,10 @@ pub struct Unit {
     pub refresh_reason: Option<RefreshReason>,
     /// The slowest tier that it has been in since its last read.
     pub slowest_tier: Option<Tier>,
+    /// Its rows come from a read of its own, which says more than a summary in a list.
+    has_own_read: bool,
     last_attempt: Option<Instant>,
-    successful_reads: u8,
+    answered_reads: u8,
     missed_polls: u32,
     listing: Option<ListingDigest>,
 }
@@ -67,8 +69,26 @@ pub enum RefreshReason {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct ListingDigest {
     hash: u64,
-    /// The list says enough to give every group a phase.
-    is_sufficient: bool,
+    /// The least that it says of any group.
+    detail: ListingDetail,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ListingDetail {
+    Names,
+    /// Enough to give a phase, but nothing of the members' health.
+    Phases,
+    Members,
+}
+
+impl ListingDetail {
+    fn of(group: &Group) -> Self {
+        match group.depth {
+            ReadDepth::Named | ReadDepth::LikelyActive => Self::Names,
+            ReadDepth::Summary => Self::Phases,
+            ReadDepth::Full => Self::Members,
+        }
+    }
 }
 
 impl ListingDigest {
@@ -77,14 +97,14 @@ impl ListingDigest {
             let mut hasher = DefaultHasher::new();
             let target = group.target.as_ref().map(|target| &target.reference);
             (&group.name, group.depth as u8, target, group.saved_at, &group.label).hash(&mut hasher);
+            // A summary is of a stable group, so its size changes seldom.
+            group.desired.filter(|_| group.depth == ReadDepth::Summary).hash(&mut hasher);
             hasher.finish()
         };
         Self {
             // A sum does not depend on the order, which a list does not guarantee.
             hash: groups.iter().map(hash).fold(0, u64::wrapping_add),
-            is_sufficient: groups
-                .iter()
-                .all(|group| matches!(group.depth, ReadDepth::Summary | ReadDepth::Full)),
+            detail: groups.iter().map(ListingDetail::of).min().unwrap_or(ListingDetail::Names),
         }
     }
 }
@@ -106,8 +126,15 @@ impl Unit {
         // A read can find a problem that a list does not show, such as an unhealthy member.
         let needs_own_read =
             self.last_read.is_some() && (attention == Attention::Focused || !self.is_settled());
-        if listing.is_sufficient && !self.was_read_after(began) && !needs_own_read {
+        let replaces_rows = match listing.detail {
+            ListingDetail::Names => false,
+            // A summary is shown only until there is a read, and it must not hide that reads are failing.
+            ListingDetail::Phases => self.error.is_none() && !(self.has_own_read && self.is_fresh()),
+            ListingDetail::Members => true,
+        };
+        if replaces_rows && !self.was_read_after(began) && !needs_own_read {
             self.record_success(began);
+            self.has_own_read = false;
             return Some(groups);
         }
         let has_changed = match previous {
@@ -133,12 +160,40 @@ impl Unit {
         }
     }
 
-    pub fn record_success(&mut self, began: Now) {
+    fn record_success(&mut self, began: Now) {
         self.last_read = Some(began);
         self.error = None;
         self.missed_polls = 0;
-        self.successful_reads = self.successful_reads.saturating_add(1);
+    }
+
+    pub fn record_read(&mut self, began: Now) {
+        self.record_success(began);
+        self.has_own_read = true;
+        self.answered_reads = self.answered_reads.saturating_add(1);
         self.last_attempt = self.last_attempt.max(Some(began.instant));
+    }
+
+    /// Returns whether a failed read can be ignored. A login that may list a settled group but not read its members
+    /// gets the list's summary, whose health is unverified.
+    pub fn falls_back_to_list(&mut self, error: &Error, attention: Attention) -> bool {
+        let falls_back = attention == Attention::Background
+            && error.is_unavailable()
+            && error.kind != ErrorKind::NotFound
+            && self.is_listed_with(ListingDetail::Phases)
+            && self.is_settled();
+        if falls_back {
+            (self.has_own_read, self.error) = (false, None);
+            self.answered_reads = self.answered_reads.saturating_add(1);
+        }
+        falls_back
+    }
+
+    fn is_listed_with(&self, detail: ListingDetail) -> bool {
+        self.listing.is_some_and(|listing| listing.detail == detail)
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.rows.iter().all(|row| row.freshness == Freshness::Fresh)
     }
 
     /// Records that a read or a list should have updated this unit, but failed.
@@ -196,7 +251,7 @@ impl Unit {
             Some(RefreshReason::Requested { .. }) => Some(Tier::Focused),
             Some(RefreshReason::Changed) => Some(Tier::Rolling),
             None if self.is_rolling() => Some(Tier::Rolling),
-            None if self.listing.is_some_and(|listing| listing.is_sufficient) && self.is_settled() => None,
+            None if self.is_listed_with(ListingDetail::Members) && self.is_settled() => None,
             None if self.rows.iter().any(is_unstable) => Some(Tier::Unstable),
             None => Some(Tier::Idle),
         }
@@ -218,15 +273,15 @@ impl Unit {
             return now.instant + intervals.retry_delay(self.missed_polls);
         }
         // A failed list left an error on the rows. A read clears it, so one is due at once.
-        if self.has_row_errors() {
+        if self.has_row_errors() && (self.has_own_read || !self.is_listed_with(ListingDetail::Phases)) {
             return last_attempt;
         }
-        let interval = if tier != Tier::Focused && self.successful_reads < 2 {
+        let interval = if tier != Tier::Focused && self.answered_reads < 2 {
             intervals.first_interval(tier)
         } else {
             intervals.interval(Some(tier))
         };
-        intervals.round_to_tick(Some(tier), last_attempt + interval, epoch)
+        intervals.round_to_tick(last_attempt + interval, epoch)
     }
 
     /// Makes the next read due at once, without changing the unit's tier.

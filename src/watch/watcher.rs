@@ -30,7 +30,7 @@ const FOCUSED_PUBLISH_DELAY: ScaledDelay = ScaledDelay {
 };
 const NOTABLE_PUBLISH_DELAY: ScaledDelay = ScaledDelay {
     base: Duration::from_millis(10),
-    per_row: Duration::from_micros(140),
+    per_row: Duration::from_micros(90),
     max: Duration::from_millis(1690),
 };
 const ROUTINE_PUBLISH_DELAY: ScaledDelay = ScaledDelay {

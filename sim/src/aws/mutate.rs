@@ -19,6 +19,8 @@ struct Change {
     size: Option<u32>,
     /// Protects this many instances from scale-in, and removes protection from the rest.
     protected: Option<usize>,
+    /// Makes the first instances, this many of them, fail the load balancer's health check.
+    unhealthy: usize,
     boot: Option<Span>,
     /// Sets the template's image parameter to the image with this number.
     parameter: Option<u32>,
@@ -67,6 +69,9 @@ pub fn apply<'a>(
         for (index, instance) in group.instances.iter_mut().enumerate() {
             instance.protected = index < count;
         }
+    }
+    for instance in group.instances.iter_mut().take(change.unhealthy) {
+        instance.bad = true;
     }
     if change.cancel {
         group.cancel().map_err(|error| error.message)?;

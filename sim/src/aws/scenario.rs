@@ -302,12 +302,16 @@ pub struct Generate {
     size: u32,
     #[serde(default)]
     rolling: u32,
+    /// The groups are spread over this many regions, from `us-east-1` on.
+    #[serde(default)]
+    regions: u32,
 }
 
 impl Generate {
     pub fn groups(&self) -> impl Iterator<Item = GroupSpec> {
         (0..self.groups).map(|number| GroupSpec {
             name: format!("asg-{number:05}"),
+            region: format!("us-east-{}", 1 + number % self.regions.max(1)),
             size: self.size,
             boot: Span::seconds(120),
             refresh: (number < self.rolling).then(|| RefreshSpec { to: Some(2), ..RefreshSpec::default() }),

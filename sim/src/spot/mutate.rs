@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::cluster::{Cluster, Image};
+use super::cluster::{Cluster, Image, Registration};
 use super::fleet::RollSpec;
 use super::organisation::Organisation;
 use crate::clock::{Moment, Span};
@@ -18,6 +18,8 @@ struct Mutation {
     image: Option<String>,
     add_nodes: u32,
     remove_nodes: u32,
+    /// The first nodes, this many of them, are no longer registered with the cluster.
+    unhealthy: usize,
     /// Stops disruption budgets from blocking any node.
     lift_budgets: bool,
     /// Deletes the group and its nodes.
@@ -58,6 +60,9 @@ impl Mutation {
         cluster.nodes.extract_if(.., |node| node.group == group).take(removed).for_each(drop);
         if self.delete {
             cluster.groups.retain(|each| Some(each.number) != group);
+        }
+        for node in cluster.nodes.iter_mut().filter(|node| node.group == group).take(self.unhealthy) {
+            node.registration = Registration::Failed;
         }
         if self.lift_budgets {
             for node in &mut cluster.nodes {

@@ -19,8 +19,8 @@ use super::{api, boot_log, event_log, investigate, list, probe};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::shared::optional::optional;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
-    Receipt, WriteOutcome,
+    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Prepared, Probe,
+    ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, History, Member, ResourceId, Target, TargetChoice, TargetDiff};
@@ -118,7 +118,12 @@ impl Cloud for Client {
     }
 
     fn poll_intervals(&self) -> (Duration, Duration) {
-        (Duration::from_secs(5), Duration::from_secs(30))
+        (Duration::from_secs(3), Duration::from_secs(30))
+    }
+
+    /// A read takes two of the 1,200 Auto Scaling calls that a region is assumed to allow in a minute.
+    fn idle_read_gaps(&self) -> IdleReadGaps {
+        IdleReadGaps { scope: Duration::from_millis(400), unit: Duration::ZERO }
     }
 
     fn parse_id(&self, text: &str) -> Option<ResourceId> {

@@ -24,8 +24,8 @@ use super::vm::read::{inspect_nic_or_its_vm, inspect_vm};
 use super::{aks, event_log, scale_set, vm};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Probe, ReadOptions, Receipt,
-    WriteOutcome,
+    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Probe,
+    ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, GroupKind, History, Member, Resource, ResourceId, Target, TargetChoice};
@@ -106,6 +106,11 @@ impl Cloud for Client {
     /// At these intervals a rolling set uses 7.5 of the 12 requests a minute that its smallest bucket allows.
     fn poll_intervals(&self) -> (Duration, Duration) {
         (Duration::from_secs(12), Duration::from_secs(30))
+    }
+
+    /// A read takes one of a subscription's 360 instance lists a minute, and two of a set's 12 reads.
+    fn idle_read_gaps(&self) -> IdleReadGaps {
+        IdleReadGaps { scope: Duration::from_millis(550), unit: Duration::from_secs(32) }
     }
 
     fn parse_id(&self, text: &str) -> Option<ResourceId> {

@@ -37,6 +37,12 @@ pub trait Cloud: Send + Sync {
     /// Returns how often a rolling unit is read, and how often a scope is listed, before the time scale is applied.
     fn poll_intervals(&self) -> (Duration, Duration);
 
+    /// Returns how often idle units can be read within a third of the cloud's rate limits. By default the limits are
+    /// not known beforehand, and the request budget alone slows the reads.
+    fn idle_read_gaps(&self) -> IdleReadGaps {
+        IdleReadGaps::default()
+    }
+
     /// Returns the canonical id, if `text` is an id or URL of this cloud in one of this source's accounts.
     fn parse_id(&self, text: &str) -> Option<ResourceId>;
 
@@ -128,6 +134,15 @@ pub trait Cloud: Send + Sync {
     /// There is no receipt for a wait or a check, nor after a lost reply or a crash, so the step's own data must be
     /// enough.
     async fn observe(&self, step: &Step, receipt: Option<&Receipt>) -> Result<Observation, PlanError>;
+}
+
+/// The least time between two reads of idle units, for one process and before the time scale is applied.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IdleReadGaps {
+    /// Between any two units of one scope.
+    pub scope: Duration,
+    /// Between two reads of the same unit.
+    pub unit: Duration,
 }
 
 #[derive(Default)]

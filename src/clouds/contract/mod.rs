@@ -6,7 +6,7 @@ mod pasted;
 mod provider;
 mod step;
 
-pub use cloud::{Cloud, Listing, Probe, ReadOptions};
+pub use cloud::{Cloud, IdleReadGaps, Listing, Probe, ReadOptions};
 pub use event_log::{CloudEvent, EventGap, EventLog};
 pub use pasted::{ErrorMatch, Inspection, PastedError, ResourceKind, ResourceRef};
 pub use provider::{Connection, Login, Provider};

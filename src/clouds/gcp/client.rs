@@ -16,8 +16,8 @@ use super::operation::RequestIds;
 use super::{auth, boot_log, event_log, gke, investigate, mig, probe, template};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
-    Receipt, WriteOutcome,
+    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Prepared, Probe,
+    ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::{GroupFilter, SourceConfig};
 use crate::fleet::{
@@ -123,6 +123,11 @@ impl Cloud for Client {
 
     fn poll_intervals(&self) -> (Duration, Duration) {
         (Duration::from_secs(3), Duration::from_secs(20))
+    }
+
+    /// A read takes one of the 1,500 reads and one of the 1,500 writes that a region allows in a minute.
+    fn idle_read_gaps(&self) -> IdleReadGaps {
+        IdleReadGaps { scope: Duration::from_millis(180), unit: Duration::ZERO }
     }
 
     fn parse_id(&self, text: &str) -> Option<ResourceId> {

@@ -222,6 +222,8 @@ impl Poller {
 
     /// Marks rows as unverified when their data is old, and as `unknown` when they have missed their polls.
     pub fn update_freshness(&mut self, now: Now) {
+        // A source whose groups were all requested by id has no list that would update these.
+        self.intervals = PollIntervals::of(&self.source, self.size);
         let intervals = self.intervals;
         for unit in self.units.values_mut() {
             let Some(last_read) = unit.last_read else { continue };
@@ -235,7 +237,7 @@ impl Poller {
             let since = last_read.wall.checked_add(allowance.unwrap_or_default()).unwrap_or(last_read.wall);
             // A unit that has just moved to a faster tier has not missed that tier's polls, so the slowest counts.
             if intervals.is_overdue(unit.slowest_tier, since, now)
-                && !is_delayed_by_budget(unit, self.scopes.get(&unit.scope), intervals, now)
+                && !is_delayed_by_budget(unit, self.scopes.get(&unit.scope), intervals, since, now)
                 && unit.mark_stale()
             {
                 self.change_level.raise(ChangeLevel::Notable);
@@ -278,14 +280,19 @@ impl Poller {
     }
 }
 
-/// Whether the unit is only waiting in a queue that is slow but still moving. That is not a missed poll, although
-/// the row's age still shows.
+/// Whether the unit, last read at `read_at`, is only waiting for its scope's rate limit or in a queue that is slow
+/// but still moving. That is not a missed poll, although the row's age still shows.
 fn is_delayed_by_budget(
     unit: &Unit,
     scope: Option<&PolledScope>,
     intervals: PollIntervals,
+    read_at: Timestamp,
     now: Now,
 ) -> bool {
+    let intervals = intervals.in_scope(scope.map_or(0, |scope| scope.unit_count));
+    if !intervals.is_overdue(unit.slowest_tier, read_at, now) {
+        return true;
+    }
     let tier = match unit.read_state {
         ReadState::Unscheduled => return false,
         ReadState::InFlight { tier, since, .. } if intervals.is_overdue(Some(tier), since, now) => {

@@ -74,7 +74,7 @@ impl Poller {
         if gap.is_some() || !list.errors.is_empty() || !list.has_finished_once {
             self.change_level.raise(ChangeLevel::Notable);
         }
-        let next = self.intervals.round_to_tick(None, now.instant + self.intervals.list, self.epoch);
+        let next = self.intervals.round_to_tick(now.instant + self.intervals.list, self.epoch);
         list.finish(listing.gaps, next - now.instant, self.intervals, now);
         scope.notes = listing.notes;
         if gap.is_none() {
@@ -82,6 +82,9 @@ impl Poller {
         }
 
         let listed = self.group_by_unit(listing.groups);
+        if let Some(scope) = self.scopes.get_mut(name).filter(|_| gap.is_none()) {
+            scope.unit_count = listed.len();
+        }
         // A list says nothing about a unit that has been read since the list began.
         let is_missing = |id: &ResourceId, unit: &Unit| {
             unit.scope == *name && !listed.contains_key(id) && !unit.was_read_after(began)
@@ -116,8 +119,7 @@ impl Poller {
     fn update_intervals(&mut self) {
         self.size = SourceSize {
             groups: self.scopes.values().map(|scope| scope.group_count).sum(),
-            units: self.units.len(),
-            queued_units: self.scopes.values().map(PolledScope::queued_units).sum(),
+            rows: self.units.values().map(|unit| unit.rows.len()).sum(),
         };
         self.intervals = PollIntervals::of(&self.source, self.size);
     }
@@ -171,7 +173,7 @@ impl Poller {
             self.remove(placeholder);
         }
         let attention = self.attention(&id);
-        self.units.entry(id.clone()).or_insert_with(|| Unit::new(scope)).record_success(began);
+        self.units.entry(id.clone()).or_insert_with(|| Unit::new(scope)).record_read(began);
         self.set_rows(&id, groups, began);
         if let Some(unit) = self.units.get_mut(&id) {
             unit.slowest_tier = unit.tier(attention);
@@ -180,7 +182,13 @@ impl Poller {
     }
 
     fn apply_read_error(&mut self, id: &ResourceId, error: Error, now: Now) {
+        let attention = self.attention(id);
         let Some(unit) = self.units.get_mut(id) else { return };
+        if unit.falls_back_to_list(&error, attention) {
+            tracing::info!(%id, %error, "cannot read the members, so the list is used");
+            self.enqueue(id, now);
+            return;
+        }
         // Only a complete list proves that a unit was deleted, so the first 404 triggers one.
         if error.kind == ErrorKind::NotFound
             && unit.error.is_none()

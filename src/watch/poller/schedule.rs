@@ -144,7 +144,7 @@ impl Poller {
         let (Some(tier), Some(scope)) = (tier, self.scopes.get_mut(&unit.scope)) else { return };
         self.last_queue_sequence += 1;
         let key = QueueKey {
-            due: unit.due(tier, self.intervals, self.epoch, now),
+            due: unit.due(tier, self.intervals.in_scope(scope.unit_count), self.epoch, now),
             sequence: self.last_queue_sequence,
         };
         scope.queues[tier].waiting.insert(key, id.clone());

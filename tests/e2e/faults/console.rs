@@ -74,7 +74,10 @@ fn groups_on_a_page_that_fails_or_in_a_zone_that_is_down_are_unknown_and_not_gon
     let later_pages =
         When::read().path("instanceGroupManagers?prettyPrint=false&returnPartialSuccess=true&pageToken");
     let fault = world.fault(later_pages, Effect::SERVER_ERROR);
+    // The group's own reads would show that it is still there.
+    let reads = world.fault(When::read().path("/instanceGroupManagers/gc-calm"), Effect::SERVER_ERROR);
     terminal.wait_for_row(&[GCP.idle, "unknown"]);
+    reads.clear();
     fault.clear();
     recovers(&terminal);
 

@@ -3,6 +3,7 @@
 mod budgets;
 mod commands;
 mod console;
+mod freshness;
 mod links;
 
 use serde_json::{Value, json};

@@ -68,7 +68,8 @@ pub async fn fetch_details(client: &Client, state: &mut AsgState, detail: ReadDe
     if state.instances_in_hooks().next().is_some() {
         state.hooks = optional(api::hooks(client, &state.id)).await.unwrap_or_default();
     }
-    if detail != ReadDetail::Cached {
+    // Where Auto Scaling ignores the load balancer, an instance can fail its check while the group looks unchanged.
+    if detail != ReadDetail::Cached || state.asg.ignores_load_balancer() {
         return fetch_health(client, state, detail).await;
     }
     // The cache stores only successes, so a group with anything notable is read again next time.
