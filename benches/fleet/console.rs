@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 use crate::Result;
 use crate::simulator::{ROLLTOP, Simulator};
@@ -25,6 +25,7 @@ struct Display {
 pub struct Console {
     pub started_at: Instant,
     child: Box<dyn Child + Send + Sync>,
+    pty: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     display: Arc<(Mutex<Display>, Condvar)>,
 }
@@ -52,7 +53,15 @@ impl Console {
             }
         });
         let child = pty.slave.spawn_command(command)?;
-        Ok(Self { started_at, child, keyboard: pty.master.take_writer()?, display })
+        Ok(Self { started_at, child, keyboard: pty.master.take_writer()?, pty: pty.master, display })
+    }
+
+    pub fn resize(&self, rows: u16) -> Result<()> {
+        self.display()
+            .parser
+            .screen_mut()
+            .set_size(NonZeroU16::try_from(rows)?, NonZeroU16::try_from(COLUMNS)?);
+        Ok(self.pty.resize(PtySize { rows, cols: COLUMNS, ..PtySize::default() })?)
     }
 
     fn display(&self) -> MutexGuard<'_, Display> {

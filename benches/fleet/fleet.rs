@@ -1,7 +1,10 @@
-//! The generated fleet: two fifths Azure, two fifths GCP and a fifth Ocean, with 50 members a group, 200 groups
-//! an account, and one group in 50 rolling.
+//! The generated fleet: 30% Azure, 30% GCP, 20% AWS and 20% Ocean, with 50 members a group, 200 groups an account,
+//! and one group in 50 rolling. A few groups of the first three clouds are node pools.
+
+use std::fmt::Write;
 
 use serde_json::{Value, json};
+use strum::{Display, EnumIter, IntoEnumIterator};
 
 #[derive(Clone, Copy)]
 pub struct FleetSize {
@@ -10,91 +13,215 @@ pub struct FleetSize {
 
 /// The size that the targets are for.
 pub const TARGET_SIZE: FleetSize = FleetSize { groups: 10_000 };
-pub const SIZES: [FleetSize; 3] = [FleetSize { groups: 1_000 }, TARGET_SIZE, FleetSize { groups: 100_000 }];
+pub const SMALL_SIZE: FleetSize = FleetSize { groups: 200 };
 
+const GROUPS_PER_ACCOUNT: u32 = 200;
+/// This holds for Ocean's node groups and for node pools alike.
+const GROUPS_PER_CLUSTER: u32 = 10;
+/// The simulator reads every node pool again for each request, so more of them would make it the bottleneck.
+const MAX_POOLS_PER_CLOUD: u32 = 50;
+const POOL_PROVIDERS: [&str; 3] = ["aks", "gke", "eks"];
 const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
 
 /// A cloud's name, and a change to make in its simulator while the console watches.
 pub type Change = (&'static str, Value);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
+pub enum Kind {
+    Azure,
+    #[strum(serialize = "GCP")]
+    Gcp,
+    #[strum(serialize = "AWS")]
+    Aws,
+    Ocean,
+    #[strum(serialize = "node pools")]
+    Pool,
+}
+
+impl Kind {
+    pub fn name(self, number: u32) -> String {
+        match self {
+            Self::Azure => format!("vmss-{number:05}"),
+            Self::Gcp => format!("{}-mig-{number:05}", service(number)),
+            Self::Aws => format!("asg-{number:05}"),
+            Self::Ocean => format!("pool-{number:05}"),
+            Self::Pool => format!("nodes{number:03}"),
+        }
+    }
+
+    /// The number of its `index`th rolling group. Ocean rolls the first node group of a cluster.
+    pub fn rolling_number(self, index: u32) -> u32 {
+        if self == Self::Ocean { index * GROUPS_PER_CLUSTER } else { index }
+    }
+
+    /// The change that makes one member of a group unhealthy.
+    pub fn fail_member(self, number: u32) -> Change {
+        let group = self.name(number);
+        match self {
+            Self::Azure => ("azure", json!({ "group": group, "action": "sicken", "instances": [1] })),
+            Self::Gcp => ("gcp", json!({ "group": group, "unhealthy": 1 })),
+            Self::Aws => ("aws", json!({ "group": group, "unhealthy": 1 })),
+            Self::Ocean => ("spot", json!({ "group": group, "unhealthy": 1 })),
+            Self::Pool => {
+                let (cluster, node) = (pool_cluster(number), format!("{group}/0"));
+                (
+                    "kubernetes",
+                    json!({ "cluster": cluster, "action": "set-node", "node": node, "state": "not-ready" }),
+                )
+            }
+        }
+    }
+
+    /// The change that takes a group from 50 members to 70. No node pool rolls, so none is resized.
+    pub fn grow_to_seventy(self, number: u32) -> Option<Change> {
+        let group = self.name(number);
+        Some(match self {
+            Self::Azure => ("azure", json!({ "group": group, "action": "scale", "to": 70 })),
+            Self::Gcp => ("gcp", json!({ "group": group, "size": 70 })),
+            Self::Aws => ("aws", json!({ "group": group, "size": 70 })),
+            Self::Ocean => ("spot", json!({ "group": group, "add_nodes": 20 })),
+            Self::Pool => return None,
+        })
+    }
+
+    /// The change that ends its `index`th rollout.
+    fn finish(self, index: u32) -> Option<Change> {
+        let (group, all_at_once) =
+            (self.name(index), json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } }));
+        Some(match self {
+            Self::Azure => ("azure", json!({ "group": group, "action": "finish" })),
+            Self::Gcp => ("gcp", json!({ "group": group, "boot": "1ms", "patch": all_at_once })),
+            Self::Aws => ("aws", json!({ "group": group, "boot": "1ms" })),
+            Self::Ocean => ("spot", json!({ "cluster": ocean_cluster(index), "batch_time": "1ms" })),
+            Self::Pool => return None,
+        })
+    }
+}
+
 impl FleetSize {
-    fn fifth(self) -> u32 {
-        self.groups / 5
+    fn share(self, kind: Kind) -> u32 {
+        match kind {
+            Kind::Azure | Kind::Gcp => self.groups * 3 / 10,
+            Kind::Aws | Kind::Ocean => self.groups / 5,
+            Kind::Pool => 0,
+        }
     }
 
-    fn fifth_rolling(self) -> u32 {
-        self.fifth() / 50
+    pub fn count(self, kind: Kind) -> u32 {
+        let pools = (self.groups / GROUPS_PER_ACCOUNT).clamp(2, MAX_POOLS_PER_CLOUD);
+        match kind {
+            Kind::Azure | Kind::Gcp | Kind::Aws => self.share(kind) - pools,
+            Kind::Ocean => self.share(kind),
+            Kind::Pool => pools * 3,
+        }
     }
 
-    pub fn scenario(self) -> String {
-        let (groups, rolling, accounts) = (self.fifth(), self.fifth_rolling(), self.fifth() / 200);
-        // Ocean's limit is for the whole organisation and is not published. It is taken to grow with the fleet.
-        let ocean_limit = (self.groups / 10).max(600);
-        format!(
-            "azure.generate = {{ sets = {0}, rolling = {1}, subscriptions = {2} }}
-             gcp.generate = {{ groups = {0}, rolling = {1}, projects = {2} }}
-             spot.generate = {{ groups = {groups}, rolling = {rolling}, accounts = {accounts} }}
-             spot.rate_limit = {ocean_limit}",
-            groups * 2,
-            rolling * 2,
-            accounts * 2
-        )
+    pub fn rolling(self, kind: Kind) -> u32 {
+        self.share(kind).div_ceil(50)
+    }
+
+    /// The scenarios of two simulators. The node pools have their own, so that they do not slow the other's replies.
+    pub fn scenarios(self, speed: u64) -> [String; 2] {
+        let keys = |kind, groups, accounts| {
+            let (count, rolling) = (self.count(kind), self.rolling(kind));
+            format!(
+                "{groups} = {count}, rolling = {rolling}, {accounts} = {}",
+                count.div_ceil(GROUPS_PER_ACCOUNT)
+            )
+        };
+        let groups = format!(
+            "speed = {speed}
+             azure.generate = {{ {} }}
+             gcp.generate = {{ {} }}
+             aws.generate = {{ {}, size = 50 }}
+             spot.generate = {{ {} }}
+             spot.rate_limit = {}",
+            keys(Kind::Azure, "sets", "subscriptions"),
+            keys(Kind::Gcp, "groups", "projects"),
+            keys(Kind::Aws, "groups", "regions"),
+            keys(Kind::Ocean, "groups", "accounts"),
+            // Ocean's limit is for the whole organisation and is not published. It is taken to grow with the fleet.
+            (self.groups / 10).max(600),
+        );
+        [groups, format!("speed = {speed}\n{}", self.pools_scenario())]
+    }
+
+    fn pools_scenario(self) -> String {
+        let numbers = 0..self.count(Kind::Pool);
+        let tables = [
+            ("azure", "subscription = 999"),
+            ("gcp", "project = 'clusters'"),
+            ("aws", "region = 'eu-west-1'"),
+        ];
+        let mut scenario = String::new();
+        for (position, (provider, (cloud, account))) in POOL_PROVIDERS.into_iter().zip(tables).enumerate() {
+            let pools = numbers.clone().skip(position).step_by(POOL_PROVIDERS.len()).map(|number| {
+                let (name, cluster) = (Kind::Pool.name(number), pool_cluster(number));
+                format!("{{ name = '{name}', cluster = '{cluster}', size = 50, {account} }}")
+            });
+            let pools = pools.collect::<Vec<_>>().join(", ");
+            // Writing to a string cannot fail.
+            writeln!(scenario, "{cloud} = {{ source = '{provider}', pool = [{pools}] }}").ok();
+        }
+        let mut clusters: Vec<_> =
+            numbers.map(|number| format!("{{ name = '{}' }}", pool_cluster(number))).collect();
+        clusters.sort();
+        clusters.dedup();
+        format!("{scenario}kubernetes.cluster = [{}]", clusters.join(", "))
     }
 
     /// The changes that finish every rollout.
     pub fn finish_rollouts(self) -> impl Iterator<Item = Change> {
-        let large = (0..self.fifth_rolling() * 2).flat_map(|number| {
-            let all_at_once = json!({ "updatePolicy": { "maxSurge": { "fixed": 50 } } });
-            [
-                ("azure", json!({ "group": scale_set(number), "action": "finish" })),
-                ("gcp", json!({ "group": instance_group(number), "boot": "1ms", "patch": all_at_once })),
-            ]
-        });
-        let ocean = |number| ("spot", json!({ "cluster": cluster(number), "batch_time": "1ms" }));
-        (0..self.fifth_rolling()).map(ocean).chain(large)
+        Kind::iter().flat_map(move |kind| (0..self.rolling(kind)).filter_map(move |index| kind.finish(index)))
     }
 
-    /// The changes for one hour: as many rollouts as the fleet began with, on other groups, and two deletions.
-    pub fn deploys(self, hour: u32) -> impl Iterator<Item = Change> {
-        let wave = |length: u32| hour * length..(hour + 1) * length;
-        let version = format!("3.0.{hour}");
-        let ocean = wave(self.fifth_rolling()).map(move |number| {
-            let (cluster, image) = (cluster(number % (self.fifth() / 10)), format!("ami-{hour:017x}"));
-            ("spot", json!({ "cluster": cluster, "image": image, "roll": {} }))
-        });
-        let large = wave(self.fifth_rolling() * 2).flat_map(move |number| {
+    /// The changes for one hour: as many rollouts as the fleet began with, on other groups, and three deletions.
+    pub fn deploys(self, hour: u32) -> Vec<Change> {
+        let wave = |kind| hour * self.rolling(kind)..(hour + 1) * self.rolling(kind);
+        let retired = |kind: Kind| kind.name(self.count(kind) - hour);
+        let (mut changes, version) = (Vec::new(), format!("3.0.{hour}"));
+        for set in wave(Kind::Azure).map(|number| Kind::Azure.name(number)) {
+            changes.push(("azure", json!({ "group": set, "action": "publish", "version": version })));
+            changes.push(("azure", json!({ "group": set, "action": "repoint", "to": version })));
+        }
+        for number in wave(Kind::Gcp) {
             let policy = json!({ "updatePolicy": { "type": "PROACTIVE", "maxSurge": { "fixed": 10 } } });
-            let (set, template) = (scale_set(number), format!("{}-2", service(number)));
-            [
-                ("azure", json!({ "group": set, "action": "publish", "version": version })),
-                ("azure", json!({ "group": set, "action": "repoint", "to": version })),
-                ("gcp", json!({ "group": instance_group(number), "template": template, "patch": policy })),
-            ]
-        });
-        let retired = self.fifth() * 2 - hour;
-        ocean.chain(large).chain([
-            ("azure", json!({ "group": scale_set(retired), "action": "delete" })),
-            ("gcp", json!({ "group": instance_group(retired), "delete": true })),
-        ])
+            let (group, template) = (Kind::Gcp.name(number), format!("{}-2", service(number)));
+            changes.push(("gcp", json!({ "group": group, "template": template, "patch": policy })));
+        }
+        for number in wave(Kind::Aws) {
+            changes.push(("aws", json!({ "group": Kind::Aws.name(number), "refresh": { "to": 2 } })));
+        }
+        for number in wave(Kind::Ocean) {
+            let cluster = ocean_cluster(number % (self.count(Kind::Ocean) / GROUPS_PER_CLUSTER));
+            changes.push((
+                "spot",
+                json!({ "cluster": cluster, "image": format!("ami-{hour:017x}"), "roll": {} }),
+            ));
+        }
+        changes.extend([
+            ("azure", json!({ "group": retired(Kind::Azure), "action": "delete" })),
+            ("gcp", json!({ "group": retired(Kind::Gcp), "delete": true })),
+            ("aws", json!({ "group": retired(Kind::Aws), "delete": true })),
+        ]);
+        changes
     }
-}
-
-fn scale_set(number: u32) -> String {
-    format!("vmss-{number:05}")
 }
 
 fn service(number: u32) -> &'static str {
     SERVICES.get(number as usize % SERVICES.len()).unwrap_or(&"")
 }
 
-fn instance_group(number: u32) -> String {
-    format!("{}-mig-{number:05}", service(number))
-}
-
-fn cluster(number: u32) -> String {
+fn ocean_cluster(number: u32) -> String {
     format!("ocean-{number:04}")
 }
 
+/// The pools take turns among the providers.
+fn pool_cluster(number: u32) -> String {
+    let provider = POOL_PROVIDERS.get(number as usize % POOL_PROVIDERS.len()).unwrap_or(&"");
+    format!("{provider}-{}", number / 3 / GROUPS_PER_CLUSTER)
+}
+
 pub fn contains_group_name(text: &str) -> bool {
-    ["vmss-", "-mig-", "pool-"].iter().any(|name| text.contains(name))
+    ["vmss-", "-mig-", "asg-", "pool-", "nodes0"].iter().any(|name| text.contains(name))
 }

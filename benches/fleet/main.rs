@@ -1,22 +1,29 @@
 //! `cargo bench`: the release binary in a pseudo-terminal against the simulator, on Linux. It prints the
 //! results section of docs/performance.md, which also explains the method.
 
+mod clouds;
 mod console;
+mod delays;
 mod deploys;
 mod fleet;
 mod measurements;
+mod proxy;
+mod quotas;
 mod report;
 mod session;
 mod simulator;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use fleet::{SIZES, TARGET_SIZE};
+use fleet::{FleetSize, SMALL_SIZE, TARGET_SIZE};
 use report::Report;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const PARTS: &[&str] = &["status", "changes", "deploys", "1000", "10000", "100000", "day"];
+const PARTS: &[&str] = &["status", "quotas", "deploys", "200", "10000", "100000", "day"];
+
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> Result<()> {
     let (flags, parts): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
@@ -27,16 +34,27 @@ fn main() -> Result<()> {
     if let Some(part) = parts.iter().find(|part| !PARTS.contains(&part.as_str())) {
         return Err(format!("there is no part {part}; there are {}", PARTS.join(", ")).into());
     }
-    let mut report = Report::default();
-    let measured = measure(&parts, &mut report);
-    // A part that fails does not lose the results of the earlier ones.
-    report.print()?;
-    measured
+    // A smaller fleet in place of 10,000 groups is a quick way to check the benchmark itself.
+    let size = match flags.iter().find_map(|flag| flag.strip_prefix("--groups=")) {
+        Some(groups) => FleetSize { groups: groups.parse()? },
+        None => TARGET_SIZE,
+    };
+    measure(&parts, size).print(size)?;
+    if HAS_FAILED.load(Ordering::Relaxed) { Err("a measurement failed".into()) } else { Ok(()) }
+}
+
+/// A measurement that fails is reported, and loses no other's result.
+fn attempt<T>(name: &str, measure: impl FnOnce() -> Result<T>) -> Option<T> {
+    let report = |error: &_| {
+        eprintln!("{name} failed: {error}");
+        HAS_FAILED.store(true, Ordering::Relaxed);
+    };
+    measure().inspect_err(report).ok()
 }
 
 /// The parts run one at a time, because anything else that runs evicts the CPU caches and inflates the results.
-fn measure(parts: &[String], report: &mut Report) -> Result<()> {
-    let began = Instant::now();
+fn measure(parts: &[String], size: FleetSize) -> Report {
+    let (began, mut report) = (Instant::now(), Report::default());
     let is_next = |part: &str| {
         let is_wanted = parts.is_empty() || parts.iter().any(|wanted| wanted == part);
         if is_wanted {
@@ -45,23 +63,29 @@ fn measure(parts: &[String], report: &mut Report) -> Result<()> {
         is_wanted
     };
     if is_next("status") {
-        report.scale_sets = Some(measurements::status("azure.generate.sets = 40", Duration::from_secs(10))?);
-        report.instance_groups = Some(measurements::status("gcp.generate.groups = 500", Duration::ZERO)?);
+        let status = |scenario, pause| attempt("status", || measurements::status(scenario, pause));
+        report.scale_sets = status("azure.generate.sets = 40", Duration::from_secs(10));
+        report.instance_groups = status("gcp.generate.groups = 500", Duration::ZERO);
     }
-    if is_next("changes") {
-        report.changes = measurements::change_latency()?;
+    if is_next("quotas") {
+        report.quotas = attempt("quotas", quotas::measure).unwrap_or_default();
     }
     if is_next("deploys") {
-        report.deploys = Some(deploys::measure()?);
+        report.deploys = attempt("deploys", deploys::measure);
     }
-    for (size, figures) in SIZES.into_iter().zip(&mut report.fleets) {
-        if is_next(&size.groups.to_string()) {
-            *figures = Some(measurements::fleet(size)?);
-        }
+    if is_next("200") {
+        report.small = attempt("200", || measurements::small_fleet(SMALL_SIZE)).unwrap_or_default();
+    }
+    if is_next("10000") {
+        report.fleet = attempt("10000", || measurements::target_fleet(size)).unwrap_or_default();
+    }
+    if is_next("100000") {
+        let size = FleetSize { groups: size.groups * 10 };
+        report.large = attempt("100000", || measurements::large_fleet(size)).unwrap_or_default();
     }
     if is_next("day") {
-        report.day = Some(measurements::day(TARGET_SIZE)?);
+        report.day = attempt("day", || measurements::day(size));
     }
     eprintln!("{:>4} s  done", began.elapsed().as_secs());
-    Ok(())
+    report
 }

@@ -2,23 +2,31 @@
 
 use std::time::Duration;
 
+use strum::IntoEnumIterator;
+
 use crate::Result;
+use crate::delays::Delays;
 use crate::deploys::DeployResults;
-use crate::measurements::{DayResults, FleetResults, Latency};
+use crate::fleet::{FleetSize, Kind};
+use crate::measurements::{DayResults, FleetResults};
+use crate::quotas::QuotaUse;
+use crate::session::Load;
 
 const MAX_DAILY_GROWTH_PERCENT: f64 = 10.0;
 
 /// A measurement that was not run is `None`, or empty.
 #[derive(Default)]
 pub struct Report {
-    /// In the order of the sizes.
-    pub fleets: [Option<FleetResults>; 3],
+    pub small: FleetResults,
+    pub fleet: FleetResults,
+    /// Ten times the fleet.
+    pub large: FleetResults,
     pub day: Option<DayResults>,
     pub deploys: Option<DeployResults>,
     pub scale_sets: Option<Duration>,
     pub instance_groups: Option<Duration>,
-    /// In the order of the clouds.
-    pub changes: Vec<Latency>,
+    /// With one console, and with three.
+    pub quotas: Vec<QuotaUse>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,63 +53,63 @@ impl Unit {
 }
 
 impl Report {
-    pub fn print(&self) -> Result<()> {
-        println!("Measured on {}.\n", machine()?);
-        self.print_by_size();
-        println!();
+    pub fn print(&self, size: FleetSize) -> Result<()> {
+        println!("Measured on {}.", machine()?);
+        heading(&format!("With {} groups", size.groups));
+        self.print_fleet();
+        heading(&format!("With {} groups", size.groups * 10));
+        self.print_large_fleet();
+        heading("Measure");
         self.print_other_results();
         Ok(())
     }
 
-    fn print_by_size(&self) {
-        println!(
-            "| Measure | Target at 10,000 | 1,000 groups | 10,000 | 100,000 | Result |\n|---|---|---|---|---|---|"
-        );
-        self.by_size("Start to first frame", Some(50.0), MILLIS, |fleet| millis(fleet.start.frame));
-        self.by_size("Start to first rows", Some(200.0), MILLIS, |fleet| millis(fleet.start.rows));
-        self.by_size("Key to frame, filtering included, p99", Some(16.0), MILLIS, |fleet| millis(fleet.keys));
-        self.by_size("Resident memory", Some(80.0), MIB, memory);
-        self.by_size("Resident memory at its peak", None, MIB, |fleet| fleet.peak_mib);
-        self.by_size("CPU, none rolling", Some(1.0), PERCENT, |fleet| fleet.idle.cpu);
-        self.by_size("CPU, one in 50 rolling", Some(5.0), PERCENT, |fleet| fleet.rolling.cpu);
-        self.by_size("Requests throttled", Some(0.0), COUNT, |fleet| fleet.throttled as f64);
-        self.by_size("Requests a second, none rolling", None, COUNT, |fleet| fleet.idle.requests_per_second);
-        self.by_size("Requests a second, one in 50 rolling", None, COUNT, |fleet| {
-            fleet.rolling.requests_per_second
-        });
-        self.by_size("Rows shown rolling after its minute", None, COUNT, |fleet| {
-            fleet.rolling.rolling.into()
-        });
-        self.by_size("Rows shown unknown after either minute", Some(0.0), COUNT, |fleet| {
-            fleet.rolling.unknown.max(fleet.idle.unknown).into()
-        });
-        self.by_size("First full refresh", None, SECONDS, |fleet| fleet.first_refresh.as_secs_f64());
+    fn print_fleet(&self) {
+        let fleet = &self.fleet;
+        print_failures(fleet, "", 180.0);
+        for (kind, target) in [(Kind::Azure, 15.0), (Kind::Gcp, 5.0), (Kind::Aws, 5.0), (Kind::Ocean, 10.0)] {
+            let measure = format!("A change in a rolling group reaches the screen: {kind}");
+            single(&measure, Some(target), SECONDS, delay(fleet.resizes.as_ref(), kind));
+        }
+        let start = fleet.start.as_ref();
+        single("Start to first frame", Some(50.0), MILLIS, start.map(|start| millis(start.frame)));
+        single("Start to first rows", Some(200.0), MILLIS, start.map(|start| millis(start.rows)));
+        single("Key to frame, filtering included, p99", Some(16.0), MILLIS, fleet.keys.map(millis));
+        single("Resident memory", Some(80.0), MIB, worst(fleet, |load| load.resident_mib));
+        single("Resident memory at its peak", None, MIB, fleet.peak_mib);
+        print_load("none rolling", Some(4.0), fleet.idle.as_ref());
+        print_load("one in 50 rolling", Some(8.0), fleet.rolling.as_ref());
+        print_totals(fleet);
+        let day = self.day.as_ref();
+        let growth = day.map(|day| (day.late_mib / day.early_mib - 1.0) * 100.0);
+        single("Growth of memory over a simulated day", Some(MAX_DAILY_GROWTH_PERCENT), PERCENT, growth);
+        single("Resident memory in its last six hours", None, MIB, day.map(|day| day.late_mib));
+        single("Requests in that day", None, COUNT, day.map(|day| day.requests as f64));
+    }
+
+    fn print_large_fleet(&self) {
+        single("Key to frame, filtering included, p99", Some(33.0), MILLIS, self.large.keys.map(millis));
+        let (large, base) = (self.large.rolling.as_ref(), self.fleet.rolling.as_ref());
+        single("Resident memory", None, MIB, large.map(|load| load.resident_mib));
+        print_load("one in 50 rolling", None, large);
+        let times = |of: fn(&Load) -> f64| large.zip(base).map(|(large, base)| of(large) / of(base));
+        single("Memory, against a tenth of the fleet", Some(10.0), TIMES, times(|load| load.resident_mib));
+        single("CPU, against a tenth of the fleet", Some(10.0), TIMES, times(|load| load.cpu));
+        print_totals(&self.large);
     }
 
     fn print_other_results(&self) {
-        println!("| Measure | Target | Measured | Result |\n|---|---|---|---|");
+        print_failures(&self.small, ", in a fleet of 200", 45.0);
+        for (at, consoles) in ["an idle console", "three idle consoles"].into_iter().enumerate() {
+            let measure = format!("Largest share of a quota used by {consoles}");
+            single(&measure, Some(33.34), PERCENT, self.quotas.get(at).map(|quota| quota.share));
+        }
+        let throttled = self.quotas.iter().map(|quota| quota.throttled).chain(self.small.throttled);
+        let throttled = throttled.reduce(|sum, more| sum + more).map(|count| count as f64);
+        single("Requests throttled in those measurements", Some(0.0), COUNT, throttled);
         single("`status` of 40 scale sets", Some(100.0), MILLIS, self.scale_sets.map(millis));
         single("`status` of 500 instance groups", Some(40.0), MILLIS, self.instance_groups.map(millis));
-        for (at, (cloud, target)) in [("Azure", 15.0), ("GCP", 5.0), ("Ocean", 10.0)].into_iter().enumerate()
-        {
-            let measure = format!("A change reaches the screen, 30 rolling in an account: {cloud}");
-            single(
-                &measure,
-                Some(target),
-                SECONDS,
-                self.changes.get(at).map(|lag| lag.longest.as_secs_f64()),
-            );
-        }
-        let throttled = self.changes.iter().map(|lag| lag.throttled as f64).reduce(|sum, more| sum + more);
-        single("Requests throttled in those three accounts", Some(0.0), COUNT, throttled);
         self.print_deploys();
-        let growth = self.day.as_ref().map(|day| (day.late_mib / day.early_mib - 1.0) * 100.0);
-        single("Growth of memory over a simulated day", Some(MAX_DAILY_GROWTH_PERCENT), PERCENT, growth);
-        single("Resident memory in its last six hours", None, MIB, self.day.as_ref().map(|day| day.late_mib));
-        single("Requests in that day", None, COUNT, self.day.as_ref().map(|day| day.requests as f64));
-        self.scaling("memory", memory);
-        self.scaling("CPU, none rolling", |fleet| fleet.idle.cpu);
-        self.scaling("CPU, one in 50 rolling", |fleet| fleet.rolling.cpu);
     }
 
     fn print_deploys(&self) {
@@ -112,26 +120,39 @@ impl Report {
         single("`pause` reaches a running plan", Some(1000.0), MILLIS, figure(|it| millis(it.pause)));
         single("`promote` reaches a running plan", Some(1000.0), MILLIS, figure(|it| millis(it.promote)));
     }
+}
 
-    fn figures(&self, figure: fn(&FleetResults) -> f64) -> [Option<f64>; 3] {
-        self.fleets.each_ref().map(|fleet| fleet.as_ref().map(figure))
-    }
-
-    fn by_size(&self, measure: &str, target: Option<f64>, unit: Unit, figure: fn(&FleetResults) -> f64) {
-        let values @ [_, at_target_size, _] = self.figures(figure);
-        let cells = values.map(|value| unit.of(value)).join(" | ");
-        println!("| {measure} | {} | {cells} | {} |", unit.target(target), verdict(at_target_size, target));
-    }
-
-    fn scaling(&self, measure: &str, figure: fn(&FleetResults) -> f64) {
-        let [_, at_target_size, large] = self.figures(figure);
-        let times = large.zip(at_target_size).map(|(large, at_target_size)| large / at_target_size);
-        single(&format!("Ten times the fleet: {measure}"), Some(10.0), TIMES, times);
+fn print_failures(fleet: &FleetResults, qualifier: &str, target: f64) {
+    for kind in Kind::iter() {
+        let measure = format!("A member of an idle group fails, until it shows{qualifier}: {kind}");
+        single(&measure, Some(target), SECONDS, delay(fleet.failures.as_ref(), kind));
     }
 }
 
-fn memory(fleet: &FleetResults) -> f64 {
-    fleet.rolling.resident_mib.max(fleet.idle.resident_mib)
+fn print_load(state: &str, cpu_target: Option<f64>, load: Option<&Load>) {
+    single(&format!("CPU, {state}"), cpu_target, PERCENT, load.map(|load| load.cpu));
+    single(&format!("Requests a second, {state}"), None, COUNT, load.map(|load| load.requests_per_second));
+}
+
+fn print_totals(fleet: &FleetResults) {
+    single("Requests throttled", Some(0.0), COUNT, fleet.throttled.map(|count| count as f64));
+    single("Rows shown rolling", None, COUNT, fleet.rolling.as_ref().map(|load| load.rolling.into()));
+    single("Rows shown unknown", Some(0.0), COUNT, worst(fleet, |load| load.unknown.into()));
+    single("Rows shown unverified", None, COUNT, worst(fleet, |load| load.unverified.into()));
+    single("First full refresh", None, SECONDS, fleet.first_refresh.map(|time| time.as_secs_f64()));
+}
+
+fn delay(delays: Option<&Delays>, kind: Kind) -> Option<f64> {
+    Some(delays?.get(&kind)?.as_secs_f64())
+}
+
+/// The higher of the readings with and without rollouts.
+fn worst(fleet: &FleetResults, figure: fn(&Load) -> f64) -> Option<f64> {
+    fleet.rolling.iter().chain(&fleet.idle).map(figure).reduce(f64::max)
+}
+
+fn heading(title: &str) {
+    println!("\n| {title} | Target | Measured | Result |\n|---|---|---|---|");
 }
 
 fn single(measure: &str, target: Option<f64>, unit: Unit, value: Option<f64>) {

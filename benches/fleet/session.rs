@@ -4,13 +4,16 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::Result;
+use crate::clouds::{Clouds, Network};
 use crate::console::Console;
-use crate::fleet::{Change, FleetSize, contains_group_name};
+use crate::fleet::{Change, FleetSize};
 use crate::measurements::percentile;
-use crate::simulator::Simulator;
 
-const FIRST_REFRESH_TIMEOUT: Duration = Duration::from_secs(900);
-const ROLLOUT_END_TIMEOUT: Duration = Duration::from_secs(300);
+pub const ROWS: u16 = 45;
+const FIRST_REFRESH_TIMEOUT: Duration = Duration::from_secs(600);
+const ROLLOUT_END_TIMEOUT: Duration = Duration::from_secs(180);
+/// A group whose rollout has just ended is read a few more times.
+const PAUSE_AFTER_ROLLOUTS: Duration = Duration::from_secs(10);
 /// The window is as long as the slowest list interval, so that it includes every kind of work.
 const WINDOW: Duration = Duration::from_secs(60);
 /// This is about as fast as a held key repeats.
@@ -19,10 +22,8 @@ const KEYS: usize = 480;
 
 pub struct Session {
     pub console: Console,
-    pub simulator: Simulator,
-    size: FleetSize,
-    /// How long it took to read every group.
-    pub first_refresh: Duration,
+    pub clouds: Clouds,
+    pub size: FleetSize,
 }
 
 pub struct Load {
@@ -33,45 +34,50 @@ pub struct Load {
     /// The header's row counts after the window. A console that fell behind would save CPU and show it here.
     pub rolling: u32,
     pub unknown: u32,
+    pub unverified: u32,
 }
 
 fn header_contains(screen: &str, words: &[&str]) -> bool {
     screen.lines().take(2).any(|line| words.iter().any(|word| line.contains(word)))
 }
 
-fn rows_in(phase: &str, screen: &str) -> u32 {
-    let words = screen.lines().next().unwrap_or_default().split_whitespace();
+/// The number before `word` in the header's first line.
+fn rows_in(word: &str, screen: &str) -> u32 {
+    let line = screen.lines().next().unwrap_or_default().replace([',', '(', ')'], "");
+    let words = line.split_whitespace();
     let mut counts = words.clone().zip(words.skip(1));
-    counts.find(|(_, word)| *word == phase).and_then(|(count, _)| count.parse().ok()).unwrap_or_default()
-}
-
-/// An alarm, in capitals, takes the place of a source's progress.
-fn is_fully_loaded(screen: &str) -> bool {
-    let is_alarm = |word: &str| word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
-    contains_group_name(screen)
-        && !header_contains(screen, &[" loaded", "loading"])
-        && !screen.lines().take(2).flat_map(str::split_whitespace).any(is_alarm)
+    counts.find(|(_, next)| *next == word).and_then(|(count, _)| count.parse().ok()).unwrap_or_default()
 }
 
 impl Session {
-    pub fn open(size: FleetSize, speed: u64) -> Result<Self> {
-        let simulator = Simulator::start(&format!("speed = {speed}\n{}", size.scenario()))?;
-        let console = Console::open(&simulator, 45)?;
-        let first_refresh = console.wait(FIRST_REFRESH_TIMEOUT, is_fully_loaded)? - console.started_at;
-        Ok(Self { console, simulator, size, first_refresh })
+    pub fn open(size: FleetSize, speed: u64, network: Network) -> Result<Self> {
+        let clouds = Clouds::start(&size.scenarios(speed), network)?;
+        Ok(Self { console: Console::open(clouds.main(), ROWS)?, clouds, size })
+    }
+
+    /// Waits until every group has a phase, and returns how long after its start the console got there.
+    pub fn first_refresh(&self) -> Result<Duration> {
+        let is_loaded = |screen: &str| {
+            rows_in("groups", screen) >= self.size.groups
+                && !header_contains(screen, &[" loaded", "loading"])
+                // An alarm takes the place of a source's progress. A few rows may be late at a high speed.
+                && rows_in("unknown", screen) <= self.size.groups / 100
+        };
+        Ok(self.console.wait(FIRST_REFRESH_TIMEOUT, is_loaded)? - self.console.started_at)
     }
 
     pub fn load(&self) -> Result<Load> {
         let (cpu, requests, began) =
-            (self.console.cpu_time()?, self.simulator.count("requests")?, Instant::now());
+            (self.console.cpu_time()?, self.clouds.count("requests")?, Instant::now());
         sleep(WINDOW);
         let (seconds, screen) = (began.elapsed().as_secs_f64(), self.console.screen());
         Ok(Load {
             cpu: (self.console.cpu_time()? - cpu).as_secs_f64() / seconds * 100.0,
             resident_mib: self.console.resident_mib()?,
-            requests_per_second: (self.simulator.count("requests")? - requests) as f64 / seconds,
+            requests_per_second: (self.clouds.count("requests")? - requests) as f64 / seconds,
             rolling: rows_in("rolling", &screen),
             unknown: rows_in("unknown", &screen),
+            unverified: rows_in("unverified", &screen),
         })
     }
 
@@ -87,22 +93,21 @@ impl Session {
     }
 
     fn apply(&self, mut changes: impl Iterator<Item = Change>) -> Result<()> {
-        changes.try_for_each(|(cloud, change)| self.simulator.mutate(cloud, &change))
+        changes.try_for_each(|change| self.clouds.apply(&change))
     }
 
     pub fn deploy(&self, hour: u32) -> Result<()> {
-        self.apply(self.size.deploys(hour))
+        self.apply(self.size.deploys(hour).into_iter())
     }
 
     pub fn end_rollouts(&self) -> Result<()> {
         self.apply(self.size.finish_rollouts())?;
         self.console.wait(ROLLOUT_END_TIMEOUT, |screen| !header_contains(screen, &["rolling", "stalled"]))?;
-        // A group that has just changed is still read often.
-        sleep(WINDOW);
+        sleep(PAUSE_AFTER_ROLLOUTS);
         Ok(())
     }
 
-    pub fn close(self) -> Simulator {
-        self.simulator
+    pub fn close(self) -> Clouds {
+        self.clouds
     }
 }

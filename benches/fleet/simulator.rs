@@ -5,12 +5,15 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, setpriority_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Result;
 
 pub const ROLLTOP: &str = env!("CARGO_BIN_EXE_rolltop");
+/// A real cloud runs on other machines, so what stands in for it gives way to the console.
+pub const BACKGROUND_NICENESS: i32 = 10;
 
 pub struct Simulator {
     home: TempDir,
@@ -35,6 +38,21 @@ impl Simulator {
             Some(host) => Ok(Self { home, process, host: host.to_owned() }),
             None => Err(String::from_utf8_lossy(&process.wait_with_output()?.stderr).into()),
         }
+    }
+
+    pub fn lower_priority(&self) -> Result<()> {
+        // On Linux each thread has its own niceness.
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.process.id()))? {
+            let id = Pid::from_raw(thread?.file_name().to_string_lossy().parse()?).ok_or("no thread id")?;
+            // This only fails if the thread has ended meanwhile.
+            setpriority_process(Some(id), BACKGROUND_NICENESS).ok();
+        }
+        Ok(())
+    }
+
+    /// A file in the home that rolltop runs in.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
     }
 
     /// The whole environment that rolltop runs in.
