@@ -113,7 +113,8 @@ def words(rust: str) -> frozenset[str]:
 
 @cache
 def _words_in(cloud: str) -> frozenset[str]:
-    files = (file for file in (CLOUDS / cloud).rglob("*.rs") if file.name != "tests.rs")
+    own = (file for file in (CLOUDS / cloud).rglob("*.rs") if file.name != "tests.rs")
+    files = (*own, CLOUDS / "shared/tags.rs")
     return words("\n".join(file.read_text() for file in files))
 
 

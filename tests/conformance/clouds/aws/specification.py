@@ -162,6 +162,9 @@ def _json_faults(value: Json, shape: Shape, where: str) -> Iterator[str]:
     elif shape.type_name == "list":
         for item in value:
             yield from _json_faults(item, shape.member, f"{where}[]")
+    elif shape.type_name == "map":
+        for name, item in value.items():
+            yield from _json_faults(item, shape.value, f"{where}.{name}")
     elif not isinstance(value, {"string": str, "boolean": bool}.get(shape.type_name, int | float)):
         yield f"{where}: not {shape.type_name}"
     elif shape.type_name in ("string", "integer"):
