@@ -72,11 +72,17 @@ impl Reader {
     /// Opens a connection to another server on behalf of the same source, such as a cluster's API server. It has its
     /// own login and certificates, and no writer: the source's [`Writer`] sends a request that is [`Request::via`] it.
     pub fn attach(&self, server: Server, profile: Box<dyn ApiProfile>, signer: Arc<dyn Signer>) -> Self {
+        let mut settings = Settings { endpoint: None, ..self.0.settings.clone() };
+        let mut budget = Arc::clone(&self.0.budget);
+        // A time scale is for a simulator, and must not multiply the requests to a real server.
+        if settings.time_scale > 1.0 && !is_loopback(&server.url) {
+            (settings.time_scale, budget) = (1.0, Arc::new(Budget::new(1.0)));
+        }
         Self(Arc::new(Connection {
-            settings: Settings { endpoint: None, ..self.0.settings.clone() },
+            settings,
             profile: Arc::from(profile),
             signer,
-            budget: Arc::clone(&self.0.budget),
+            budget,
             server: Some(server),
             clients: Clients::default(),
             urgent_clients: Clients::default(),

@@ -62,7 +62,11 @@ impl Clusters {
     pub async fn connect(&self, name: &str) -> Result<Arc<Cluster>> {
         let Shared { config, reader, sessions, .. } = &*self.0;
         let context = self.contexts().await?.get(name)?;
-        if !is_loopback(&context.url()?) && config.timing.scale != TimeScale::REAL {
+        // With an `endpoint`, the time scale is that of the cloud's API, and the cluster keeps real time.
+        if !is_loopback(&context.url()?)
+            && config.timing.scale != TimeScale::REAL
+            && config.endpoint.is_none()
+        {
             return Err(invalid(format!(
                 "`time_scale` needs the server of the context {name} to be on loopback"
             )));

@@ -1,6 +1,7 @@
 //! Which context is used for a cluster, and how its credential plugin is run.
 
 use super::*;
+use crate::support::{Response, Server};
 
 const CREDENTIAL: &str = r#"echo '{"kind": "ExecCredential", "status": {"token": "plugin-token"}}'"#;
 
@@ -100,4 +101,31 @@ fn with_no_config_the_operators_own_kubeconfig_is_used() {
     let files = [world.path("absent"), simulated.path("config.kubeconfig")];
     world.set_env("KUBECONFIG", std::env::join_paths(files).unwrap());
     assert_eq!(show(&world)["blockers"][0]["pod"], "ledger-0");
+}
+
+#[test]
+fn a_remote_cluster_is_reached_through_the_proxy_which_sees_no_token() {
+    let mut world = world(EKS, "");
+    let proxy = Server::start(|_| Response::new(407, "sign in to the proxy"));
+    world.set_env("HTTPS_PROXY", proxy.address());
+    world.set_env("HTTP_PROXY", proxy.address());
+    assert_eq!((&show(&world)["cluster_error"], proxy.requests().len()), (&Value::Null, 0));
+
+    let described = json!({ "cluster": { "endpoint": "https://AB12.cluster.invalid" } });
+    let own_proxy = Server::start(|_| Response::new(407, "sign in to the proxy"));
+    world.fault(When::read().cloud("aws").path("/clusters/prod?"), Effect::canned(200, described));
+    for (proxy_url, used) in [(None, &proxy), (Some(own_proxy.address()), &own_proxy)] {
+        let cluster = json!({ "server": "https://ab12.cluster.invalid:443", "proxy-url": proxy_url, "insecure-skip-tls-verify": true });
+        let entries = json!([{ "name": "a", "cluster": cluster, "user": { "token": "t" }, "context": { "cluster": "a", "user": "a" } }]);
+        world.write(
+            "config.kubeconfig",
+            json!({ "clusters": entries, "users": entries, "contexts": entries }).to_string(),
+        );
+        assert!(cluster_error(&show(&world)).contains("proxy error"));
+        let asked = &used.requests()[0];
+        assert_eq!(
+            (&*asked.method, &*asked.path, asked.bearer),
+            ("CONNECT", "ab12.cluster.invalid:443", false)
+        );
+    }
 }
