@@ -45,6 +45,7 @@ const KINDS: &[&str] = &[
     "aws/asg",
     "aws/eks",
     "spot/ocean",
+    "karpenter/node_pool",
 ];
 
 /// The modules of such a folder. Each may use only those before it.

@@ -6,6 +6,7 @@ mod console;
 mod delays;
 mod deploys;
 mod fleet;
+mod kubernetes;
 mod measurements;
 mod proxy;
 mod quotas;
@@ -21,7 +22,7 @@ use report::Report;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const PARTS: &[&str] = &["status", "quotas", "deploys", "200", "10000", "100000", "day"];
+const PARTS: &[&str] = &["status", "quotas", "deploys", "kubernetes", "200", "10000", "100000", "day"];
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
@@ -72,6 +73,9 @@ fn measure(parts: &[String], size: FleetSize) -> Report {
     }
     if is_next("deploys") {
         report.deploys = attempt("deploys", deploys::measure);
+    }
+    if is_next("kubernetes") {
+        report.kubernetes = attempt("kubernetes", kubernetes::measure);
     }
     if is_next("200") {
         report.small = attempt("200", || measurements::small_fleet(SMALL_SIZE)).unwrap_or_default();

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::delays::Delays;
 use crate::deploys::DeployResults;
 use crate::fleet::{FleetSize, Kind};
+use crate::kubernetes::KubernetesResults;
 use crate::measurements::{DayResults, FleetResults};
 use crate::quotas::QuotaUse;
 use crate::session::Load;
@@ -23,6 +24,7 @@ pub struct Report {
     pub large: FleetResults,
     pub day: Option<DayResults>,
     pub deploys: Option<DeployResults>,
+    pub kubernetes: Option<KubernetesResults>,
     pub scale_sets: Option<Duration>,
     pub instance_groups: Option<Duration>,
     /// With one console, and with three.
@@ -110,6 +112,20 @@ impl Report {
         single("`status` of 40 scale sets", Some(100.0), MILLIS, self.scale_sets.map(millis));
         single("`status` of 500 instance groups", Some(40.0), MILLIS, self.instance_groups.map(millis));
         self.print_deploys();
+        self.print_kubernetes();
+    }
+
+    fn print_kubernetes(&self) {
+        let figure = |of: fn(&KubernetesResults) -> f64| self.kubernetes.as_ref().map(of);
+        let show = "`show` of a pool of 50 nodes, among 2,000 nodes and 60,000 pods";
+        single(show, Some(2000.0), MILLIS, figure(|it| millis(it.show)));
+        single(
+            "Memory that showing that pool adds to the console",
+            Some(30.0),
+            MIB,
+            figure(|it| it.added_mib),
+        );
+        single("Pod reads while that pool is idle", Some(0.0), COUNT, figure(|it| it.idle_pod_reads as f64));
     }
 
     fn print_deploys(&self) {

@@ -73,6 +73,12 @@ impl Simulator {
         Ok(clouds.filter_map(|cloud| cloud.get(counter)?.as_u64()).sum())
     }
 
+    /// How many of the logged requests match the pattern.
+    pub fn requests(&self, when: &Value) -> Result<usize> {
+        let found = self.control("POST", "requests", &serde_json::json!({ "when": when }).to_string())?;
+        Ok(found.as_array().ok_or("no requests")?.len())
+    }
+
     pub fn mutate(&self, cloud: &str, change: &Value) -> Result<()> {
         self.control("POST", &format!("meddle/{cloud}"), &change.to_string())?;
         Ok(())

@@ -29,6 +29,9 @@ pub struct GlobalFlags {
     pub sources: Vec<String>,
     #[command(flatten)]
     pub selection: super::selection::SelectionFlags,
+    /// Show the Karpenter NodePools of this kubeconfig context, with no config needed; may be repeated
+    #[arg(long = "kube-context", global = true, value_name = "NAME", value_parser = non_blank())]
+    pub kube_contexts: Vec<String>,
     /// Refuse every write
     #[arg(long, global = true)]
     pub read_only: bool,

@@ -24,6 +24,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "stuck-refresh",
     "ocean-flavours",
     "gke-upgrades",
+    "blocked-drain",
+    "karpenter-drift",
 ];
 
 pub fn built_in() -> Result<Vec<Scenario>, Error> {

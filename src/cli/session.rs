@@ -45,7 +45,9 @@ impl Session {
     /// Loads the config file, which may have no sources.
     pub async fn config_file(&self) -> Result<Config, Failure> {
         let path = self.global.config_file();
-        Ok(spawn_blocking(move || Config::load(path.as_deref())).await??)
+        let mut config = spawn_blocking(move || Config::load(path.as_deref())).await??;
+        config.add_kube_contexts(&self.global.kube_contexts);
+        Ok(config)
     }
 
     /// Loads the config. If it has no sources, the logins on this machine are used.
@@ -90,11 +92,14 @@ impl Session {
         Ok(engine)
     }
 
-    /// Appends this run's `--config` and `--source` to a suggested command, so that it sees the same sources.
+    /// Appends this run's `--config`, `--kube-context` and `--source` to a suggested command, so that it sees the same sources.
     pub fn with_global_flags(&self, command: &str) -> String {
         let mut command = command.to_owned();
         if let Some(path) = &self.global.config {
             command += &format!(" --config {}", engine::quoted(&path.to_string_lossy()));
+        }
+        for context in &self.global.kube_contexts {
+            command += &format!(" --kube-context {}", engine::quoted(context));
         }
         for source in &self.global.sources {
             command += &format!(" --source {}", engine::quoted(source));
@@ -108,7 +113,7 @@ pub fn require_sources(Discovery { sources, missing }: Discovery) -> Result<Vec<
     if !sources.is_empty() {
         return Ok(sources);
     }
-    let places: String = missing.iter().map(|(cloud, place)| format!("\n  {cloud:<6} {place}")).collect();
+    let places: String = missing.iter().map(|(cloud, place)| format!("\n  {cloud:<10} {place}")).collect();
     Err(Failure::usage(format!(
         "no source is configured, and no login was found.\nIt looked for:{places}\n\
          To try rolltop on a simulated fleet, run: rolltop demo"

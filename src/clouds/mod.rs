@@ -4,6 +4,7 @@ mod aws;
 mod azure;
 mod contract;
 mod gcp;
+mod karpenter;
 mod shared;
 mod spot;
 
@@ -12,7 +13,7 @@ pub use contract::*;
 use crate::fleet::CloudName;
 
 pub static PROVIDERS: &[&dyn Provider] =
-    &[&azure::AzureProvider, &gcp::GoogleCloud, &spot::Spot, &aws::AwsProvider];
+    &[&azure::AzureProvider, &gcp::GoogleCloud, &spot::Spot, &aws::AwsProvider, &karpenter::Karpenter];
 
 pub fn provider(cloud: CloudName) -> Option<&'static dyn Provider> {
     PROVIDERS.iter().copied().find(|provider| provider.name() == cloud)

@@ -26,6 +26,7 @@ use syntax::LineIndex;
 use table::{Setting, Table};
 pub use view::{Selection, View, Views};
 
+use crate::fleet::CloudName;
 use crate::text::read_text;
 
 /// The validated config, with defaults filled in.
@@ -72,6 +73,26 @@ impl Config {
             }
         }
         Ok(Self { path: Some(path), ..config })
+    }
+
+    /// Adds a source for the Karpenter NodePools of these contexts. A context that a source already has stays with
+    /// that one, so that its guard level holds.
+    pub fn add_kube_contexts(&mut self, contexts: &[String]) {
+        let mut accounts: Vec<String> = Vec::new();
+        for context in contexts {
+            let has_it =
+                |it: &SourceConfig| it.cloud == CloudName::Kubernetes && it.accounts.contains(context);
+            if !self.sources.iter().any(has_it) && !accounts.contains(context) {
+                accounts.push(context.clone());
+            }
+        }
+        let is_free =
+            |name: &String| !self.sources.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(name));
+        let mut names =
+            std::iter::once("karpenter".to_owned()).chain((2..).map(|n| format!("karpenter-{n}")));
+        if let Some(name) = names.find(is_free).filter(|_| !accounts.is_empty()) {
+            self.sources.push(SourceConfig { accounts, ..SourceConfig::new(&name, CloudName::Kubernetes) });
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, InvalidSetting> {

@@ -11,40 +11,43 @@ use super::table::{Setting, Table, looks_secret};
 use super::{
     Auth, AuthMethod, AzureEnvironment, GroupFilter, InvalidSetting, KubernetesConfig, SourceConfig,
 };
-use crate::fleet::CloudName::{self, Aws, Azure, Gcp, Spot};
+use crate::fleet::CloudName::{self, Aws, Azure, Gcp, Kubernetes, Spot};
 use crate::fleet::{Percent, TimeScale};
 use crate::http::is_loopback;
 
-const ALL_CLOUDS: &[CloudName] = &[Azure, Gcp, Spot, Aws];
+const ALL_CLOUDS: &[CloudName] = &[Azure, Gcp, Spot, Aws, Kubernetes];
+/// A `kubernetes` source gets its address, its login and its certificates from the kubeconfig instead.
+const VENDORS: &[CloudName] = &[Azure, Gcp, Spot, Aws];
 
 /// Each key, and the clouds that accept it.
-pub(super) const KEYS: [(&str, &[CloudName]); 26] = [
+pub(super) const KEYS: [(&str, &[CloudName]); 27] = [
     ("name", ALL_CLOUDS),
     ("cloud", ALL_CLOUDS),
     ("subscriptions", &[Azure]),
     ("projects", &[Gcp]),
     ("accounts", &[Spot]),
-    ("regions", ALL_CLOUDS),
+    ("regions", VENDORS),
+    ("contexts", &[Kubernetes]),
     ("profile", &[Spot, Aws]),
     ("guard", ALL_CLOUDS),
     ("min_healthy", ALL_CLOUDS),
     ("stall_after", ALL_CLOUDS),
-    ("auth", ALL_CLOUDS),
-    ("token_env", ALL_CLOUDS),
-    ("token_command", ALL_CLOUDS),
-    ("endpoint", ALL_CLOUDS),
-    ("ca_file", ALL_CLOUDS),
+    ("auth", VENDORS),
+    ("token_env", VENDORS),
+    ("token_command", VENDORS),
+    ("endpoint", VENDORS),
+    ("ca_file", VENDORS),
     ("call_timeout", ALL_CLOUDS),
     ("time_scale", ALL_CLOUDS),
     ("resource_groups", &[Azure]),
     ("locations", &[Azure, Gcp, Spot]),
-    ("clusters", ALL_CLOUDS),
+    ("clusters", VENDORS),
     ("names", ALL_CLOUDS),
     ("environment", &[Azure]),
     ("quota_project", &[Gcp]),
     ("kubeconfig", ALL_CLOUDS),
-    ("kube_contexts", ALL_CLOUDS),
-    ("kubernetes", ALL_CLOUDS),
+    ("kube_contexts", VENDORS),
+    ("kubernetes", VENDORS),
 ];
 
 pub(super) fn is_key(word: &str) -> bool {
@@ -58,6 +61,7 @@ pub fn accounts_key(cloud: CloudName) -> &'static str {
         Gcp => "projects",
         Spot => "accounts",
         Aws => "regions",
+        Kubernetes => "contexts",
     }
 }
 
@@ -77,11 +81,16 @@ pub(super) fn read(table: &Table, stall_after: Option<Duration>) -> Result<Sourc
     let mut timing = defaults.timing;
     timing.stall_after =
         table.read("stall_after", Setting::duration)?.or(stall_after).unwrap_or(timing.stall_after);
+    // A cluster's address is in the kubeconfig, so it is checked on connecting.
+    let may_scale = cloud == Kubernetes || endpoint.as_ref().is_some_and(is_loopback);
     timing.scale =
-        table.read("time_scale", |setting| time_scale(setting, endpoint.as_ref()))?.unwrap_or(timing.scale);
+        table.read("time_scale", |setting| time_scale(setting, may_scale))?.unwrap_or(timing.scale);
     let text = |key| table.read(key, |setting| setting.string().map(str::to_owned));
     Ok(SourceConfig {
-        accounts: table.read(accounts_key(cloud), accounts)?.unwrap_or_default(),
+        accounts: match cloud {
+            Kubernetes => table.require("contexts")?.names()?,
+            _ => table.read(accounts_key(cloud), accounts)?.unwrap_or_default(),
+        },
         profile: text("profile")?,
         guard: table.read("guard", one_of)?.unwrap_or(defaults.guard),
         min_healthy: table.read("min_healthy", percent)?.unwrap_or(defaults.min_healthy),
@@ -105,6 +114,8 @@ fn check_keys_apply(table: &Table, cloud: CloudName) -> Result<(), InvalidSettin
                 "subscriptions" | "projects" | "accounts" | "locations" => {
                     format!("; did you mean `{}`?", accounts_key(cloud))
                 }
+                "kube_contexts" => "; did you mean `contexts`?".to_owned(),
+                "contexts" => "; did you mean `kube_contexts`?".to_owned(),
                 _ => String::new(),
             };
             return Err(setting.invalid(&format!("does not apply where the cloud is {cloud}{instead}")));
@@ -208,8 +219,8 @@ fn endpoint(setting: Setting, auth: &Auth) -> Result<Url, InvalidSetting> {
     Err(setting.invalid(reason))
 }
 
-fn time_scale(setting: Setting, endpoint: Option<&Url>) -> Result<TimeScale, InvalidSetting> {
-    if !endpoint.is_some_and(is_loopback) {
+fn time_scale(setting: Setting, may_scale: bool) -> Result<TimeScale, InvalidSetting> {
+    if !may_scale {
         return Err(setting.invalid("needs an `endpoint` on loopback: a real cloud would be flooded"));
     }
     let scale = setting.string()?.parse().ok().and_then(TimeScale::new);

@@ -15,7 +15,7 @@ use crate::fleet::{CloudName, Group, GuardLevel, Percent, SourceName, TimeScale,
 pub struct SourceConfig {
     pub name: SourceName,
     pub cloud: CloudName,
-    /// Subscriptions, projects, Spot accounts or AWS regions. If there are none, the login's defaults apply.
+    /// Subscriptions, projects, Spot accounts, AWS regions or kubeconfig contexts. If there are none, the login's defaults apply.
     pub accounts: Vec<String>,
     /// The profile in AWS's or Spot's credentials file.
     pub profile: Option<String>,

@@ -63,7 +63,7 @@ async fn first_problem(reader: &GroupReader<'_>) -> Option<Text> {
 
 async fn problem_in(context: &Context, group_plan: &GroupPlan) -> Option<Text> {
     let (source, ids) = (&context.source(&group_plan.source).ok()?.source, group_plan.request.group_ids());
-    let Ok(unit) = source.read(ids.first()?).await else {
+    let Ok(unit) = source.read_together(&ids).await else {
         return Some(format!("{} cannot be read", group_plan.title()).into());
     };
     let mut ours = unit.iter().filter(|group| ids.contains(&group.id));

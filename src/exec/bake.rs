@@ -16,7 +16,7 @@ use super::reader::WaitReporter;
 use super::results::{CHECK_CONCURRENCY, DoneGroup, Results};
 use crate::http::{ErrorKind, Priority};
 use crate::journal::{BAKE_REPORTS, Event};
-use crate::plan::{GateId, GateOutcome, Outcome};
+use crate::plan::{GateId, GateOutcome, Goal, Outcome};
 
 /// Of the time between two good reads, at most this many intervals count. A suspended process has watched nothing.
 const MAX_INTERVALS_PER_READ: u32 = 3;
@@ -86,7 +86,7 @@ async fn watch<'a>(watched: &Watched<'a>, permits: &Semaphore, count: usize) -> 
         let permit = permits.acquire().await;
         let reading = match goals.first() {
             None => HealthReading::Good,
-            Some(goal) => match reader.source.read(&goal.group).await {
+            Some(_) => match reader.source.read_together(&Goal::group_ids(goals)).await {
                 Ok(unit) => proof::read_health(reader, goals, &unit),
                 Err(error) if error.kind == ErrorKind::NotFound => {
                     HealthReading::Unmet(format!("{} is gone: {error}", reader.title).into())

@@ -88,11 +88,10 @@ pub async fn wait_until_proven(
     goals: &[Goal],
     on_unhealthy: OnUnhealthy,
 ) -> Result<Vec<Unverified>, Abort> {
-    let Some(first) = goals.first() else { return Ok(Vec::new()) };
     let (mut delay, mut failures, mut reporter) = (MIN_DELAY, 0, WaitReporter::default());
     let (mut most_healthy, mut progressed_at, mut reads) = (None, Instant::now(), 0);
     loop {
-        let unit = reader.read_unit(&first.group).await?;
+        let unit = reader.read_groups(&Goal::group_ids(goals)).await?;
         let rows = goals.iter().map(|goal| {
             let gone = || Violation::new(GuardId::Changed, format!("{} is gone", goal.group));
             let group = unit.iter().find(|group| group.id == goal.group).ok_or_else(gone)?;

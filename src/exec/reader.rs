@@ -30,9 +30,9 @@ pub struct GroupReader<'a> {
 }
 
 impl GroupReader<'_> {
-    /// Reads every group of the unit that contains `id`.
-    pub async fn read_unit(&self, id: &ResourceId) -> Result<Vec<Group>, Abort> {
-        self.retry_read(StopPolicy::AnyStop, || async { Ok(self.source.read(id).await?) }).await
+    /// Reads groups that were planned together, with the rest of their unit.
+    pub async fn read_groups(&self, ids: &[ResourceId]) -> Result<Vec<Group>, Abort> {
+        self.retry_read(StopPolicy::AnyStop, || async { Ok(self.source.read_together(ids).await?) }).await
     }
 
     /// Retries a read through transient errors and an expired login. If they last, the plan is paused.

@@ -212,8 +212,8 @@ impl GroupRunner<'_> {
     }
 
     async fn read_rows(&self, group_plan: &GroupPlan) -> Result<Vec<Row>, Abort> {
-        let Some(first) = group_plan.proposal.groups.first() else { return Ok(Vec::new()) };
-        let unit = self.reader.read_unit(&first.id).await?;
+        let ids: Vec<_> = group_plan.proposal.groups.iter().map(|group| group.id.clone()).collect();
+        let unit = self.reader.read_groups(&ids).await?;
         Ok(unit.into_iter().map(|group| self.reader.source.evaluate(group)).collect())
     }
 }

@@ -212,8 +212,7 @@ impl<'a> Results<'a> {
 
 /// A group that is only scaling passes at once. Any other doubt goes to the proof.
 async fn check_health(DoneGroup { reader, goals, .. }: &DoneGroup<'_>) -> Result<(), Abort> {
-    let Some(first) = goals.first() else { return Ok(()) };
-    match proof::read_health(reader, goals, &reader.read_unit(&first.group).await?) {
+    match proof::read_health(reader, goals, &reader.read_groups(&Goal::group_ids(goals)).await?) {
         HealthReading::Good => Ok(()),
         HealthReading::Unhealthy(why) => Err(Abort::new(Outcome::RolloutFailed, why)),
         HealthReading::Unknown(_) | HealthReading::Unmet(_) => {

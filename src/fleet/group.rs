@@ -29,6 +29,9 @@ pub struct Group {
     /// The id of the group's unit: what is read, locked and rolled as one. On Ocean that is the cluster, and
     /// elsewhere the group itself.
     pub unit: ResourceId,
+    /// What holds its target, if other groups can use that too, such as a Karpenter class. Groups that share it are
+    /// repointed as one.
+    pub shared_target: Option<Box<ResourceId>>,
     pub owner: Option<Owner>,
     pub tags: Tags,
     /// The groups beneath a node pool, such as its scale set. They have no row of their own.
@@ -93,6 +96,7 @@ impl Group {
             account: Text::new(&resource.account),
             location: Text::new(location.as_ref()),
             parent: None,
+            shared_target: None,
             owner: None,
             tags: Tags::default(),
             covers: Vec::new(),
@@ -145,6 +149,11 @@ impl Group {
     /// Returns the target, and the stable target too if there is a canary.
     pub fn saved_targets(&self) -> impl Iterator<Item = &Target> {
         self.target.iter().chain(self.stable_target.as_deref())
+    }
+
+    /// Groups for which this is the same are repointed by one write.
+    pub fn repoint_unit(&self) -> &ResourceId {
+        self.shared_target.as_deref().unwrap_or(&self.unit)
     }
 
     pub fn resource(&self) -> Resource {

@@ -31,6 +31,7 @@ pub enum CloudName {
     Gcp,
     Spot,
     Aws,
+    Kubernetes,
 }
 
 #[derive(
@@ -57,6 +58,7 @@ pub enum GroupKind {
     OceanNodeGroup,
     AutoScalingGroup,
     NodePool,
+    KarpenterNodePool,
 }
 
 impl GroupKind {
@@ -65,7 +67,7 @@ impl GroupKind {
         match self {
             Self::ScaleSet | Self::AutoScalingGroup => "instance",
             Self::InstanceGroup => "VM",
-            Self::OceanCluster | Self::OceanNodeGroup | Self::NodePool => "node",
+            Self::OceanCluster | Self::OceanNodeGroup | Self::NodePool | Self::KarpenterNodePool => "node",
         }
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{
-    Coverage, Group, GroupHistory, Health, LocalRolloutState, Member, ReadDepth, RolloutState, Shortfall,
-    Timing, UpdateStatus, elapsed,
+    Coverage, Group, GroupHistory, GroupKind, Health, LocalRolloutState, Member, ReadDepth, RolloutState,
+    Shortfall, Timing, UpdateStatus, elapsed,
 };
 use crate::text::Text;
 
@@ -154,7 +154,8 @@ fn is_scaling_out_since(
 /// Returns the later of the cloud's last rollout and rolltop's own, if that one did not complete.
 fn last_failed_rollout<'a>(group: &'a Group, history: &'a GroupHistory) -> Option<FailedRollout<'a>> {
     let local = history.plans.local_rollout.as_ref().filter(|local| match &group.rollout {
-        None => true,
+        // A Karpenter pool is halted for exactly as long as it has the pause, whoever lifts that.
+        None => local.state != LocalRolloutState::Cancelled || group.kind != GroupKind::KarpenterNodePool,
         Some(_) if local.state == LocalRolloutState::Cancelled => false,
         Some(rollout) => rollout.started_at.is_none_or(|started_at| started_at <= local.at),
     });

@@ -13,7 +13,7 @@ impl Kubectl {
         Self(format!("kubectl{} --context {}", file.unwrap_or_default(), quoted(context)))
     }
 
-    pub(super) fn command(&self, words: &[&str]) -> Text {
+    pub fn command(&self, words: &[&str]) -> Text {
         let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
         format!("{} {}", self.0, words.join(" ")).into()
     }

@@ -86,6 +86,10 @@ impl Goal {
             .find(|saved| [&saved.reference, saved.exact()].iter().any(|it| it.eq_ignore_ascii_case(wanted)))
     }
 
+    pub fn group_ids(goals: &[Self]) -> Vec<ResourceId> {
+        goals.iter().map(|goal| goal.group.clone()).collect()
+    }
+
     /// A roll may skip protected members, but one that skipped every member that was due has done nothing. A member
     /// that the operator named is never excused.
     pub fn coverage(&self) -> Coverage {

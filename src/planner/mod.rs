@@ -182,7 +182,10 @@ impl Planner {
                     Err(error) => return Err(Error::unreadable(&group.resource, &error)),
                 }
             }
-            let unit = group.read.as_ref().map_or(&group.resource.id, |read| &read.unit).clone();
+            let repoints = matches!(intent, Intent::Repoint { .. } | Intent::Rollback(_));
+            let unit =
+                group.read.as_ref().map(|read| if repoints { read.repoint_unit() } else { &read.unit });
+            let unit = unit.unwrap_or(&group.resource.id).clone();
             let unit_groups = units
                 .entry(unit)
                 .or_insert_with(|| UnitGroups { source: source.name().clone(), groups: Vec::new() });

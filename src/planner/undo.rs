@@ -159,7 +159,13 @@ impl Planner {
             from: group.stable_target.is_some().then(|| saved.reference.clone()),
             pending_restores: pending.filter(|change| change.group == resource.id).collect(),
         };
-        Ok(Ok(Revertible { source, unit: group.unit.clone(), resource: group.resource(), recorded, change }))
+        Ok(Ok(Revertible {
+            source,
+            unit: group.repoint_unit().clone(),
+            resource: group.resource(),
+            recorded,
+            change,
+        }))
     }
 }
 

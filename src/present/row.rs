@@ -73,7 +73,10 @@ pub fn unverified(facts: &[Unverified]) -> Option<String> {
 /// The vendor's word for what a group's members are made from.
 pub fn target_noun(kind: GroupKind) -> &'static str {
     match kind {
-        GroupKind::ScaleSet | GroupKind::OceanCluster | GroupKind::OceanNodeGroup => "image",
+        GroupKind::ScaleSet
+        | GroupKind::OceanCluster
+        | GroupKind::OceanNodeGroup
+        | GroupKind::KarpenterNodePool => "image",
         GroupKind::InstanceGroup | GroupKind::AutoScalingGroup => "template",
         GroupKind::NodePool => "version",
     }

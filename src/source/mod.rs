@@ -98,6 +98,17 @@ impl Source {
         Ok(groups)
     }
 
+    /// Reads groups that were planned together. They are all in one unit, unless it is a target that they share.
+    pub async fn read_together(&self, ids: &[ResourceId]) -> Result<Vec<Group>> {
+        let mut groups: Vec<Group> = Vec::new();
+        for id in ids {
+            if groups.first().is_none_or(|first| first.shared_target.is_some()) {
+                groups.extend(self.read(id).await?);
+            }
+        }
+        Ok(groups)
+    }
+
     /// Reads one group and evaluates it.
     pub async fn read_row(&self, id: &ResourceId) -> Result<Row> {
         let group = self.read(id).await?.into_iter().find(|group| group.id == *id);

@@ -10,6 +10,7 @@ mod console;
 mod durability;
 mod faults;
 mod gcp;
+mod karpenter;
 mod kubernetes;
 mod properties;
 mod simulated_clusters;

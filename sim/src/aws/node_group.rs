@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::group::Group;
+use super::group::{Cause, Group};
 use super::nodes::node_name;
 use super::protocol::ApiError;
 use super::refresh::{Preferences, Status};
@@ -223,6 +223,13 @@ impl NodeGroup {
             (update.outcome, self.build) = (Outcome::Successful, update.build.clone());
         } else if is_blocked && update.began + NODE_TIMEOUT <= now {
             group.end_now(Status::Failed);
+            // A node that cannot be drained stays, so it is the surge nodes that go.
+            while held.is_some()
+                && group.current_size() > group.spec.size
+                && let Some(newest) = group.instances.last().map(|it| it.id.clone())
+            {
+                group.terminate(&newest, Cause::Capacity);
+            }
             update.outcome = if never_join {
                 // Users report both that EKS reverts a failed update and that it leaves a mix of versions. The
                 // simulator reverts when nodes do not join, and leaves a mix when a drain fails.

@@ -54,7 +54,11 @@ pub async fn run(session: &Session, Args { dry_run }: Args) -> CommandResult {
     if !dry_run && fs::symlink_metadata(&path).await.is_ok() {
         return Err(exists());
     }
-    let discovery = engine::discover().await;
+    let mut discovery = engine::discover().await;
+    let mut named = config::Config::default();
+    named.add_kube_contexts(&session.global.kube_contexts);
+    discovery.missing.retain(|(cloud, _)| named.sources.iter().all(|source| source.cloud != *cloud));
+    discovery.sources.extend(named.sources);
     let missing: String =
         discovery.missing.iter().map(|(cloud, place)| format!("\n# No {cloud} login: {place}")).collect();
     let sources = require_sources(discovery)?;

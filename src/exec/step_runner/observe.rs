@@ -118,12 +118,11 @@ impl StepRunner<'_> {
     async fn mark_stalled(&self, applies_to: fn(&Row) -> bool) -> Option<Text> {
         let (request, reader) = (&self.group_plan.request, self.reader());
         let ids = request.group_ids();
-        let first = ids.first()?;
         if self.step.timeout_kind == TimeoutKind::Call || request.intent.roll_options().is_none() {
             return None;
         }
         // The plan is failing anyway. If this read fails too, the stall clock reaches the same verdict later.
-        let unit = reader.read_unit(first).await.unwrap_or_default();
+        let unit = reader.read_groups(&ids).await.unwrap_or_default();
         let mut cause = None;
         for group in unit.into_iter().filter(|group| ids.contains(&group.id)) {
             let row = reader.source.evaluate(group);

@@ -31,6 +31,8 @@ pub enum GuardId {
     DisruptionBudget,
     /// A node that the plan would replace has a pod whose eviction can never be allowed.
     DrainBlocked,
+    /// The plan repoints a Karpenter class that a pool outside the plan also uses.
+    SharedClass,
     /// On resuming, no read can tell whether a write was made. Overriding it sends the write again.
     InDoubt,
     /// The operator did not give the answer that the plan asks for.
@@ -50,6 +52,7 @@ impl GuardId {
                 | Self::WillFail
                 | Self::DisruptionBudget
                 | Self::DrainBlocked
+                | Self::SharedClass
                 | Self::InDoubt
         )
     }

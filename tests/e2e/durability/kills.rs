@@ -411,3 +411,35 @@ fn aws_canary() {
 fn ocean_canary() {
     survives(&ocean(""), "repoint web --to ami-22222222 --roll --canary 1 --yes");
 }
+
+fn karpenter(pool: &str) -> String {
+    format!("[[kubernetes.cluster]]\nname = 'prod'\nnode_pools = [{{ name = 'web', size = 2, {pool} }}]")
+}
+
+/// A drift that a scheduled budget holds, so that the cluster is the same however long a run takes.
+const HELD_DRIFT: &str =
+    "was = 'ami-0old', budgets = [{ nodes = '0', schedule = '* * * * *', duration = '1h' }]";
+
+#[test]
+#[ignore = "slow"]
+fn karpenter_cancel() {
+    survives(&karpenter(HELD_DRIFT), "cancel web --yes");
+}
+
+#[test]
+#[ignore = "slow"]
+fn karpenter_repoint_of_a_paused_pool() {
+    let pause = |world: &World| {
+        world.run("cancel web --yes").success();
+        let budgets = json!([{ "nodes": "1" }, { "nodes": "0", "reasons": ["Drifted"] }]);
+        let patch = json!({ "spec": { "disruption": { "budgets": budgets } } });
+        world.mutate("kubernetes", json!({ "action": "patch-node-pool", "name": "web", "patch": patch }));
+    };
+    survives_after(&karpenter(HELD_DRIFT), pause, "repoint web --to ami-0new --roll --yes");
+}
+
+#[test]
+#[ignore = "slow"]
+fn karpenter_rollback() {
+    survives(&karpenter("boot = '5s'"), "rollback web --to al2023@v20260701 --yes");
+}

@@ -109,7 +109,7 @@ impl Pool {
             created: 0,
         };
         for index in 0..spec.size {
-            let was = spec.was.as_ref().filter(|_| index >= spec.updated);
+            let was = spec.was.as_ref().filter(|_| index + spec.updated < spec.size);
             let is_new = spec.was.is_some() && was.is_none();
             let created = if is_new { began } else { Moment::START - CREATED_AGO };
             let claim = pool.new_claim(ami_of(was.unwrap_or(&class.selected)), Boot::Registers, created);
@@ -162,7 +162,11 @@ impl Pool {
             let before = self.claims.len();
             self.finish_claims(surroundings);
             if let Some(ami) = class.ami.as_ref().filter(|_| class.resolved + DETECT_TIME <= self.now) {
-                for claim in self.claims.iter_mut().filter(|claim| claim.boot != Boot::LaunchFails) {
+                for claim in &mut self.claims {
+                    // A launch is retried with whatever the class selects by then.
+                    if claim.boot == Boot::LaunchFails && surroundings.images.boot(ami) == Boot::Registers {
+                        (claim.ami, claim.boot) = (ami.clone(), Boot::Registers);
+                    }
                     claim.drifted = (claim.ami != *ami).then(|| claim.drifted.unwrap_or(self.now));
                 }
                 self.disrupt(ami, surroundings);

@@ -12,8 +12,8 @@ use crate::kubernetes::render::{condition, time, uid};
 use crate::node_host::HoldCause;
 
 const LAUNCH_ERROR: (&str, &str) = (
-    "Unauthorized",
-    "User is not authorized to perform this operation because no identity-based policy allows it",
+    "LaunchFailed",
+    "InvalidBlockDeviceMapping: Volume of size 20GB is smaller than snapshot 'snap-0a1b2c3d4e5f60718', expect size >= 100GB",
 );
 
 /// A condition that is true unless there is a `problem`, which is a reason and a message.
