@@ -78,9 +78,14 @@ fn print_table(report: &Report) {
             details.extend(group.message.iter().map(Text::to_string));
         }
         details.extend(present::row::unverified(&group.unverified).map(|facts| format!("({facts})")));
+        let part = match canary_of(report, group) {
+            _ if group.is_canary => " (canary)",
+            Some(_) => " (the rest)",
+            None => "",
+        };
         [
             present::run::outcome(group.outcome),
-            Tone::Plain.text(format!("{}{}", names(group), if group.is_canary { " (canary)" } else { "" })),
+            Tone::Plain.text(format!("{}{part}", names(group))),
             Tone::Plain.text(details.join(" ")),
         ]
     };
@@ -97,6 +102,10 @@ fn print_table(report: &Report) {
     }
 }
 
+fn canary_of<'r>(report: &'r Report, group: &GroupReport) -> Option<&'r GroupReport> {
+    report.group_plans.iter().find(|it| it.is_canary && it.resources == group.resources)
+}
+
 fn names(group: &GroupReport) -> Text {
     Text::list(group.resources.iter().map(|resource| &resource.name), usize::MAX)
 }
@@ -106,7 +115,7 @@ fn totals(report: &Report) -> String {
     let (mut done, mut failed, mut not_started, mut unfinished) = (0, 0, 0, 0);
     for group in report.group_plans.iter().filter(|group| !group.is_canary) {
         // A group with a canary is counted once, and by its canary until the rest has started.
-        let canary = report.group_plans.iter().find(|it| it.is_canary && it.resources == group.resources);
+        let canary = canary_of(report, group);
         let outcome = match (group.outcome, canary.map(|canary| canary.outcome)) {
             (Outcome::NotStarted, Some(Outcome::Done)) => Outcome::Unfinished,
             (Outcome::NotStarted, Some(outcome)) | (outcome, _) => outcome,

@@ -58,6 +58,11 @@ impl<'a> WriteCommand<'a> {
         if let Some(refusal) = &message.refusal {
             return Err(refused(refusal.clone()));
         }
+        self.flags
+            .confirm
+            .as_ref()
+            .map_or(Ok(()), |confirm| message.check_confirm(confirm))
+            .map_err(refused)?;
         if self.flags.dry_run {
             let text = format!("Dry run: nothing was sent. It would ask: {question}");
             self.finish_without_plan(&text)?;

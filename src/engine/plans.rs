@@ -46,6 +46,18 @@ pub enum Delivery {
 }
 
 impl PlanMessage {
+    /// No `--confirm` is needed, but one that names another group or count is about another plan.
+    pub fn check_confirm(&self, confirm: &str) -> Result<(), Violation> {
+        let (groups, confirm) = (self.plan.groups(), confirm.trim());
+        if confirm == groups.len().to_string() || groups.iter().any(|it| it.resource.name == confirm) {
+            return Ok(());
+        }
+        let (title, count) = (&self.plan.title, groups.len());
+        let message =
+            format!("not confirmed: the plan is to {title}, which takes --confirm {count}, not {confirm}");
+        Err(Violation::new(GuardId::Confirmation, message))
+    }
+
     /// What to ask before sending it.
     pub fn question(&self) -> String {
         let PlanStatus { id, title, waves, .. } = &*self.plan;
@@ -122,6 +134,12 @@ impl Engine {
             [plan] if plan.state == PlanState::Paused => {
                 let message = self.message_for(Arc::clone(plan), Message::Resume, extra.reason.clone());
                 Ok(Some(Continuation::Message(message)))
+            }
+            [plan] if plan.state == PlanState::AwaitingPromotion && plan.has_process => {
+                let id = &plan.id;
+                Err(Error::usage(format!(
+                    "plan {id} is not paused but awaiting promotion; run `rolltop promote {id}`"
+                )))
             }
             [_, _, ..] if plans.iter().any(|plan| plan.state == PlanState::Paused) => {
                 Err(several("paused or unfinished", &plans))

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Batch, Coverage, Finding, FindingKind, Group, GroupHistory, Hold, LocalRollout, LocalRolloutState,
-    Member, Phase, ReadDepth, RowKey, Shortfall, SourceName, Timing, UpdateStatus, Visibility, assess, count,
-    tally,
+    Batch, Coverage, Family, Finding, FindingKind, Group, GroupHistory, Hold, LocalRollout,
+    LocalRolloutState, Member, Phase, ReadDepth, RowKey, Shortfall, SourceName, Timing, UpdateStatus,
+    Visibility, assess, count, tally,
 };
 use crate::text::Text;
 
@@ -160,6 +160,10 @@ impl Row {
             Visibility::WhenAttentionNeeded => self.last_known.needs_attention(),
         };
         let mut findings: Vec<_> = self.group.findings.iter().filter(applies).cloned().collect();
+        // A deploy that is waiting has left members outdated on purpose, and will update them itself.
+        if self.hold.is_some_and(|hold| hold != Hold::Queued) && !self.last_known.needs_attention() {
+            findings.retain(|finding| finding.family() != Some(Family::NotRolled));
+        }
         if findings.is_empty() && self.last_known.needs_attention() {
             findings.push(self.unexplained());
         }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 use super::{GroupRecord, PendingRestore, PlanStatus};
-use crate::fleet::{Resource, ResourceId, SourceName, format_duration};
+use crate::fleet::{Resource, ResourceId, SourceName};
 use crate::plan::{
     DrivenBy, Gate, GateId, GateOutcome, Goal, GroupPlan, GroupRequest, GuardId, Impact, Outcome, PlanId,
-    RunOptions, Step, TemporaryChange, Wave,
+    RunOptions, Step, TemporaryChange, Wave, exact_duration,
 };
 use crate::text::Text;
 
@@ -309,7 +309,8 @@ impl Event {
             }
             Self::GateStarted { id } => format!("{id} began"),
             Self::BakeProgress { wave, left, .. } => {
-                format!("{} left of the bake after wave {wave}", format_duration(*left))
+                let left = exact_duration(Duration::from_secs(left.as_secs()));
+                format!("{left} left of the bake after wave {wave}")
             }
             Self::GateEnded { message: Some(message), .. } => message.to_string(),
             Self::GateEnded { id, outcome: GateOutcome::Promoted, .. } => format!("promoted past {id}"),

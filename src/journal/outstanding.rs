@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Damage, OpenPlan, PendingRestore, PlanStatus, View};
+use super::{Damage, GroupState, OpenPlan, PendingRestore, PlanStatus, View};
 use crate::plan::PlanId;
 use crate::text::Text;
 
@@ -61,7 +61,15 @@ impl Outstanding {
         let open = || {
             self.running.iter().chain(&self.unfinished).chain(&self.held).filter(|plan| plan.damage.is_none())
         };
-        self.pending_restores.iter().filter(move |restore| !open().any(|plan| plan.id == restore.plan))
+        // A deploy in waves also restores what an earlier plan left on a group, once it has finished that group.
+        let is_taken_on = move |restore: &PendingRestore| {
+            let deploys = self.plans.iter().filter(|plan| plan.waves > 1 && !plan.state.has_ended());
+            let mut parts = deploys.flat_map(|plan| &plan.parts);
+            parts.any(|part| part.resource.id == restore.change.group && part.state != GroupState::Done)
+        };
+        self.pending_restores
+            .iter()
+            .filter(move |restore| !open().any(|plan| plan.id == restore.plan) && !is_taken_on(restore))
     }
 
     pub(super) fn of(view: &View) -> Self {

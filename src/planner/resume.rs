@@ -25,6 +25,10 @@ impl Planner {
                 format!("plan {id} cannot be resumed, since {damage}; run its command again, or `rolltop restore` and then `rolltop resume {id} --discard`").into(),
             ));
         }
+        // The groups that are done are proven again, so their sources are needed too.
+        for earlier in open.earlier().iter().filter(|_| open.deploy.schedule.is_staged()) {
+            self.source(&earlier.source)?;
+        }
         let planning =
             open.remaining().map(|(index, stored, state)| self.plan_remainder(&open, index, stored, state));
         let planned =

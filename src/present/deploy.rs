@@ -1,11 +1,12 @@
 //! Describes a deploy in progress: a line for each change of wave or gate, and a plan's state.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::plan::wave_name;
 use super::{Styled, Tone};
 use crate::exec::DeployUpdate;
-use crate::fleet::format_duration;
 use crate::journal::{GroupState, PlanState, PlanStatus};
 use crate::plan::{Gate, GateId, GateOutcome, Plan, exact_duration};
 
@@ -44,7 +45,7 @@ pub fn log_line(plan: &Plan, update: &DeployUpdate) -> Styled {
         DeployUpdate::Resumed => return Tone::Plain.text("resumed"),
         DeployUpdate::WaveStarted { wave, title } => (Tone::Strong, wave, format!("starting {title}")),
         DeployUpdate::Baking { wave, left } => {
-            (Tone::Plain, wave, format!("baking, {} left", format_duration(*left)))
+            (Tone::Plain, wave, format!("baking, {} left", time_left(*left)))
         }
         DeployUpdate::GateStarted(GateId { wave, gate }) => {
             let text = match (gate, &options.verify) {
@@ -63,11 +64,16 @@ pub fn log_line(plan: &Plan, update: &DeployUpdate) -> Styled {
     tone.text(format!("{}: {text}", wave_name(plan, *wave)))
 }
 
+/// Rounds up to a whole second, so that a bake which is still going never shows `0s`.
+pub fn time_left(left: Duration) -> String {
+    exact_duration(Duration::from_secs(left.as_secs().saturating_add(u64::from(left.subsec_nanos() > 0))))
+}
+
 /// What a plan is waiting for, or why it ended as it did.
 pub fn detail(plan: &PlanStatus, now: Timestamp) -> Option<String> {
     match (plan.state, plan.bake, plan.gate) {
         (PlanState::Baking, Some(bake), _) => {
-            Some(format!("{} of {} left", format_duration(bake.left_at(now)), exact_duration(bake.total)))
+            Some(format!("{} of {} left", time_left(bake.left_at(now)), exact_duration(bake.total)))
         }
         (PlanState::Running, _, Some(GateId { gate: Gate::Verify, .. })) => Some("verifying".into()),
         _ => plan.message.as_ref().map(ToString::to_string),

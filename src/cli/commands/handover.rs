@@ -127,13 +127,17 @@ fn outstanding_sections(outstanding: &Outstanding) -> String {
         });
     }
     let mut settings = Vec::new();
-    for change in outstanding.pending_restores.iter().map(|pending| &pending.change) {
+    for pending in &outstanding.pending_restores {
+        let change = &pending.change;
         let values = escape(format!("{} is {}, and was {}", change.setting, change.now, change.was));
-        settings.push(format!(
-            "**{}**: {values}. Run {}.",
-            escape(&change.group_name),
-            code("rolltop restore")
-        ));
+        // A held canary depends on its setting, so `restore` is not the way forward there.
+        let advice =
+            if outstanding.held.iter().chain(&outstanding.running).any(|plan| plan.id == pending.plan) {
+                format!("Plan {} will restore it.", code(&pending.plan))
+            } else {
+                format!("Run {}.", code("rolltop restore"))
+            };
+        settings.push(format!("**{}**: {values}. {advice}", escape(&change.group_name)));
     }
     section("Unfinished plans", &plans) + &section("Settings not yet restored", &settings)
 }

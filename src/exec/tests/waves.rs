@@ -12,7 +12,7 @@ use crate::fleet::{History, Hold, ResourceId};
 use crate::journal::{Message, PlanState};
 use crate::plan::{DeployOptions, Gate, GateId, Outcome, Plan};
 
-const BAKE: Duration = Duration::from_mins(10);
+const BAKE: Duration = Duration::from_mins(2);
 /// The scripted cloud is read this often.
 const POLL: Duration = Duration::from_secs(10);
 const SECOND: Duration = Duration::from_secs(1);
@@ -26,6 +26,7 @@ fn baked() -> DeployOptions {
 }
 
 fn state(harness: &Harness, plan: &Plan) -> (PlanState, usize) {
+    harness.state().catch_up().unwrap();
     let status = harness.state().journal.plan_status(plan.id.text()).unwrap();
     (status.state, status.wave)
 }
@@ -103,7 +104,7 @@ async fn a_promotion_arrives_within_a_second_and_ends_only_its_own_hold() {
     let harness = Harness::new();
     let plan = harness.plan_deploy(DeployOptions { hold: true, ..one_by_one() }, &["web", "api", "db"]).await;
     let run = harness.start(&plan);
-    sleep(Duration::from_mins(15)).await;
+    sleep(Duration::from_mins(11)).await;
     assert_eq!(harness.state().get(&ResourceId::new("db")).plans.hold, Some(Hold::AwaitingPromotion));
     let promote = |wave| tell(&harness, &plan, Message::Promote(GateId { wave, gate: Gate::Hold }));
     assert!(!promote(2) && promote(1) && promote(1));
@@ -131,7 +132,7 @@ async fn a_pause_longer_than_the_stall_limit_only_delays_the_next_write() {
     sleep(POLL).await;
     assert!(tell(&harness, &plan, Message::Pause));
     harness.script().then_always = None;
-    sleep(Duration::from_mins(15)).await;
+    sleep(Duration::from_mins(11)).await;
     assert_eq!((state(&harness, &plan).0, harness.script().writes.len()), (PlanState::Paused, 1));
     assert!(tell(&harness, &plan, Message::Resume));
     sleep(SECOND).await;

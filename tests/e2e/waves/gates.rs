@@ -24,6 +24,7 @@ fn a_bake_fails_on_a_member_of_an_earlier_wave_and_promote_ends_only_one() {
     assert_eq!(holds(&world), ["settled baking", "settled baking", "settled baking"]);
     world.run("promote").exits(5);
     world.run("promote --yes --read-only").refused_by("read-only");
+    world.run("promote --yes --confirm 7").exits(5);
     world.run("promote --dry-run").success();
     assert_eq!(summary(&world), "baking 1/3: done waiting waiting");
     world.run("promote --yes").success();

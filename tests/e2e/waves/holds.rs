@@ -115,3 +115,19 @@ fn a_promote_on_a_terminal_asks_only_for_y() {
     deploy.finish().success();
     assert_eq!(updated(&world), [2, 2, 2]);
 }
+
+#[test]
+fn a_held_canary_is_not_reported_as_forgotten() {
+    let scenario = "speed = 500
+        gcp.group = [{ name = 'web', size = 2, boot = '5s', policy = 'proactive' }]
+        gcp.template = [{ name = 'web-2' }]";
+    let world = World::new(scenario).without_stalls();
+    let deploy = "repoint web --to web-2 --roll --batch 1 --canary 1 --hold --detach --yes";
+    world.run(deploy).success();
+    let findings = || world.run("status web -o json").success().group("web")["findings"].clone();
+    assert_eq!(findings(), json!([]));
+    world.run("handover").success().never_says("rolltop restore");
+    world.run("cancel web --yes").success();
+    assert_eq!(findings()[0]["id"], "gcp-saved-not-rolling");
+    world.run("status web").stderr_has("rolltop restore");
+}
