@@ -13,7 +13,8 @@ mod plan;
 mod present;
 mod text;
 
-// The state folder.
+// The state folder, and the bucket through which a team shares it.
+mod bucket;
 mod history;
 mod journal;
 mod state;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use crate::fleet::{Group, GroupHistory, History, LocalRolloutState, ResourceId, Row, SourceName, Timing};
 use crate::history::HistoryStore;
 pub use crate::history::PhaseChange;
-use crate::journal::{self, Alive, Journal, Outstanding};
+use crate::journal::{self, Alive, Hurry, Journal, Outstanding, Patience, SharedUpdate, Team};
 use crate::plan::{GroupPlan, Plan, PlanId, SelectedBy};
 
 /// Any number of rolltop processes may share one state folder.
@@ -24,6 +24,12 @@ impl State {
     /// Reads nothing yet.
     pub fn at(folder: &Path) -> Self {
         Self { journal: Journal::at(folder), histories: HistoryStore::at(folder.join("memory.jsonl")) }
+    }
+
+    /// Like [`Self::at`], for a folder that is kept in step with a team's bucket.
+    pub fn shared(folder: &Path, team: Team) -> Self {
+        let Self { journal, histories } = Self::at(folder);
+        Self { journal: journal.shared(team), histories: histories.shared() }
     }
 
     /// Runs disk work on a blocking thread, so that it delays neither polling nor the screen.
@@ -41,7 +47,45 @@ impl State {
         if self.histories.refresh() {
             self.journal.mark_changed();
         }
-        self.journal.catch_up()
+        let Some(team) = self.journal.team() else { return self.journal.catch_up() };
+        if team.is_first_use() {
+            self.histories.share_all();
+        }
+        let caught_up = self.journal.catch_up();
+        for (id, history) in team.take_changed_histories() {
+            self.histories.merge(id, history);
+            self.journal.mark_changed();
+        }
+        let unshared = self.histories.take_unshared().into_iter();
+        team.offer_histories(unshared.map(|(id, base, new)| (id, SharedUpdate { base, new })));
+        caught_up
+    }
+
+    /// Uploads what waits for the team's bucket, reads what is new there, and catches up.
+    pub fn sync_with_team(&self, patience: Patience) -> Result<(), journal::Error> {
+        if let Some(team) = self.journal.team() {
+            self.catch_up()?;
+            team.upload(patience);
+        }
+        self.catch_up()
+    }
+
+    /// While the returned value lives, nothing waits long for the team's bucket.
+    pub fn hurry(&self) -> Option<Hurry> {
+        self.journal.team().map(Team::hurry)
+    }
+
+    /// Uploads what the team has yet to get, before the process ends.
+    pub fn close(&self) {
+        let Some(team) = self.journal.team().filter(|team| team.is_in_use()) else { return };
+        // A history that another machine changed first is merged, and then offered again.
+        for _ in 0..2 {
+            self.refresh();
+            if !team.finish() {
+                break;
+            }
+        }
+        self.refresh();
     }
 
     /// Catches up, and returns whether anything has changed since the last call.
@@ -55,7 +99,13 @@ impl State {
 
     /// Catches up before a read or a plan. Both work without the state folder, so a failure is only logged.
     pub async fn load(self: &Arc<Self>) {
-        if let Err(error) = self.on_disk(Self::catch_up).await {
+        let loaded = self.on_disk(|state| {
+            if let Some(team) = state.journal.team().filter(|team| team.is_in_use()) {
+                team.refresh(Patience::Usual);
+            }
+            state.catch_up()
+        });
+        if let Err(error) = loaded.await {
             tracing::warn!(%error, "continuing without the journal");
         }
     }

@@ -89,13 +89,13 @@ fn message_latency() -> Result<(Duration, Duration)> {
 }
 
 /// Runs commands that share a simulator and a state folder.
-struct Rolltop<'a> {
-    simulator: &'a Simulator,
-    state: &'a Path,
+pub struct Rolltop<'a> {
+    pub simulator: &'a Simulator,
+    pub state: &'a Path,
 }
 
 impl Rolltop<'_> {
-    fn command(&self, arguments: &str) -> Command {
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(ROLLTOP);
         command.args(arguments.split_whitespace()).stdin(Stdio::null());
         command.env_clear().envs(self.simulator.environment()).env("ROLLTOP_STATE_DIR", self.state);
@@ -103,7 +103,7 @@ impl Rolltop<'_> {
     }
 
     /// Returns how long the command took, and its standard output.
-    fn run(&self, arguments: &str) -> Result<(Duration, Vec<u8>)> {
+    pub fn run(&self, arguments: &str) -> Result<(Duration, Vec<u8>)> {
         let began = Instant::now();
         let output = self.command(arguments).output()?;
         if !output.status.success() {
@@ -112,7 +112,7 @@ impl Rolltop<'_> {
         Ok((began.elapsed(), output.stdout))
     }
 
-    fn wait_for_state(&self, wanted: &str) -> Result<()> {
+    pub fn wait_for_state(&self, wanted: &str) -> Result<()> {
         let began = Instant::now();
         loop {
             let plans: Value = serde_json::from_slice(&self.run("plans -o json")?.1)?;
@@ -127,7 +127,7 @@ impl Rolltop<'_> {
     }
 }
 
-struct KilledOnDrop(Child);
+pub struct KilledOnDrop(pub Child);
 
 impl Drop for KilledOnDrop {
     fn drop(&mut self) {

@@ -13,6 +13,7 @@ mod quotas;
 mod report;
 mod session;
 mod simulator;
+mod team;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -22,7 +23,8 @@ use report::Report;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const PARTS: &[&str] = &["status", "quotas", "deploys", "kubernetes", "200", "10000", "100000", "day"];
+const PARTS: &[&str] =
+    &["status", "quotas", "deploys", "kubernetes", "team", "200", "10000", "100000", "day"];
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
@@ -76,6 +78,9 @@ fn measure(parts: &[String], size: FleetSize) -> Report {
     }
     if is_next("kubernetes") {
         report.kubernetes = attempt("kubernetes", kubernetes::measure);
+    }
+    if is_next("team") {
+        report.team = attempt("team", team::measure);
     }
     if is_next("200") {
         report.small = attempt("200", || measurements::small_fleet(SMALL_SIZE)).unwrap_or_default();

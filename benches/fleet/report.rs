@@ -12,6 +12,7 @@ use crate::kubernetes::KubernetesResults;
 use crate::measurements::{DayResults, FleetResults};
 use crate::quotas::QuotaUse;
 use crate::session::Load;
+use crate::team::TeamResults;
 
 const MAX_DAILY_GROWTH_PERCENT: f64 = 10.0;
 
@@ -25,6 +26,7 @@ pub struct Report {
     pub day: Option<DayResults>,
     pub deploys: Option<DeployResults>,
     pub kubernetes: Option<KubernetesResults>,
+    pub team: Option<TeamResults>,
     pub scale_sets: Option<Duration>,
     pub instance_groups: Option<Duration>,
     /// With one console, and with three.
@@ -112,6 +114,7 @@ impl Report {
         single("`status` of 40 scale sets", Some(100.0), MILLIS, self.scale_sets.map(millis));
         single("`status` of 500 instance groups", Some(40.0), MILLIS, self.instance_groups.map(millis));
         self.print_deploys();
+        self.print_team();
         self.print_kubernetes();
     }
 
@@ -126,6 +129,22 @@ impl Report {
             figure(|it| it.added_mib),
         );
         single("Pod reads while that pool is idle", Some(0.0), COUNT, figure(|it| it.idle_pod_reads as f64));
+    }
+
+    fn print_team(&self) {
+        let figure = |of: fn(&TeamResults) -> f64| self.team.as_ref().map(of);
+        let (stop, promote) = (figure(|it| it.stop.as_secs_f64()), figure(|it| it.promote.as_secs_f64()));
+        single("A stop arrives from another machine", Some(5.0), SECONDS, stop);
+        single("A promotion arrives from another machine", Some(5.0), SECONDS, promote);
+        let delay = figure(|it| millis(it.cancel_delay));
+        single("Delay of a cancel by a bucket that hangs", Some(1000.0), MILLIS, delay);
+        let (short, long) = (figure(|it| millis(it.short_startup)), figure(|it| millis(it.long_startup)));
+        single("Start-up on a new machine, 100 records", None, MILLIS, short);
+        single("Start-up on a new machine, 100,000 records", None, MILLIS, long);
+        let growth = figure(|it| it.long_startup.div_duration_f64(it.short_startup));
+        single("A thousand times the records: start-up", Some(2.0), TIMES, growth);
+        let requests = figure(|it| it.idle_requests as f64);
+        single("Requests to the bucket in an idle console's first minute", Some(20.0), COUNT, requests);
     }
 
     fn print_deploys(&self) {

@@ -23,10 +23,15 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn start(scenario: &str) -> Result<Self> {
+        Self::start_with(scenario, &[])
+    }
+
+    pub fn start_with(scenario: &str, flags: &[&str]) -> Result<Self> {
         let home = TempDir::new()?;
         std::fs::write(home.path().join("fleet.toml"), format!("version = 1\n{scenario}"))?;
         let mut process = Command::new(ROLLTOP)
             .args(["sim", "--until-eof", "--scenario", "fleet.toml", "--write-config", "config.toml"])
+            .args(flags)
             .current_dir(&home)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -84,15 +89,19 @@ impl Simulator {
         Ok(())
     }
 
-    fn control(&self, method: &str, path: &str, body: &str) -> Result<Value> {
-        let mut stream = TcpStream::connect(&self.host)?;
-        let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
-        stream.write_all(format!("{method} /_sim/{path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes())?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply)?;
-        let (_, body) = reply.split_once("\r\n\r\n").ok_or("no reply")?;
-        serde_json::from_str(body).map_err(|_| format!("{path}: {body}").into())
+    pub fn control(&self, method: &str, path: &str, body: &str) -> Result<Value> {
+        control(&self.host, method, path, body)
     }
+}
+
+pub fn control(host: &str, method: &str, path: &str, body: &str) -> Result<Value> {
+    let mut stream = TcpStream::connect(host)?;
+    let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+    stream.write_all(format!("{method} /_sim/{path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes())?;
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply)?;
+    let (_, body) = reply.split_once("\r\n\r\n").ok_or("no reply")?;
+    serde_json::from_str(body).map_err(|_| format!("{path}: {body}").into())
 }
 
 impl Drop for Simulator {

@@ -3,6 +3,7 @@
 
 mod aws;
 mod azure;
+mod bucket;
 mod clock;
 mod cloud;
 mod control;

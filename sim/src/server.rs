@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::response::Response;
 use axum::{Extension, Router};
 use bytes::Bytes;
@@ -19,6 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use toml::Value;
 
+use super::bucket::{self, Bucket};
 use super::clock::Clock;
 use super::dispatch::Dispatcher;
 use super::exchange::Request;
@@ -34,6 +35,7 @@ pub struct Simulator {
     dispatcher: Arc<Dispatcher>,
     speed: Speed,
     api_servers: Vec<ApiServer>,
+    bucket_origin: Option<String>,
     server: JoinSet<()>,
 }
 
@@ -62,7 +64,21 @@ impl Simulator {
             let router = router.clone().layer(Extension(Origin(format!("http://{authority}"))));
             server.spawn(accept(listener, router.with_state(Arc::clone(&dispatcher))));
         }
-        Ok(Self { dispatcher, speed, api_servers, server })
+        Ok(Self { dispatcher, speed, api_servers, bucket_origin: None, server })
+    }
+
+    /// Also serves a bucket, and adds a `[team]` table for it to the config. It has a port and a control API of its
+    /// own, so that its requests and faults stay apart from the clouds'.
+    pub async fn with_bucket(mut self) -> Result<Self, Error> {
+        let (listener, authority) = listen(0).await?;
+        let origin = format!("http://{authority}");
+        let dispatcher =
+            Dispatcher::new(vec![Box::<Bucket>::default()], Clock::start(1_u32.into()), origin.clone());
+        let router = Router::new().nest("/_sim", control::routes()).fallback(answer);
+        let router = router.layer(DefaultBodyLimit::disable()).layer(Extension(Origin(origin.clone())));
+        self.server.spawn(accept(listener, router.with_state(Arc::new(dispatcher))));
+        self.bucket_origin = Some(origin);
+        Ok(self)
     }
 
     /// `http://127.0.0.1:PORT`.
@@ -111,6 +127,15 @@ impl Simulator {
                 config.push_str("\n[[source]]\n");
                 config.extend(keys.iter().map(|(key, value)| format!("{key} = {value}\n")));
             }
+        }
+        if let Some(origin) = &self.bucket_origin {
+            let keys: [(&str, Value); 3] = [
+                ("url", format!("s3://{}/team", bucket::NAME).into()),
+                ("endpoint", origin.as_str().into()),
+                ("token_command", vec![&*program.to_string_lossy(), "sim", "--print-keys"].into()),
+            ];
+            config.push_str("\n[team]\n");
+            config.extend(keys.map(|(key, value)| format!("{key} = {value}\n")));
         }
         Ok(config)
     }

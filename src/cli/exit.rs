@@ -80,11 +80,12 @@ impl From<config::Error> for Failure {
 
 impl From<engine::Error> for Failure {
     fn from(error: engine::Error) -> Self {
-        use engine::Error::{Failed, Incomplete, NeedsReference, Stuck, Usage, WhichVersion};
+        use engine::Error::{Failed, Incomplete, NeedsReference, Refused, Stuck, Usage, WhichVersion};
         let exit = match error {
             Usage(_) | NeedsReference(_) | WhichVersion { .. } => Exit::Usage,
             Incomplete(_) => Exit::Incomplete,
             Stuck(_) => Exit::RolloutFailed,
+            Refused(_) => Exit::Refused,
             Failed(_) => Exit::Failed,
         };
         Self::new(exit, error)

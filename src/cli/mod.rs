@@ -77,6 +77,7 @@ fn run(Cli { command, mut global }: Cli) -> CommandResult {
         }
     });
     runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+    session.close();
     result
 }
 

@@ -3,15 +3,17 @@
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use super::exit::Failure;
 use super::flags::{Format, GlobalFlags};
 use super::output;
 use super::signals::Signals;
-use crate::config::{self, Config, SourceConfig};
+use crate::config::{self, Config, SourceConfig, TeamConfig};
 use crate::engine::{self, Discovery, Engine, EngineOptions};
-use crate::text::Text;
+use crate::journal::{Hurry, TeamStatus};
+use crate::text::{Text, counted};
 
 const MAX_SETTINGS_NAMED: usize = 5;
 
@@ -20,11 +22,20 @@ pub struct Session {
     pub global: GlobalFlags,
     pub signals: Signals,
     stdin_is_input: AtomicBool,
+    /// The engine that was opened last, which is closed when the command ends.
+    engine: Mutex<Option<Engine>>,
+    hurry: Mutex<Option<Hurry>>,
 }
 
 impl Session {
     pub fn new(global: GlobalFlags) -> Self {
-        Self { global, signals: Signals::default(), stdin_is_input: AtomicBool::new(false) }
+        Self {
+            global,
+            signals: Signals::default(),
+            stdin_is_input: AtomicBool::new(false),
+            engine: Mutex::default(),
+            hurry: Mutex::default(),
+        }
     }
 
     pub fn wants_json(&self) -> bool {
@@ -65,12 +76,36 @@ impl Session {
             selection: config::Selection::default(),
             read_only: self.global.read_only,
             state_dir: config::state_dir(),
+            team: None,
         }
     }
 
     pub fn open_engine(&self, config: &Config) -> Result<Engine, Failure> {
-        let selection = self.global.selection.resolve(&config.console.views)?;
-        Ok(Engine::open(config.sources.clone(), &EngineOptions { selection, ..self.engine_options() })?)
+        let (selection, team) = (self.global.selection.resolve(&config.console.views)?, config.team.clone());
+        self.open(config.sources.clone(), &EngineOptions { selection, team, ..self.engine_options() })
+    }
+
+    fn open(&self, sources: Vec<SourceConfig>, options: &EngineOptions) -> Result<Engine, Failure> {
+        let engine = Engine::open(sources, options)?;
+        *self.engine.lock() = Some(engine.clone());
+        Ok(engine)
+    }
+
+    /// Keeps the rest of the command from waiting long for the team's bucket.
+    pub fn hurry(&self, engine: &Engine) {
+        *self.hurry.lock() = engine.hurry();
+    }
+
+    /// Uploads what the team has yet to get, and warns of what is left. This blocks.
+    pub fn close(&self) {
+        let Some(engine) = self.engine.lock().take() else { return };
+        engine.close();
+        if let Some(TeamStatus { url, not_uploaded: count @ 1.., .. }) = engine.team_status() {
+            output::warn(format!(
+                "{url} lacks {} of this machine's journal; the next rolltop here that reaches it uploads what is missing",
+                counted(count, "line")
+            ));
+        }
     }
 
     /// Opens the engine, and warns about what earlier runs left unfinished.
@@ -87,7 +122,14 @@ impl Session {
 
     /// Opens an engine with no sources. That is enough to read the journal or to explain an error.
     pub async fn offline_engine(&self) -> Result<Engine, Failure> {
-        let engine = Engine::open(Vec::new(), &EngineOptions { only: Vec::new(), ..self.engine_options() })?;
+        let path = self.global.config_file();
+        let team = spawn_blocking(move || Config::load_team(path.as_deref())).await??;
+        self.engine_without_sources(team).await
+    }
+
+    pub async fn engine_without_sources(&self, team: Option<TeamConfig>) -> Result<Engine, Failure> {
+        let engine =
+            self.open(Vec::new(), &EngineOptions { only: Vec::new(), team, ..self.engine_options() })?;
         print_reminders(&engine).await;
         Ok(engine)
     }
@@ -123,8 +165,13 @@ pub fn require_sources(Discovery { sources, missing }: Discovery) -> Result<Vec<
 /// Warns about unfinished plans, and about temporary changes that nobody is restoring.
 pub async fn print_reminders(engine: &Engine) {
     let outstanding = engine.outstanding().await;
+    if let Some(TeamStatus { url, error: Some(why), .. }) = &outstanding.team {
+        output::warn(format!(
+            "the team's bucket {url} is unreachable ({why}); other machines' plans are shown as they were last read"
+        ));
+    }
     for plan in &outstanding.unfinished {
-        let (id, title, operator) = (&plan.id, &plan.title, &plan.operator);
+        let (id, title, operator) = (&plan.id, &plan.title, plan.origin.describe(&plan.operator));
         output::warn(match plan.damage {
             None => format!("plan {id} ({title}, by {operator}) is unfinished; run `rolltop resume {id}`"),
             Some(damage) => format!(

@@ -29,7 +29,7 @@ impl<'a> WriteCommand<'a> {
         Ok(Self { session, engine: session.engine().await?, flags })
     }
 
-    /// Skips the check of pending restores, because a cancel or a rollback must not wait for other groups.
+    /// Skips the check of pending restores, because a rollback must not wait for other groups.
     pub async fn open_urgently(session: &'a Session, flags: &'a WriteFlags) -> Result<Self, Failure> {
         let engine = session.engine_without_reminders().await?;
         print_reminders(&engine).await;

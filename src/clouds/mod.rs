@@ -8,8 +8,12 @@ mod karpenter;
 mod shared;
 mod spot;
 
+use std::sync::Arc;
+
 pub use contract::*;
 
+use crate::bucket::StorageLogin;
+use crate::config::{StoreKind, TeamConfig};
 use crate::fleet::CloudName;
 
 pub static PROVIDERS: &[&dyn Provider] =
@@ -17,4 +21,13 @@ pub static PROVIDERS: &[&dyn Provider] =
 
 pub fn provider(cloud: CloudName) -> Option<&'static dyn Provider> {
     PROVIDERS.iter().copied().find(|provider| provider.name() == cloud)
+}
+
+/// Returns the login for the team's bucket. Like a source's, it looks for credentials only on first use.
+pub fn storage_login(TeamConfig { url, access, .. }: &TeamConfig) -> Arc<dyn StorageLogin> {
+    match &url.store {
+        StoreKind::S3 => Arc::new(aws::S3Login::new(access)),
+        StoreKind::Gcs => Arc::new(gcp::GcsLogin::new(access)),
+        StoreKind::AzureBlob { account } => Arc::new(azure::BlobLogin::new(account, access)),
+    }
 }

@@ -9,6 +9,7 @@ mod source;
 mod spelling;
 mod syntax;
 mod table;
+mod team;
 mod view;
 
 use std::collections::HashSet;
@@ -24,6 +25,7 @@ pub use spelling::{closest_match, parse_duration};
 pub use syntax::InvalidSetting;
 use syntax::LineIndex;
 use table::{Setting, Table};
+pub use team::{BucketUrl, StoreKind, TeamConfig};
 pub use view::{Selection, View, Views};
 
 use crate::fleet::CloudName;
@@ -37,6 +39,7 @@ pub struct Config {
     /// If there are none, the logins found on this machine are used.
     pub sources: Vec<SourceConfig>,
     pub console: ConsoleConfig,
+    pub team: Option<TeamConfig>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,13 +48,17 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{}, {problem}", path.display())]
     Invalid { path: PathBuf, problem: InvalidSetting },
+    #[error("{variable} {0}", variable = team::URL_VARIABLE)]
+    TeamUrl(&'static str),
 }
 
 impl Config {
     /// Loads the `explicit` file, which must exist, or else the one in the platform's config folder if there is one.
     pub fn load(explicit: Option<&Path>) -> Result<Self, Error> {
+        let team_url = team::url_from_variable().map_err(Error::TeamUrl)?;
+        let without_file = || Self { team: team_url.clone().map(TeamConfig::new), ..Self::default() };
         let Some(path) = explicit.map(Path::to_owned).or_else(default_path) else {
-            return Ok(Self::default());
+            return Ok(without_file());
         };
         let text = match read_text(&path) {
             Ok(text) => text,
@@ -59,11 +66,11 @@ impl Config {
             Err(cause)
                 if explicit.is_none() && cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() =>
             {
-                return Ok(Self::default());
+                return Ok(without_file());
             }
             Err(cause) => return Err(Error::Unreadable { path, cause }),
         };
-        let mut config = match Self::parse(&text) {
+        let mut config = match Self::parse_with(&text, team_url) {
             Ok(config) => config,
             Err(problem) => return Err(Error::Invalid { path, problem }),
         };
@@ -71,6 +78,9 @@ impl Config {
             for file in source.ca_file.iter_mut().chain(&mut source.kubernetes.kubeconfig) {
                 *file = paths::resolve(&path, file);
             }
+        }
+        if let Some(file) = config.team.as_mut().and_then(|team| team.access.ca_file.as_mut()) {
+            *file = paths::resolve(&path, file);
         }
         Ok(Self { path: Some(path), ..config })
     }
@@ -95,7 +105,27 @@ impl Config {
         }
     }
 
+    /// Loads only the team. The journal can be read with a config that is broken, unless that config names a team.
+    pub fn load_team(explicit: Option<&Path>) -> Result<Option<TeamConfig>, Error> {
+        let names_a_team = |path: &Path| {
+            let is_team = |line: &str| line.trim_start_matches([' ', '\t', '[']).starts_with("team");
+            read_text(path).is_ok_and(|text| text.lines().any(is_team))
+        };
+        match Self::load(explicit) {
+            Err(Error::Unreadable { path, .. } | Error::Invalid { path, .. })
+                if !names_a_team(&path) && team::url_from_variable() == Ok(None) =>
+            {
+                Ok(None)
+            }
+            loaded => loaded.map(|config| config.team),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, InvalidSetting> {
+        Self::parse_with(text, None)
+    }
+
+    fn parse_with(text: &str, team_url: Option<BucketUrl>) -> Result<Self, InvalidSetting> {
         let text = syntax::with_plain_spaces(text);
         let document = syntax::parse(&text)?;
         let lines = LineIndex::of(&text);
@@ -111,7 +141,7 @@ impl Config {
                 return Err(setting.invalid("belongs under a [[source]] line"));
             }
         }
-        top.deny_unknown_keys(&["source", "stall_after", "console", "keys", "view"])?;
+        top.deny_unknown_keys(&["source", "stall_after", "console", "keys", "view", "team"])?;
 
         let stall_after = top.read("stall_after", Setting::duration)?;
         let (mut sources, mut names) = (Vec::new(), HashSet::new());
@@ -123,7 +153,7 @@ impl Config {
             sources.push(source);
         }
         let console = ConsoleConfig { views: Views::read(&top, &sources)?, ..ConsoleConfig::read(&top)? };
-        Ok(Self { path: None, sources, console: console })
+        Ok(Self { path: None, sources, console, team: TeamConfig::read(&top, team_url)? })
     }
 }
 

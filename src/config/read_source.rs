@@ -149,7 +149,7 @@ fn percent(setting: Setting) -> Result<Percent, InvalidSetting> {
     whole.parse().map_err(|_| setting.invalid("must be a whole percentage from 0 to 100, such as \"50%\""))
 }
 
-fn environment(setting: Setting) -> Result<AzureEnvironment, InvalidSetting> {
+pub(super) fn environment(setting: Setting) -> Result<AzureEnvironment, InvalidSetting> {
     use AzureEnvironment::{China, Public, UsGovernment};
     // The last three are the names that `az cloud list` gives.
     setting.choice(&[
@@ -173,7 +173,7 @@ fn filter(table: &Table, cloud: CloudName) -> Result<GroupFilter, InvalidSetting
     })
 }
 
-fn auth(table: &Table) -> Result<Auth, InvalidSetting> {
+pub(super) fn auth(table: &Table) -> Result<Auth, InvalidSetting> {
     use AuthMethod::{Cli, Environment, File, Metadata};
     let mut methods =
         table.settings().filter(|setting| matches!(setting.key(), "auth" | "token_env" | "token_command"));
@@ -202,7 +202,7 @@ fn variable_name(setting: Setting) -> Result<String, InvalidSetting> {
     }
 }
 
-fn endpoint(setting: Setting, auth: &Auth) -> Result<Url, InvalidSetting> {
+pub(super) fn endpoint(setting: Setting, auth: &Auth) -> Result<Url, InvalidSetting> {
     let url = Url::parse(setting.string()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| setting.invalid("must be a URL, such as \"https://gateway.example.com\""))?;
     let reason = if !url.username().is_empty() || url.password().is_some() {
@@ -219,7 +219,7 @@ fn endpoint(setting: Setting, auth: &Auth) -> Result<Url, InvalidSetting> {
     Err(setting.invalid(reason))
 }
 
-fn time_scale(setting: Setting, may_scale: bool) -> Result<TimeScale, InvalidSetting> {
+pub(super) fn time_scale(setting: Setting, may_scale: bool) -> Result<TimeScale, InvalidSetting> {
     if !may_scale {
         return Err(setting.invalid("needs an `endpoint` on loopback: a real cloud would be flooded"));
     }

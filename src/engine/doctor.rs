@@ -125,7 +125,7 @@ async fn check_cluster(source: &Source, scope: &Text, name: &Text, pool: &Group)
 }
 
 impl Check {
-    fn of(scope: Option<Text>, what: &str, outcome: http::Result<()>) -> Self {
+    pub(super) fn of(scope: Option<Text>, what: &str, outcome: http::Result<()>) -> Self {
         let passed =
             Self { scope, what: what.into(), health: CheckStatus::Ok, cause: None, error: None, fix: None };
         let Err(mut error) = outcome else { return passed };

@@ -10,6 +10,7 @@ mod named_groups;
 mod names;
 mod plans;
 mod restore;
+mod team;
 mod timeline;
 mod undo;
 
@@ -24,11 +25,12 @@ pub use explain::{
 };
 pub use names::NamedGroup;
 pub use plans::{Continuation, Delivery, PlanMessage};
+pub use team::TeamReport;
 pub use timeline::{EventOrigin, Timeline, TimelineEvent, TimelineRequest};
 pub use undo::{PlanChoice, RollbackPlanRequest};
 
 use crate::clouds::{self, Connection, Login};
-use crate::config::{Selection, SourceConfig};
+use crate::config::{Selection, SourceConfig, TeamConfig};
 use crate::exec::{Executor, Run};
 use crate::fleet::{CloudName, GuardLevel};
 use crate::http::Writer;
@@ -56,6 +58,8 @@ pub struct EngineOptions {
     pub selection: Selection,
     pub read_only: bool,
     pub state_dir: PathBuf,
+    /// The bucket through which the state folder is shared.
+    pub team: Option<TeamConfig>,
 }
 
 /// The logins on this machine, for running with no config.
@@ -100,7 +104,7 @@ impl Engine {
         let least_strict = used.iter().map(|config| config.guard).max();
         left_out.retain(|config| Some(config.guard) < least_strict);
 
-        let state = Arc::new(State::at(&options.state_dir));
+        let state = Arc::new(team::open_state(options));
         let connect = |config| connect(config, options, &state);
         let left_out: Vec<_> = left_out.into_iter().filter_map(connect).map(|(source, _)| source).collect();
         let connected = used

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Engine, Error, Result};
 use crate::fleet::GuardLevel;
-use crate::journal::{Message, PlanState, PlanStatus};
+use crate::journal::{GroupStatus, Message, PlanState, PlanStatus};
 use crate::plan::{Gate, GuardId, Intent, Plan, RunOptions, Violation};
 use crate::state::State;
 use crate::text::Text;
@@ -86,7 +86,8 @@ impl Engine {
         let wanted = id.trim().to_owned();
         let found = self.state.on_disk(move |state| {
             state.catch_up()?;
-            state.journal.find_plan(&wanted)
+            let found = state.journal.find_plan(&wanted)?;
+            found.map_or_else(|| state.journal.check_team_is_read().map(|()| None), |plan| Ok(Some(plan)))
         });
         found
             .await?
@@ -205,6 +206,9 @@ impl Engine {
         }
         let mut plans = self.plans().await?;
         plans.retain(|plan| fits(plan));
+        if plans.is_empty() {
+            self.state.journal.check_team_is_read()?;
+        }
         match plans.as_slice() {
             [] => Err(Error::usage(format!("no plan is {wanted}; `rolltop plans` lists them all"))),
             [only] => Ok(Arc::clone(only)),
@@ -214,7 +218,10 @@ impl Engine {
 
     /// A message decides what is written to the clouds, so a read-only run may not send one.
     fn message_for(&self, plan: Arc<PlanStatus>, message: Message, reason: Option<Text>) -> PlanMessage {
-        let mut sources = plan.parts.iter().filter_map(|part| self.sources.named(&part.source));
+        // Another machine may call its sources anything.
+        let by_id = |part: &GroupStatus| Some(self.sources.parse_id(part.resource.id.as_str()).first()?.0);
+        let mut sources =
+            plan.parts.iter().filter_map(|part| self.sources.named(&part.source).or_else(|| by_id(part)));
         let is_read_only = self.is_read_only || sources.any(|it| it.config.guard == GuardLevel::ReadOnly);
         let refusal = is_read_only
             .then(|| Violation::new(GuardId::ReadOnly, "this run, or a source of the plan, is read-only"));

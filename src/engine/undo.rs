@@ -32,6 +32,9 @@ impl Engine {
             PlanChoice::Id(id) => self.find_plan(id).await?,
             PlanChoice::Last => {
                 let last = self.plans().await?.into_iter().find(|plan| plan.can_be_rolled_back());
+                if last.is_none() {
+                    self.state.journal.check_team_is_read()?;
+                }
                 last.ok_or_else(|| {
                     Error::usage("no plan on record changed an image or template; name the groups to roll back instead")
                 })?

@@ -50,6 +50,10 @@ impl From<journal::Error> for Abort {
     fn from(error: journal::Error) -> Self {
         match error {
             journal::Error::Stopped(_) => Self::new(Outcome::Stopped, Text::of(error)),
+            journal::Error::TeamUnreachable { .. } => {
+                Violation::new(GuardId::TeamUnreachable, Text::of(error)).into()
+            }
+            journal::Error::LeaseLost(_) => Self::new(Outcome::Unfinished, Text::of(error)),
             journal::Error::Io { .. } => {
                 Self::new(Outcome::Failed, format!("{error}; nothing is sent without it"))
             }

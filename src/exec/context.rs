@@ -186,7 +186,7 @@ impl Context {
         self.on_disk(State::catch_up).await?;
         match self.journal().stop_request(&self.plan().id) {
             Some((by, _)) => Err(journal::Error::Stopped(by).into()),
-            None => Ok(()),
+            None => Ok(self.journal().check_lease(&self.plan().id)?),
         }
     }
 
@@ -194,7 +194,7 @@ impl Context {
     pub async fn poll_stop(&self) -> Result<(), Abort> {
         match self.check_not_stopped().await {
             Err(abort) if matches!(abort.outcome, Outcome::Stopped | Outcome::Interrupted) => Err(abort),
-            _ => Ok(()),
+            _ => Ok(self.journal().check_lease(&self.plan().id)?),
         }
     }
 

@@ -83,6 +83,9 @@ impl<'a> GroupRunner<'a> {
             let message = Box::pin(self.cancel()).await?;
             return Ok(GroupReport { message, ..GroupReport::of(self.confirmed, Outcome::Done) });
         }
+        if matches!(self.confirmed.request.intent, Intent::Rollback(_)) {
+            self.queue_stops_elsewhere(StopCause::Rollback).await?;
+        }
         if self.confirmed.request.intent.is_deploy() && checked.is_none() {
             at_risk::wait_while_others_are_at_risk(&self.reader).await?;
         }
@@ -126,6 +129,9 @@ impl<'a> GroupRunner<'a> {
     async fn cancel(&self) -> Result<Option<Text>, Abort> {
         let mut plans = self.confirmed.held_by.clone();
         let mut stopped = self.stop_plans(&plans, StopCause::Cancel).await;
+        if stopped.is_ok() && !self.cancels_in_the_cloud() {
+            stopped = self.deliver_stops().await.and(self.stop_plans(&plans, StopCause::Cancel).await);
+        }
         let mut fresh = self.replan().await?;
         // Another plan may have started on the group since the cancel was confirmed.
         if stopped.is_ok() && fresh.held_by.iter().any(|plan| !plans.contains(plan)) {
@@ -135,6 +141,9 @@ impl<'a> GroupRunner<'a> {
         }
         Box::pin(self.run_steps(&fresh)).await?;
         stopped?;
+        if self.cancels_in_the_cloud() {
+            self.deliver_stops().await?;
+        }
         Ok(match plans.as_slice() {
             [] if fresh.proposal.steps.is_empty() => fresh.proposal.notes.first().cloned(),
             [] => None,

@@ -17,6 +17,7 @@ mod readiness;
 mod report;
 mod results;
 mod step_runner;
+mod team;
 #[cfg(test)]
 mod tests;
 mod undo;

@@ -10,7 +10,7 @@ use super::group_runner::GroupRunner;
 use super::reader::WaitReporter;
 use crate::clouds::PlanError;
 use crate::fleet::{Phase, Row};
-use crate::journal::{Event, Holder, StopCause};
+use crate::journal::{Event, Holder, Process, StopCause};
 use crate::plan::{self, GroupPlan, GuardId, Intent, Outcome, PlanId};
 use crate::planner::{GroupSlot, plan_group};
 use crate::state::State;
@@ -18,6 +18,10 @@ use crate::text::Text;
 
 /// How long a stopped plan gets to release its groups. This is not scaled, because another process must react.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A rollback takes over from a process on another machine that has not stopped after this long.
+const REMOTE_TAKEOVER_DELAY: Duration = Duration::from_secs(5);
+/// If that process has a write in flight, the rollback waits for the answer or for its lease to lapse.
+const REMOTE_RELEASE_TIMEOUT: Duration = Duration::from_secs(90);
 const RELEASE_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 impl Context {
@@ -29,20 +33,30 @@ impl Context {
             self.check_not_stopped().await?;
             let Some(state) = self.journal().message_state(id) else { return Ok(()) };
             let (plan, by_plan) = (id.clone(), self.plan().id.clone());
-            let is_over = self.on_disk(move |State { journal, .. }| {
-                if journal.stop_request(&plan).is_none_or(|(_, cause)| cause != StopCause::Rollback) {
-                    let cause = StopCause::Rollback;
-                    journal.append(&plan, Event::StopRequested { by_plan: by_plan.clone(), cause })?;
-                }
-                match state.process {
-                    None => journal.end_if_stopped(&plan),
-                    Some(process) => Ok(process.is_suspended() && journal.take_over(&plan, by_plan)?),
-                }
-            });
+            let is_over =
+                self.on_disk(move |State { journal, .. }| {
+                    if journal.stop_request(&plan).is_none_or(|(_, cause)| cause != StopCause::Rollback) {
+                        let cause = StopCause::Rollback;
+                        journal.append(&plan, Event::StopRequested { by_plan: by_plan.clone(), cause })?;
+                    }
+                    match state.process {
+                        None => journal.end_if_stopped(&plan),
+                        // The request waits here until the bucket is back, and the rollback must not.
+                        Some(process)
+                            if process.is_remote && journal.team().and_then(|it| it.error()).is_some() =>
+                        {
+                            Ok(true)
+                        }
+                        Some(process) => Ok(is_silent(process, state.is_sending, began)
+                            && journal.take_over(&plan, by_plan)?),
+                    }
+                });
             if is_over.await? == Some(true) {
                 return Ok(());
             }
-            if let Some(process) = state.process.filter(|_| began.elapsed() > RELEASE_TIMEOUT) {
+            if let Some(process) =
+                state.process.filter(|it| began.elapsed() > release_timeout(*it, StopCause::Rollback))
+            {
                 let message = format!(
                     "plan {id} was told to stop, but {process} has not stopped; end that process, then run this again"
                 );
@@ -144,10 +158,13 @@ impl GroupRunner<'_> {
         let (began, mut reporter) = (Instant::now(), WaitReporter::default());
         while let Some(holder) = holders().find(|holder| cause == StopCause::Rollback || holder.is_sending) {
             let Holder { id, process, is_sending, .. } = &holder;
-            if process.is_suspended() && cause == StopCause::Rollback && self.take_over(&holder).await? {
+            if is_silent(*process, *is_sending, began)
+                && cause == StopCause::Rollback
+                && self.take_over(&holder).await?
+            {
                 continue;
             }
-            if process.is_suspended() && *is_sending || began.elapsed() > RELEASE_TIMEOUT {
+            if process.is_suspended() && *is_sending || began.elapsed() > release_timeout(*process, cause) {
                 let state = if process.is_suspended() {
                     "is suspended with a write unanswered"
                 } else {
@@ -171,9 +188,8 @@ impl GroupRunner<'_> {
         let is_taken =
             self.context.on_disk(move |state| state.journal.take_over(&plan, by_plan)).await? == Some(true);
         if is_taken {
-            self.warn(format!(
-                "took over from plan {id}; {process} is suspended, and will send nothing more"
-            ));
+            let state = if process.is_remote { "has not answered" } else { "is suspended" };
+            self.warn(format!("took over from plan {id}; {process} {state}, and will send nothing more"));
         }
         Ok(is_taken)
     }
@@ -216,4 +232,13 @@ impl GroupRunner<'_> {
         let unit = self.reader.read_groups(&ids).await?;
         Ok(unit.into_iter().map(|group| self.reader.source.evaluate(group)).collect())
     }
+}
+
+/// Whether a process that was told to stop at `told_at` should no longer be waited for.
+fn is_silent(process: Process, is_sending: bool, told_at: Instant) -> bool {
+    process.is_suspended() || process.is_remote && !is_sending && told_at.elapsed() > REMOTE_TAKEOVER_DELAY
+}
+
+fn release_timeout(process: Process, cause: StopCause) -> Duration {
+    if process.is_remote && cause == StopCause::Rollback { REMOTE_RELEASE_TIMEOUT } else { RELEASE_TIMEOUT }
 }

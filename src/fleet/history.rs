@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Group, Health, Phase, ReadDepth, ResourceId, Target, Timing, UpdateStatus, elapsed};
 use crate::text::Text;
 
-const MAX_GOOD_TARGETS: usize = 5;
+pub const MAX_GOOD_TARGETS: usize = 5;
 const MAX_PAST_TARGETS: usize = 4;
-const MAX_DISMISSALS: usize = 4;
+pub const MAX_DISMISSALS: usize = 4;
 /// How far `looked_at` may lag, so that an idle fleet is not saved after every read.
 const READ_TIME_RESOLUTION: Duration = Duration::from_secs(600);
 

@@ -30,8 +30,8 @@ pub use family::Family;
 pub use finding::{Certainty, Finding, FindingId, FindingKind, Fix, FixAction, Visibility, tally};
 pub use group::{Activity, EventLevel, Group, GroupEvent, HealthSignal, Owner, ReadDepth};
 pub use history::{
-    GroupHistory, History, Hold, LocalRollout, LocalRolloutState, NoHistory, PastTarget, PlanHistory,
-    Verified,
+    GroupHistory, History, Hold, LocalRollout, LocalRolloutState, MAX_DISMISSALS, MAX_GOOD_TARGETS,
+    NoHistory, PastTarget, PlanHistory, Verified,
 };
 pub use ids::{CloudName, GroupKind, GuardLevel, Resource, ResourceId, RowKey, SourceName};
 pub use member::{Counts, Health, Member, MemberList, UpdateStatus, count};

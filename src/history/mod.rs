@@ -4,6 +4,7 @@
 //! The file has one line for each change, and a group's last line counts. It is a stored format.
 
 mod phases;
+mod shared;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -38,6 +39,8 @@ struct HistoryFile {
 struct Cache {
     groups: HashMap<ResourceId, Box<GroupHistory>>,
     unsaved: HashSet<ResourceId>,
+    /// This is `None` without a team.
+    sharing: Option<shared::Sharing>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,7 +75,9 @@ impl HistoryStore {
         let result = change(&mut history);
         // The journal stores this part.
         history.plans = PlanHistory::default();
-        if history != *before {
+        let has_changed = history != *before;
+        cache.sharing.iter_mut().for_each(|sharing| sharing.note_update(id, has_changed));
+        if has_changed {
             cache.groups.insert(id.clone(), Box::new(history));
             cache.unsaved.insert(id.clone());
         }
@@ -116,7 +121,7 @@ impl HistoryStore {
         file.line_count += file.jsonl.read_new_lines(|line, _| {
             // A torn line, or one of a later format, loses only what later reads can learn again.
             let Ok(Line { version: FORMAT, group, history }) = serde_json::from_slice(line) else { return };
-            let Cache { groups, unsaved } = &mut *self.cache.lock();
+            let Cache { groups, unsaved, .. } = &mut *self.cache.lock();
             match groups.get_mut(&group) {
                 Some(ours) if **ours == history => return,
                 // Our unsaved copy is newer, but it must not overwrite an acknowledgement made elsewhere.

@@ -13,8 +13,11 @@ impl Journal {
         &self,
         plan: &PlanId,
         event: Event,
-        allowed: impl FnOnce(&View) -> Result<(), Error>,
+        allowed: impl Fn(&View) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        if let Some(team) = &self.team {
+            return self.commit_shared(team, plan, event, allowed);
+        }
         let mut follower = self.follower.lock();
         self.restart_if_moved(&follower.file).map_err(|cause| self.io_error(cause))?;
         let mut appender = follower.file.lock().map_err(|cause| self.io_error(cause))?;
@@ -31,7 +34,28 @@ impl Journal {
     }
 
     pub fn append(&self, plan: &PlanId, event: Event) -> Result<(), Error> {
-        self.append_if(plan, event, |_| Ok(()))
+        match &self.team {
+            Some(team) => self.queue_shared(team, plan, event),
+            None => self.append_if(plan, event, |_| Ok(())),
+        }
+    }
+
+    /// Appends and syncs an entry whose conditions the team's log decides.
+    pub(super) fn append_locally(&self, entry: &JournalEntry) -> Result<(), Error> {
+        let mut follower = self.follower.lock();
+        let mut append = || {
+            self.restart_if_moved(&follower.file)?;
+            let mut appender = follower.file.lock()?;
+            appender.append([entry]).and_then(|()| appender.sync())?;
+            follower.catch_up()?;
+            if (matches!(entry.event, Event::Ended { .. }) || follower.index.plan(&entry.plan).is_some())
+                && let Err(error) = self.keep_open_entries(entry, &follower.index)
+            {
+                tracing::warn!(%error, "the journal's open entries could not be saved");
+            }
+            Ok(())
+        };
+        append().map_err(|cause| self.io_error(cause))
     }
 
     /// Records that a write is about to be sent, unless the plan has been told to stop or to pause.
@@ -94,7 +118,9 @@ impl Journal {
     pub fn begin(&self, plan: &Plan) -> Result<Alive, Error> {
         let not_resumable = || Error::NotResumable(plan.id.clone());
         let alive = Alive::claim(&self.folder, &plan.id).map_err(|cause| self.io_error(cause))?;
-        let alive = alive.ok_or_else(not_resumable)?;
+        let mut alive = alive.ok_or_else(not_resumable)?;
+        let lease = self.team.as_ref().map(|team| team.start_run(plan)).transpose();
+        alive.lease = lease.map_err(|cause| self.io_error(cause))?;
         let needing_locks = || plan.group_plans.iter().filter(|group_plan| !group_plan.can_wait_for_locks());
         let are_free = |view: &View, needs: Vec<ResourceId>| {
             view.holders(&needs).find(|holder| holder.id != plan.id).map_or(Ok(()), |h| Err(h.lock_error()))

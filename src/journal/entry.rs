@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::{GroupRecord, PendingRestore, PlanStatus};
+use super::{GroupRecord, Origin, PendingRestore, PlanStatus};
 use crate::fleet::{Resource, ResourceId, SourceName};
 use crate::plan::{
     DrivenBy, Gate, GateId, GateOutcome, Goal, GroupPlan, GroupRequest, GuardId, Impact, Outcome, PlanId,
@@ -25,6 +25,14 @@ pub struct JournalEntry {
     pub plan: PlanId,
     /// The user on this machine.
     pub operator: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Text>,
+    /// The CI job that wrote the entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_url: Option<Text>,
+    /// The bucket through which the entry is shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<Text>,
     #[serde(flatten)]
     pub event: Event,
 }
@@ -259,7 +267,20 @@ pub enum StopCause {
 
 impl JournalEntry {
     pub(super) fn now(plan: PlanId, operator: Text, event: Event) -> Self {
-        Self { version: FORMAT, at: Timestamp::now(), plan, operator, event }
+        Self {
+            version: FORMAT,
+            at: Timestamp::now(),
+            plan,
+            operator,
+            machine: None,
+            job_url: None,
+            team: None,
+            event,
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin { machine: self.machine.clone(), job_url: self.job_url.clone() }
     }
 
     pub(super) fn parse(line: &[u8]) -> Option<Self> {

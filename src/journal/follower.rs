@@ -12,7 +12,7 @@ use crate::jsonl::{JsonlFile, Position, replace};
 
 const LINES_BETWEEN_CHECKPOINTS: usize = 500;
 /// Raise this whenever the index's fields change, or the way in which it replays an entry.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 /// With more new lines than this, copying the index is cheaper than replaying each line into the second copy.
 const MAX_REPLAYED_LINES: usize = 64;
 
@@ -64,6 +64,13 @@ impl JournalFollower {
         let read = self.file.read_new_lines(|text, number| {
             let line = JournalEntry::parse(text)
                 .map_or(Line::Unreadable(number), |entry| Line::JournalEntry(Box::new(entry)));
+            // Only the bucket has the whole of a team's plan. This journal's part of it must not be resumed alone.
+            if let Line::JournalEntry(entry) = &line
+                && entry.team.is_some()
+                && self.index.plan(&entry.plan).is_none()
+            {
+                return;
+            }
             match &mut self.changes {
                 Changes::Lines(lines) if lines.len() < MAX_REPLAYED_LINES => lines.push(line.clone()),
                 changes => *changes = Changes::Everything,

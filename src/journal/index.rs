@@ -75,7 +75,9 @@ impl JournalIndex {
         Damage { line: self.last_unreadable_line }
     }
 
-    fn apply(&mut self, JournalEntry { at, plan: id, operator, event, .. }: JournalEntry) {
+    fn apply(&mut self, entry: JournalEntry) {
+        let origin = entry.origin();
+        let JournalEntry { at, plan: id, operator, event, .. } = entry;
         match &event {
             Event::Kept { change, .. } | Event::FoundRestored { change } => {
                 self.pending_restores.retain(|known| !known.change.is_same_setting(change));
@@ -118,6 +120,7 @@ impl JournalIndex {
                 id,
                 title,
                 operator,
+                origin,
                 began_at: at,
                 options,
                 group_plans,
@@ -134,12 +137,14 @@ impl JournalIndex {
             Event::Resumed { mut options } => {
                 // `promote` always leaves at the next hold, which says nothing of how a later run should.
                 options.deploy.detach = plan.options.deploy.detach;
+                // A waiver of the command holds for one run.
+                options.deploy.verify = options.deploy.verify.or(plan.options.deploy.verify.take());
                 for group_index in 0..plan.group_plans.len() {
                     mark_not_in_flight(&mut plan, group_index);
                 }
                 // A held plan never let go of its groups, so it keeps its place.
                 let position = if plan.is_held() { position } else { self.plans.len() };
-                return self.plans.insert(position, OpenPlan { options, operator, ..plan });
+                return self.plans.insert(position, OpenPlan { options, operator, origin, ..plan });
             }
             Event::Ended { outcome } => return self.close(plan, outcome, None, at),
             Event::Discarded { why } => return self.close(plan, Outcome::Stopped, Some(why), at),

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
+use super::team::HeldLease;
 use crate::jsonl::{lock_within, open_private};
 use crate::plan::PlanId;
 
@@ -20,6 +21,8 @@ pub struct Alive {
     path: PathBuf,
     /// The thread holds the lock, and ends when the sender is dropped.
     heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    /// It shows the same to other machines.
+    pub(super) lease: Option<HeldLease>,
 }
 
 /// The process that runs a plan, as last seen.
@@ -27,6 +30,8 @@ pub struct Alive {
 pub struct Process {
     pub id: Option<u32>,
     pub silent_for: Duration,
+    /// It is on another machine, and known only by its lease.
+    pub is_remote: bool,
 }
 
 impl Process {
@@ -39,6 +44,7 @@ impl std::fmt::Display for Process {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.id {
             Some(id) => write!(f, "process {id}"),
+            None if self.is_remote => f.write_str("its process on another machine"),
             None => f.write_str("its process"),
         }
     }
@@ -73,7 +79,7 @@ impl Alive {
                 }
             }
         })?;
-        Ok(Some(Self { path, heartbeat: Some((running, thread)) }))
+        Ok(Some(Self { path, heartbeat: Some((running, thread)), lease: None }))
     }
 }
 
@@ -103,5 +109,6 @@ pub(super) fn process_of(folder: &Path, plan: &PlanId) -> Option<Process> {
     Some(Process {
         id: io::read_to_string(&file).ok().and_then(|text| text.parse().ok()),
         silent_for: touched_at.and_then(|at| at.elapsed().ok()).unwrap_or_default(),
+        is_remote: false,
     })
 }

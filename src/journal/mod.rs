@@ -1,7 +1,8 @@
 //! The journal is the durable record of every plan and write. Locks, resumable plans and unrestored settings all
 //! follow from it.
 //!
-//! Any number of rolltop processes may share one journal. Methods that touch the disk block.
+//! Any number of rolltop processes may share one journal, through its folder or, with `team`, through a bucket.
+//! Methods that touch the disk or the bucket block.
 
 mod append;
 mod deploy_record;
@@ -12,15 +13,18 @@ mod index;
 mod liveness;
 mod messages;
 mod open_plan;
+mod origin;
 mod outstanding;
 mod plan_status;
 mod rotation;
 mod salvage;
 mod tail;
+mod team;
 
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -32,10 +36,12 @@ pub use index::PendingRestore;
 pub use liveness::{Alive, Process};
 pub use messages::Message;
 pub use open_plan::{Damage, GroupPlanProgress, GroupPlanState, Holder, OpenPlan};
+pub use origin::Origin;
 pub use outstanding::{Outstanding, PlanSummary};
 pub use plan_status::{GroupState, GroupStatus, PlanState, PlanStatus};
 pub use salvage::unknown_source;
 pub use tail::JournalTail;
+pub use team::{Hurry, Patience, SharedUpdate, SyncError, Team, TeamStatus};
 
 use crate::fleet::{PlanHistory, ResourceId};
 use crate::plan::{GroupPlan, Intent, PlanId};
@@ -57,6 +63,10 @@ pub enum Error {
     Stopped(Text),
     #[error("another rolltop process has resumed plan {0} meanwhile; check with `rolltop resume`")]
     NotResumable(PlanId),
+    #[error("the team's bucket {url} cannot be used ({why})")]
+    TeamUnreachable { url: Text, why: Text },
+    #[error("the lease of plan {0} was not renewed in time, so nothing more was sent from here")]
+    LeaseLost(PlanId),
 }
 
 pub struct Journal {
@@ -66,6 +76,7 @@ pub struct Journal {
     follower: Mutex<JournalFollower>,
     /// This lock is never held during disk work, so that queries are always quick.
     view: Mutex<View>,
+    team: Option<Arc<Team>>,
 }
 
 /// The copy of the journal's state that queries use, and the processes that are running its open plans.
@@ -75,6 +86,7 @@ struct View {
     alive: HashMap<PlanId, Process>,
     /// Whether anything has changed since [`Journal::take_changed`] was last called.
     changed: bool,
+    shared: team::SharedView,
 }
 
 /// A group of an unfinished plan that a later plan's write makes stale.
@@ -95,7 +107,13 @@ impl Journal {
             operator: user.filter(|user| !user.is_empty()).unwrap_or_else(unnamed_user).into(),
             follower: Mutex::new(JournalFollower::of(folder.join(FILE_NAME), folder)),
             view: Mutex::default(),
+            team: None,
         }
+    }
+
+    /// Makes every append and every query cover the whole team.
+    pub fn shared(self, team: Team) -> Self {
+        Self { team: Some(Arc::new(team)), ..self }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -129,6 +147,9 @@ impl Journal {
 
     /// Reads what this and other processes have appended since the last call.
     pub fn catch_up(&self) -> Result<(), Error> {
+        if let Some(team) = &self.team {
+            return self.catch_up_shared(team);
+        }
         let mut follower = self.follower.lock();
         let result = self.restart_if_moved(&follower.file).and_then(|()| self.update_view(&mut follower));
         result.map_err(|cause| self.io_error(cause))
@@ -152,12 +173,8 @@ impl Journal {
             Changes::Lines(lines) => (None, lines),
         };
         let mut view = self.view.lock();
-        let is_as_before = |(id, now): (&PlanId, &Process)| {
-            view.alive.get(id).is_some_and(|before| before.is_suspended() == now.is_suspended())
-        };
-        let same_processes = view.alive.len() == alive.len() && alive.iter().all(is_as_before);
-        view.changed |= index.is_some() || !lines.is_empty() || !same_processes;
-        view.alive = alive;
+        view.changed |= index.is_some() || !lines.is_empty();
+        view.set_alive(alive);
         if let Some(index) = index {
             view.index = index;
         }
@@ -244,7 +261,19 @@ impl Journal {
 }
 
 impl View {
+    fn set_alive(&mut self, alive: HashMap<PlanId, Process>) {
+        let is_as_before = |(id, now): (&PlanId, &Process)| {
+            self.alive.get(id).is_some_and(|before| before.is_suspended() == now.is_suspended())
+        };
+        self.changed |= self.alive.len() != alive.len() || !alive.iter().all(is_as_before);
+        self.alive = alive;
+    }
+
     fn holders<'a>(&'a self, ids: &'a [ResourceId]) -> impl Iterator<Item = Holder> + 'a {
+        self.all_holders(ids).filter(|holder| !self.is_ignored(holder))
+    }
+
+    fn all_holders<'a>(&'a self, ids: &'a [ResourceId]) -> impl Iterator<Item = Holder> + 'a {
         self.index.plans.iter().filter_map(|plan| {
             let process = self.alive.get(&plan.id).copied().or(plan.is_held().then(Process::default))?;
             plan.holds_any(ids).then(|| plan.holder(ids, process))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DeployRecord, Error, Process, StopCause, StoredGroupPlan, TargetRecord};
+use super::{DeployRecord, Error, Origin, Process, StopCause, StoredGroupPlan, TargetRecord};
 use crate::fleet::{Batch, LocalRollout, LocalRolloutState, Resource, ResourceId};
 use crate::plan::{
     DrivenBy, EndedGroupPlan, Goal, GroupPlan, GuardId, Intent, Outcome, Plan, PlanId, Resumption,
@@ -18,6 +18,8 @@ pub struct OpenPlan {
     pub id: PlanId,
     pub title: Text,
     pub operator: Text,
+    /// Where it runs, or last ran.
+    pub origin: Origin,
     pub began_at: Timestamp,
     pub options: RunOptions,
     #[serde(rename = "turns")]
@@ -51,6 +53,7 @@ pub struct Holder {
     pub id: PlanId,
     pub title: Text,
     pub operator: Text,
+    pub origin: Origin,
     /// A plan that awaits promotion keeps its groups even when it has no process.
     pub process: Process,
     pub is_held: bool,
@@ -62,13 +65,19 @@ pub struct Holder {
 impl Holder {
     pub fn lock_error(&self) -> Error {
         if self.is_held {
-            return Error::Held { plan: self.id.clone(), title: self.title.clone() };
+            let by = self
+                .origin
+                .machine
+                .as_ref()
+                .map(|_| format!(", by {}", self.origin.describe(&self.operator)));
+            let title = format!("{}{}", self.title, by.unwrap_or_default()).into();
+            return Error::Held { plan: self.id.clone(), title };
         }
         let holder = match self.process {
             process if process.is_suspended() => {
                 format!("{} ({process}, which is suspended)", self.operator).into()
             }
-            _ => self.operator.clone(),
+            _ => self.origin.describe(&self.operator),
         };
         Error::Locked { plan: self.id.clone(), title: self.title.clone(), holder }
     }
@@ -171,6 +180,10 @@ impl StoredGroupPlan {
 }
 
 impl OpenPlan {
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
     /// A deploy in waves keeps the groups that it has finished, since it still depends on their health.
     pub fn holds_any(&self, ids: &[ResourceId]) -> bool {
         let mut open = self.group_plans.iter().filter(|(_, state)| match state {
@@ -259,6 +272,7 @@ impl OpenPlan {
             id: self.id.clone(),
             title: self.title.clone(),
             operator: self.operator.clone(),
+            origin: self.origin.clone(),
             process,
             is_held: self.is_held(),
             is_told_to_stop: self.stop.is_some(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Damage, GroupState, OpenPlan, PendingRestore, PlanStatus, View};
+use super::{Damage, GroupState, OpenPlan, Origin, PendingRestore, PlanStatus, TeamStatus, View};
 use crate::plan::PlanId;
 use crate::text::Text;
 
@@ -21,6 +21,8 @@ pub struct Outstanding {
     pub plans: Vec<Arc<PlanStatus>>,
     /// The temporary changes that are waiting for `restore`, or for their plan to end.
     pub pending_restores: Vec<PendingRestore>,
+    /// This is `None` without a team.
+    pub team: Option<TeamStatus>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -28,6 +30,8 @@ pub struct PlanSummary {
     pub id: PlanId,
     pub title: Text,
     pub operator: Text,
+    #[serde(flatten)]
+    pub origin: Origin,
     pub began_at: Timestamp,
     pub reason: Option<Text>,
     /// The names of the groups that it has yet to finish.
@@ -42,6 +46,7 @@ impl PlanSummary {
             id: plan.id.clone(),
             title: plan.title.clone(),
             operator: plan.operator.clone(),
+            origin: plan.origin.clone(),
             began_at: plan.began_at,
             reason: plan.options.reason.clone(),
             damage: plan.damage,
@@ -81,6 +86,7 @@ impl Outstanding {
             held: unfinished().filter(|plan| plan.is_held()).map(PlanSummary::of).collect(),
             plans: view.plan_statuses(),
             pending_restores: view.index.pending_restores.clone(),
+            team: view.shared.status.clone(),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::index::{JournalIndex, Line};
-use super::{BakeProgress, Error, GroupPlanState, Journal, OpenPlan, View};
+use super::{BakeProgress, Error, GroupPlanState, Journal, OpenPlan, Origin, View};
 use crate::fleet::{Hold, Resource, ResourceId, SourceName};
 use crate::plan::{DeployOptions, DrivenBy, Gate, GateId, Intent, Outcome, PlanId, TargetChange};
 use crate::text::Text;
@@ -53,6 +53,9 @@ pub struct PlanStatus {
     pub id: PlanId,
     pub title: Text,
     pub operator: Text,
+    /// Where it runs, or last ran.
+    #[serde(default)]
+    pub origin: Origin,
     pub began_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub reason: Option<Text>,
@@ -167,6 +170,7 @@ impl OpenPlan {
             id: self.id.clone(),
             title: self.title.clone(),
             operator: self.operator.clone(),
+            origin: self.origin.clone(),
             began_at: self.began_at,
             ended_at: None,
             reason: self.options.reason.clone(),

@@ -19,6 +19,7 @@ pub fn plan(id: PlanId, groups: &Text, operator: Text, began_at: Timestamp, dama
         id,
         title: format!("change {groups}").into(),
         operator,
+        origin: Default::default(),
         began_at,
         options: RunOptions::default(),
         group_plans: Vec::new(),

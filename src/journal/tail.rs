@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use super::{Error, Journal, JournalEntry};
 use crate::jsonl::JsonlFile;
+use crate::text::Text;
 
 /// The newest entries, oldest first.
 #[derive(Debug)]
@@ -11,10 +12,22 @@ pub struct JournalTail {
     pub entries: Vec<JournalEntry>,
     /// How many lines among them are damaged, or of a later format.
     pub unreadable: usize,
+    /// Why other machines' entries are missing, if they are.
+    pub team_error: Option<Text>,
+}
+
+impl JournalTail {
+    fn newest(mut self, limit: usize) -> Self {
+        self.entries.drain(..self.entries.len().saturating_sub(limit));
+        self
+    }
 }
 
 impl Journal {
     pub fn tail(&self, limit: usize) -> Result<JournalTail, Error> {
+        if let Some(team) = &self.team {
+            return Ok(self.shared_entries(team, limit)?.newest(limit));
+        }
         let mut lines: Vec<Vec<u8>> = Vec::new();
         for path in self.archives().into_iter().chain([self.path()]).rev() {
             if lines.len() >= limit {
@@ -29,11 +42,23 @@ impl Journal {
         }
         let lines = lines.split_off(lines.len().saturating_sub(limit));
         let entries: Vec<_> = lines.iter().filter_map(|line| JournalEntry::parse(line)).collect();
-        Ok(JournalTail { unreadable: lines.len() - entries.len(), entries })
+        Ok(JournalTail { unreadable: lines.len() - entries.len(), entries, team_error: None })
     }
 
-    /// Returns the newest `limit` entries that match. It reads one line at a time, from the oldest.
+    /// Returns the newest `limit` entries that match. `matches` is called for each, from the oldest.
     pub fn search(
+        &self,
+        limit: usize,
+        matches: impl FnMut(&JournalEntry) -> bool,
+    ) -> Result<JournalTail, Error> {
+        let Some(team) = &self.team else { return self.search_local(limit, matches) };
+        let mut found = self.shared_entries(team, usize::MAX)?;
+        found.entries.retain(matches);
+        Ok(found.newest(limit))
+    }
+
+    /// Searches this machine's own journal, one line at a time.
+    pub(super) fn search_local(
         &self,
         limit: usize,
         mut matches: impl FnMut(&JournalEntry) -> bool,
@@ -54,6 +79,6 @@ impl Journal {
             read.map_err(|cause| self.io_error(cause))?;
             seen.extend(here);
         }
-        Ok(JournalTail { entries: entries.into(), unreadable })
+        Ok(JournalTail { entries: entries.into(), unreadable, team_error: None })
     }
 }

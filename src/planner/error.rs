@@ -3,6 +3,7 @@
 use crate::fleet::{Resource, ResourceId};
 use crate::http;
 use crate::journal;
+use crate::plan::GuardId;
 use crate::text::Text;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,6 +25,9 @@ pub enum Error {
     /// A plan is stuck in a way that only the operator can end.
     #[error("{0}")]
     Stuck(Text),
+    /// A guard refuses, and there is no plan to show it on.
+    #[error("{0}")]
+    Refused(Text),
     #[error("{0}")]
     Failed(Text),
 }
@@ -44,6 +48,11 @@ impl Error {
 
 impl From<journal::Error> for Error {
     fn from(error: journal::Error) -> Self {
-        Self::Failed(Text::of(error))
+        match error {
+            journal::Error::TeamUnreachable { .. } => {
+                Self::Refused(format!("{}: {error}", GuardId::TeamUnreachable).into())
+            }
+            error => Self::Failed(Text::of(error)),
+        }
     }
 }

@@ -11,6 +11,7 @@ mod restore;
 mod resume;
 mod rollback;
 mod selection;
+mod team;
 mod undo;
 mod waves;
 
@@ -109,8 +110,16 @@ impl Planner {
             undoes: None,
         };
         let planner = Self { sources: self.sources.for_planning(&request.intent), ..self.clone() };
-        let planning = Box::pin(share_lookups(planner.add_groups(&mut plan, request)));
-        let planned = priority_of(&request.intent).run(planning).await;
+        let _hurry = request.intent.policy().is_urgent.then(|| self.state.hurry());
+        let (priority, is_team_slow) =
+            (priority_of(&request.intent), self.is_team_slow(&request.intent).await);
+        let blank = plan.clone();
+        let mut planned = priority.run(Box::pin(share_lookups(planner.add_groups(&mut plan, request)))).await;
+        if planned.is_ok() && is_team_slow && self.wait_for_team(&plan).await {
+            plan = blank;
+            planned = priority.run(Box::pin(share_lookups(planner.add_groups(&mut plan, request)))).await;
+        }
+        self.check_team(&mut plan);
         self.state.save_history().await;
         planned?;
         if plan.options.no_wait {
@@ -153,8 +162,8 @@ impl Planner {
                     }
                     continue;
                 }
-                // A setting is restored through the source that changed it.
-                if request.intent != Intent::Restore {
+                // A setting is restored through the source that changed it, unless that may be another machine's.
+                if request.intent != Intent::Restore || self.state.journal.team().is_some() {
                     self.use_narrowest_source(&mut group).await;
                 }
                 matched.insert(group.resource.id.clone(), Matched { group, requested });

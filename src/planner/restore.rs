@@ -12,10 +12,13 @@ impl Planner {
         self.state.on_disk(State::catch_up).await?;
         let mut all = self.state.journal.pending_restores();
         // A plan that was salvaged from a damaged journal has lost its source's name.
-        for pending in all.iter_mut().filter(|pending| pending.source == journal::unknown_source()) {
-            if let Some((source, _)) = self.sources.parse_id(pending.change.group.as_str()).first() {
-                pending.source = source.name().clone();
-            }
+        // Another machine may call its sources anything.
+        let is_shared = self.state.journal.team().is_some();
+        for pending in all.iter_mut().filter(|it| is_shared || it.source == journal::unknown_source()) {
+            let covering = self.sources.parse_id(pending.change.group.as_str());
+            let same_name = covering.iter().find(|(source, _)| *source.name() == pending.source);
+            let source = same_name.or(covering.first()).map(|(source, _)| source.name().clone());
+            pending.source = source.unwrap_or_else(journal::unknown_source);
         }
         all.retain(|pending| self.sources.named(&pending.source).is_some());
         Ok(all)

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::group::{self, GroupSlot, plan_group};
-use super::{Error, PLAN_CONCURRENCY, Planner, Result, waves};
+use super::{Error, PLAN_CONCURRENCY, Planner, Result, team, waves};
 use crate::clouds::{Observation, PlanError};
 use crate::fleet::{Group, Health, Member};
 use crate::journal::{GroupPlanProgress, GroupPlanState, Holder, OpenPlan, StoredGroupPlan};
@@ -18,7 +18,8 @@ impl Planner {
     /// Finds out where the plan stopped, and plans the rest. Returns `None` if there is nothing to resume. The
     /// earlier overrides and reason still apply, along with any in `extra`.
     pub async fn resume(&self, name: Option<&str>, extra: &RunOptions) -> Result<Option<Plan>> {
-        let Some(open) = self.unfinished(name).await? else { return Ok(None) };
+        let Some(mut open) = self.unfinished(name).await? else { return Ok(None) };
+        self.use_own_sources(&mut open).await?;
         let id = &open.id;
         if let Some(damage) = open.damage {
             return Err(Error::Stuck(
@@ -42,11 +43,13 @@ impl Planner {
         })?;
         let Some((first, _)) = open.group_plans.first() else { return Ok(None) };
         let mut options = open.options.clone();
-        // Permission to repeat one write does not carry over to another.
-        options.overrides.retain(|guard| *guard != GuardId::InDoubt && !extra.overrides.contains(guard));
+        // Permission to repeat one write, to go without the bucket or to skip a check holds for one run.
+        let for_one_run = [GuardId::InDoubt, GuardId::TeamUnreachable, GuardId::Verify];
+        options.overrides.retain(|guard| !for_one_run.contains(guard) && !extra.overrides.contains(guard));
         options.overrides.extend(&extra.overrides);
         options.reason = extra.reason.clone().or(options.reason);
-        options.deploy.verify = extra.deploy.verify.clone().or(options.deploy.verify);
+        let (verify, objection) = self.own_verify_command(&open, extra).await?;
+        options.deploy.verify = verify;
         // Only `promote` ends a hold, so there is nothing here to wait for.
         options.deploy.detach |= open.is_held();
         let mut plan = Plan {
@@ -61,6 +64,8 @@ impl Planner {
             undoes: None,
         };
         waves::outline_rest_after_canaries(&mut plan);
+        objection.map_or(Ok(()), |objection| team::add_violation(&mut plan, objection))?;
+        self.check_team(&mut plan);
         Ok(Some(plan))
     }
 
@@ -73,6 +78,9 @@ impl Planner {
         }
         let listed = Text::list(plans.iter().map(|plan| format!("{} ({})", plan.id, plan.title)), 10);
         let name = name.map(str::trim);
+        if !plans.iter().any(|plan| name.is_none_or(|name| *plan.id.text() == name)) {
+            self.state.journal.check_team_is_read()?;
+        }
         let mut running = self.state.journal.running();
         running.retain(|plan| name.map_or(plans.is_empty(), |name| *plan.id.text() == name));
         if let Some(Holder { id, title, process, .. }) =
@@ -90,6 +98,12 @@ impl Planner {
         };
         match plans.into_iter().find(|plan| *plan.id.text() == name) {
             Some(plan) => Ok(Some(plan)),
+            None if let Some(holder) = running.iter().find(|holder| holder.process.is_remote) => {
+                let by = holder.origin.describe(&holder.operator);
+                Err(Error::usage(format!(
+                    "plan {name} is still running, by {by}; if that process is gone, its lease lapses within a minute"
+                )))
+            }
             None if !running.is_empty() => Err(Error::usage(format!("plan {name} is still running"))),
             None if listed.is_empty() => Err(Error::usage(format!("there is no unfinished plan {name:?}"))),
             None => Err(Error::usage(format!("there is no unfinished plan {name:?}; there are: {listed}"))),

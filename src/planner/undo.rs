@@ -71,6 +71,7 @@ impl Planner {
         let planned = priority.run(Box::pin(share_lookups(self.add_reverted(&mut plan, undone)))).await;
         self.state.save_history().await;
         planned?;
+        self.check_team(&mut plan);
         if plan.options.no_wait {
             check_no_wait(&plan)?;
         }

@@ -17,4 +17,5 @@ mod simulated_clusters;
 mod simulator;
 mod spot;
 mod support;
+mod team;
 mod waves;

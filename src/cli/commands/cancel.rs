@@ -3,7 +3,7 @@
 use crate::cli::exit::CommandResult;
 use crate::cli::flags::{WriteFlags, non_blank, requested_groups};
 use crate::cli::selection;
-use crate::cli::session::Session;
+use crate::cli::session::{Session, print_reminders};
 use crate::cli::write::WriteCommand;
 use crate::engine::PlanRequest;
 use crate::plan::{Intent, RunOptions};
@@ -29,5 +29,8 @@ pub struct Args {
 pub async fn run(session: &Session, Args { targets, without_journal, write }: Args) -> CommandResult {
     let options = RunOptions { without_journal, ..write.run_options() };
     let request = PlanRequest { intent: Intent::Cancel, groups: requested_groups(targets), options };
-    WriteCommand::open_urgently(session, &write).await?.run_request(request).await
+    let engine = session.engine_without_reminders().await?;
+    session.hurry(&engine);
+    print_reminders(&engine).await;
+    WriteCommand { session, engine, flags: &write }.run_request(request).await
 }

@@ -1,4 +1,4 @@
-//! `rolltop doctor` checks the config, the journal and each source, and suggests a fix for each problem.
+//! `rolltop doctor` checks the config, the journal, the team's bucket and each source, and suggests a fix for each problem.
 
 use serde::Serialize;
 
@@ -6,7 +6,7 @@ use super::console::keymap;
 use crate::cli::exit::{CommandResult, Exit};
 use crate::cli::output::{self, Width};
 use crate::cli::session::{Session, print_reminders, require_sources};
-use crate::engine::{self, Check, CheckStatus, DoctorReport, Engine};
+use crate::engine::{self, Check, CheckStatus, DoctorReport, TeamReport};
 use crate::present::{Blocks, Tone};
 use crate::text::Text;
 
@@ -15,6 +15,7 @@ struct DoctorJson {
     config: Option<String>,
     journal: String,
     journal_error: Option<Text>,
+    team: Option<TeamReport>,
     sources: Vec<DoctorReport>,
 }
 
@@ -28,18 +29,24 @@ pub async fn run(session: &Session) -> CommandResult {
         missing_logins.clone_from(&discovery.missing);
         config.sources = require_sources(discovery)?;
     }
-    let engine = Engine::open(config.sources, &session.engine_options())?;
+    let engine = session.open_engine(&config)?;
     print_reminders(&engine).await;
     let report = DoctorJson {
         config: config.path.map(|path| path.display().to_string()),
         journal: engine.journal_path().display().to_string(),
         journal_error: engine.check_journal().await.err().map(Text::of),
+        team: engine.check_team().await,
         sources: engine.check_sources().await,
     };
     if session.wants_json() {
         output::print_json(&report);
     } else {
         let mut blocks = local_setup(&report);
+        if let Some(team) = &report.team {
+            blocks.gap();
+            blocks.heading([Tone::Strong.text("team"), Tone::Plain.text(&team.url)]);
+            blocks.append(scope_checks(&team.checks));
+        }
         for source in &report.sources {
             blocks.section(source_checks(source));
         }
@@ -52,6 +59,7 @@ pub async fn run(session: &Session) -> CommandResult {
     }
     Ok(match report.journal_error {
         Some(_) => Exit::Failed,
+        None if report.team.is_some_and(|team| !team.ok) => Exit::Failed,
         None if report.sources.iter().all(|source| source.ok) => Exit::Success,
         None => Exit::Incomplete,
     })

@@ -98,7 +98,7 @@ async fn open_engine(session: &Session, errors: &[ParsedError]) -> Result<Engine
             }
         }
     }
-    session.offline_engine().await
+    session.engine_without_sources(None).await
 }
 
 fn warn_of_unread_sources(explanations: &[Explanation]) {

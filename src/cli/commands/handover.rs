@@ -13,7 +13,9 @@ use crate::cli::{output, refresh};
 use crate::config::parse_duration;
 use crate::engine::Recovery;
 use crate::fleet::{Phase, Row, ago, elapsed, format_duration};
-use crate::journal::{Event, JournalEntry, Outstanding, PendingRestore, PlanState, PlanSummary};
+use crate::journal::{
+    Event, JournalEntry, Origin, Outstanding, PendingRestore, PlanState, PlanSummary, TeamStatus,
+};
 use crate::plan::PlanId;
 use crate::present::{self, Arrow};
 use crate::text::Text;
@@ -49,6 +51,8 @@ struct PastAction {
     at: Timestamp,
     plan: PlanId,
     operator: Text,
+    #[serde(flatten)]
+    origin: Origin,
     what: Text,
     outcome: Text,
 }
@@ -66,6 +70,7 @@ pub async fn run(session: &Session, Args { since }: Args) -> CommandResult {
     let markdown = [
         format!("# Rollout handover, {}\n\n{}.\n", utc_minute(now), refresh::phase_counts(&snapshot)),
         fleet_sections(&snapshot, now),
+        team_section(&outstanding),
         outstanding_sections(&outstanding),
         section(&format!("What was done in the last {}", format_duration(since)), &action_items),
     ]
@@ -112,6 +117,14 @@ fn fleet_sections(snapshot: &Snapshot, now: Timestamp) -> String {
     markdown
 }
 
+fn team_section(outstanding: &Outstanding) -> String {
+    let Some(TeamStatus { url, error: Some(why), .. }) = &outstanding.team else { return String::new() };
+    section(
+        "Other machines' plans may be missing",
+        &[format!("{} is unreachable: {}", code(url), escape(why))],
+    )
+}
+
 fn outstanding_sections(outstanding: &Outstanding) -> String {
     let mut plans = Vec::new();
     for plan in &outstanding.unfinished {
@@ -146,7 +159,7 @@ fn describe_plan(plan: &PlanSummary) -> String {
     format!(
         "{}, started by {} at {}; still to do: {}.",
         escape(&plan.title),
-        escape(&plan.operator),
+        escape(plan.origin.describe(&plan.operator)),
         utc_minute(plan.began_at),
         escape(Text::list(&plan.remaining, MAX_NAMES))
     )
@@ -182,11 +195,12 @@ fn group_item(row: &Row, now: Timestamp) -> String {
 
 fn past_actions(entries: &[JournalEntry], since: Duration, now: Timestamp) -> Vec<PastAction> {
     let mut actions: Vec<PastAction> = Vec::new();
-    for JournalEntry { at, plan, operator, event, .. } in entries {
+    for entry @ JournalEntry { at, plan, operator, event, .. } in entries {
         let action = |what: Text, outcome: &str| PastAction {
             at: whole_seconds(*at),
             plan: plan.clone(),
             operator: operator.clone(),
+            origin: entry.origin(),
             what,
             outcome: outcome.into(),
         };
@@ -210,11 +224,11 @@ fn set_outcome(actions: &mut [PastAction], plan: &PlanId, outcome: Text) {
     }
 }
 
-fn action_item(PastAction { at, plan, operator, what, outcome }: &PastAction) -> String {
+fn action_item(PastAction { at, plan, operator, origin, what, outcome }: &PastAction) -> String {
     format!(
         "{}, {}: {}. **{}** ({})",
         utc_minute(*at),
-        escape(operator),
+        escape(origin.describe(operator)),
         escape(what),
         escape(outcome),
         code(plan)

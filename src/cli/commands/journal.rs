@@ -49,6 +49,9 @@ pub async fn run(session: &Session, Args { plan, limit }: Args) -> CommandResult
     {
         return Err(Failure::usage(format!("the journal has no plan {plan:?}")));
     }
+    if let Some(gap) = &tail.team_error {
+        output::warn(format!("other machines' entries may be missing, since {gap}"));
+    }
     if tail.unreadable > 0 {
         output::warn(format!("{} of the journal could not be read", counted(tail.unreadable, "line")));
     }
@@ -86,7 +89,7 @@ fn cells(entry: &JournalEntry) -> [Styled; 5] {
     [
         Tone::Plain.text(entry.at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S")),
         Tone::Plain.text(&entry.plan),
-        Tone::Plain.text(&entry.operator),
+        Tone::Plain.text(entry.origin().name(&entry.operator)),
         tone.text(entry.event.name()),
         tone.text(entry.event.describe()),
     ]

@@ -9,7 +9,7 @@ use crate::cli::json::PlanStatusJson;
 use crate::cli::output::{self, Table};
 use crate::cli::session::Session;
 use crate::fleet::ago;
-use crate::journal::{GroupState, GroupStatus, PlanStatus};
+use crate::journal::{GroupState, GroupStatus, PlanStatus, TeamStatus};
 use crate::present::{self, Styled, Tone};
 
 #[derive(clap::Args)]
@@ -27,6 +27,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct PlansJson<'a> {
     plans: Vec<PlanStatusJson<'a>>,
+    team: Option<TeamStatus>,
 }
 
 pub async fn run(session: &Session, args: Args) -> CommandResult {
@@ -41,6 +42,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     let now = Timestamp::now();
     if session.wants_json() {
         output::print_json(&PlansJson {
+            team: engine.team_status(),
             plans: plans.iter().map(|plan| PlanStatusJson::new(plan)).collect(),
         });
     } else if plans.is_empty() {
@@ -48,6 +50,10 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     } else {
         let header = ["PLAN", "STATE", "WAVE", "DONE", "BEGAN", "BY", "WHAT"];
         output::print(Table::new(header, plans.iter().map(|plan| cells(plan, now))).render());
+        // The links are too long for a column.
+        for plan in plans.iter().filter(|plan| args.plan.is_some() || !plan.state.has_ended()) {
+            plan.origin.job_url.iter().for_each(|url| output::print(format!("CI job of {}: {url}", plan.id)));
+        }
         if let (Some(_), Some(plan)) = (&args.plan, plans.first()) {
             print_groups(session, plan);
         }
@@ -65,7 +71,7 @@ fn cells(plan: &PlanStatus, now: Timestamp) -> [Styled; 7] {
         Tone::Plain.text(format!("{}/{}", plan.wave, plan.waves)),
         Tone::Plain.text(format!("{done}/{}", groups.len())),
         Tone::Plain.text(ago(plan.began_at, now)),
-        Tone::Plain.text(&plan.operator),
+        Tone::Plain.text(plan.origin.name(&plan.operator)),
         Tone::Plain.text(format!("{}{detail}", plan.title)),
     ]
 }

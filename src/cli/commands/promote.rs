@@ -6,6 +6,7 @@ use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::{Continuation, Delivery};
 use crate::journal::Message;
+use crate::plan::VerifyCommand;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -18,13 +19,17 @@ pub struct Args {
     /// The plan's id [default: the only one that is baking or awaiting promotion]
     #[arg(value_parser = non_blank())]
     plan: Option<String>,
+    /// Check each wave with this command. One that another machine gave the plan is never run here
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<VerifyCommand>,
     #[command(flatten)]
     write: WriteFlags,
 }
 
-pub async fn run(session: &Session, Args { plan, write }: Args) -> CommandResult {
+pub async fn run(session: &Session, Args { plan, verify, write }: Args) -> CommandResult {
     let command = WriteCommand::open_for_plan(session, &write).await?;
-    let options = write.run_options();
+    let mut options = write.run_options();
+    options.deploy.verify = verify;
     let message = match command.engine.promote(plan.as_deref(), &options).await? {
         Continuation::Run(plan) => return command.run_plan(&plan).await,
         Continuation::Message(message) => message,

@@ -5,6 +5,7 @@ use crate::cli::flags::{WriteFlags, non_blank};
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::engine::{Continuation, Delivery};
+use crate::plan::VerifyCommand;
 use crate::text::Text;
 
 const NO_PLAN: &str = "No plan is unfinished.";
@@ -24,13 +25,17 @@ pub struct Args {
     /// Discard the plan without undoing its finished steps
     #[arg(long, conflicts_with = "dry_run")]
     discard: bool,
+    /// Check each wave with this command. One that another machine gave the plan is never run here
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<VerifyCommand>,
     #[command(flatten)]
     write: WriteFlags,
 }
 
-pub async fn run(session: &Session, Args { plan, discard, write }: Args) -> CommandResult {
+pub async fn run(session: &Session, Args { plan, discard, verify, write }: Args) -> CommandResult {
     let command = WriteCommand::open_for_plan(session, &write).await?;
-    let options = write.run_options();
+    let mut options = write.run_options();
+    options.deploy.verify = verify;
     if discard {
         let discarded = command.engine.discard(plan.as_deref(), options.reason).await?;
         return command
@@ -52,5 +57,8 @@ pub async fn run(session: &Session, Args { plan, discard, write }: Args) -> Comm
         return command.finish_without_plan(NO_PLAN);
     }
     let ids = Text::list(running.iter().map(|plan| &plan.id), MAX_PLANS_NAMED);
-    command.finish_without_plan(&format!("No plan needs resuming. Still running: {ids}."))
+    let is_shared = command.engine.team_status().is_some();
+    let lease =
+        if is_shared { " If a plan's process is gone, its lease lapses within a minute." } else { "" };
+    command.finish_without_plan(&format!("No plan needs resuming. Still running: {ids}.{lease}"))
 }

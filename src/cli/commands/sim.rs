@@ -25,6 +25,9 @@ pub struct Args {
     /// Run time this many times faster than the wall clock [default: the scenario's own speed]
     #[arg(long, value_name = "N")]
     speed: Option<Speed>,
+    /// Also serve a bucket, and add a [team] table for it to the config
+    #[arg(long)]
+    team: bool,
     /// List the built-in scenarios
     #[arg(long)]
     list: bool,
@@ -62,6 +65,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     let mut scenario = scenarios::load(&args.scenario).await?;
     scenario.speed = args.speed.unwrap_or(scenario.speed);
     let simulator = Simulator::start(scenario, args.port.unwrap_or(0)).await?;
+    let simulator = if args.team { simulator.with_bucket().await? } else { simulator };
     let next = match &args.write_config {
         Some(path) => {
             simulator.write_config(path)?;

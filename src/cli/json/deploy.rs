@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::whole_seconds;
 use crate::fleet::{Resource, ResourceId, SourceName};
-use crate::journal::{GroupState, PlanState, PlanStatus};
+use crate::journal::{GroupState, Origin, PlanState, PlanStatus};
 use crate::plan::{Gate, Intent, PlanId};
 use crate::present::plan::WaveSummary;
 use crate::text::Text;
@@ -45,6 +45,8 @@ pub struct PlanStatusJson<'a> {
     title: &'a Text,
     action: Option<&'static str>,
     operator: &'a Text,
+    #[serde(flatten)]
+    origin: &'a Origin,
     reason: Option<&'a Text>,
     began_at: Timestamp,
     ended_at: Option<Timestamp>,
@@ -91,6 +93,7 @@ impl<'a> PlanStatusJson<'a> {
             title: &plan.title,
             action: plan.intent.as_ref().map(Intent::verb),
             operator: &plan.operator,
+            origin: &plan.origin,
             reason: plan.reason.as_ref(),
             began_at: whole_seconds(plan.began_at),
             ended_at: plan.ended_at.map(whole_seconds),

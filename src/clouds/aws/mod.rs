@@ -36,6 +36,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use self::auth::S3Login;
 use self::client::Client;
 use self::ids::AwsId;
 use self::shared_config::SelectedProfile;

@@ -39,6 +39,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::auth::AuthContext;
+pub use self::auth::BlobLogin;
 use self::client::Client;
 use self::profile::{ArmProfile, Throttles};
 use crate::clouds::{Connection, Login, PastedError, Provider, ResourceRef};

@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use self::auth::GcsLogin;
 use self::client::Client;
 use self::ids::Id;
 use crate::clouds::{Connection, Login, PastedError, Provider, ResourceRef};

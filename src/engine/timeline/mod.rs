@@ -262,6 +262,7 @@ impl Engine {
                 let damaged = (found.unreadable > 0).then(|| counted(found.unreadable, "line"));
                 Timeline {
                     events: journal::events(&found.entries, coverage, since),
+                    gaps: Vec::from_iter(found.team_error.clone()),
                     notes: Vec::from_iter(
                         damaged.map(|it| format!("{it} of the journal could not be read").into()),
                     ),

@@ -63,6 +63,7 @@ impl StepRunner<'_> {
     }
 
     pub async fn run(&self) -> Result<StepResult, Abort> {
+        self.context().journal().check_lease(&self.context().plan().id)?;
         self.report(StepState::Running, None);
         if !self.step.is_write()
             && let Some(result) = self.observe(Delivery::Accepted(None), Timestamp::now()).await?

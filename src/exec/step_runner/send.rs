@@ -14,10 +14,12 @@ const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 
 impl StepRunner<'_> {
     /// The outer error means that the plan must stop. The inner result is the cloud's answer, and there is none if a
-    /// pause kept the write from being sent.
+    /// pause, or an outage of the team's bucket, kept the write from being sent.
     pub(super) async fn send(&self, request: &Request) -> Result<Option<http::Result<Reply>>, Abort> {
         let (context, step, group_index) = (self.context(), self.step, self.group_plan.index);
-        self.supersede_unfinished_plans().await?;
+        if let Err(abort) = self.supersede_unfinished_plans().await {
+            return self.group.wait_for_bucket(abort, self.stop_policy).await.map(|()| None);
+        }
         if context.interrupt.is_cancelled() {
             return Err(Abort::interrupted());
         }
@@ -38,16 +40,23 @@ impl StepRunner<'_> {
             StopPolicy::AnyStop => Journal::append_unless_stopped,
             StopPolicy::InterruptOnly => Journal::append_unless_rolled_back,
         };
-        if !context.record_with(append, sending).await? {
-            return Ok(None);
+        match context.record_with(append, sending).await {
+            Ok(true) => context.note_write_sent(),
+            Ok(false) => return Ok(None),
+            Err(abort) => return self.group.wait_for_bucket(abort, self.stop_policy).await.map(|()| None),
         }
-        context.note_write_sent();
+        if let Err(lost) = context.journal().check_may_send(&context.plan().id) {
+            self.record_rejected(format!("not sent: {lost}").into()).await?;
+            return Err(lost.into());
+        }
 
         let interrupted = async {
             context.interrupt.cancelled().await;
             tokio::time::sleep(INTERRUPT_GRACE).await;
         };
         let answer = tokio::select! {
+            biased;
+            abort = context.lease_lost() => return Err(abort),
             answer = self.group.writer.send(request) => answer,
             () = interrupted => return Err(Abort::new(Outcome::Interrupted, "interrupted while a write was unanswered")),
         };

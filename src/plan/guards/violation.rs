@@ -35,6 +35,10 @@ pub enum GuardId {
     SharedClass,
     /// On resuming, no read can tell whether a write was made. Overriding it sends the write again.
     InDoubt,
+    /// The team's bucket cannot be reached, so the plan can take no lock that other machines would see.
+    TeamUnreachable,
+    /// The plan's `--verify` command came from another machine. Overriding it skips the command.
+    Verify,
     /// The operator did not give the answer that the plan asks for.
     Confirmation,
 }
@@ -54,6 +58,8 @@ impl GuardId {
                 | Self::DrainBlocked
                 | Self::SharedClass
                 | Self::InDoubt
+                | Self::TeamUnreachable
+                | Self::Verify
         )
     }
 }
@@ -99,6 +105,10 @@ impl Violation {
 
     pub fn with_hint(self, hint: Hint) -> Self {
         Self { hint: Some(hint), ..self }
+    }
+
+    pub fn into_warning(self) -> Self {
+        self.with_severity(Severity::Warning)
     }
 
     pub(super) fn with_severity(mut self, severity: Severity) -> Self {

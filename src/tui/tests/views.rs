@@ -73,6 +73,7 @@ const VIEW_CASES: &[ViewCase] = &[
         let (title, operator, remaining) =
             ("roll billing".into(), "day-shift".into(), vec!["billing".into()]);
         fleet.outstanding.unfinished = vec![PlanSummary {
+            origin: Default::default(),
             damage: None,
             id: samples::plan_id(),
             title,
@@ -100,7 +101,7 @@ const VIEW_CASES: &[ViewCase] = &[
         ];
         console.press("l").send(AppEvent::Journal(
             None,
-            Ok(JournalTail { entries: events.map(entry).into(), unreadable: 1 }),
+            Ok(JournalTail { entries: events.map(entry).into(), unreadable: 1, team_error: None }),
         ))
     }),
     ("sources", |console| console.show(samples::signed_out()).press("a")),

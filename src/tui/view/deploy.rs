@@ -105,7 +105,7 @@ fn frame(app: &App, entry: PlanEntry<'_>, width: u16) -> Block<'static> {
     let title = joined([vec![Tone::Strong.span(title)], vec![badge]], "  ");
     let room = usize::from(width).saturating_sub(title.width() + 6);
     let origin = entry.status.map(|plan| {
-        format!(" {} · {} · {} ", plan.id, holder::operator(app, plan), ago(plan.began_at, app.now.wall))
+        format!(" {} · {} · {} ", plan.id, holder::operator(plan), ago(plan.began_at, app.now.wall))
     });
     let origin =
         origin.into_iter().chain([format!(" {} ", entry.id)]).map(Line::from).find(|it| it.width() <= room);
@@ -194,6 +194,7 @@ fn write_notes(out: &mut PaneText, app: &App, plan: &PlanStatus, run: Option<&Ru
         out.field("note", Tone::Plain, unverified(&run.progress.unverified()));
     }
     out.field("reason", Tone::Plain, &plan.reason);
+    out.field("CI job", Tone::Plain, &plan.origin.job_url);
     out.field(
         "verify",
         Tone::Plain,

@@ -86,6 +86,9 @@ fn sources(app: &App, width: usize) -> Line<'static> {
         if !healthy.is_empty() {
             parts.push(vec![format!("{} live", counted(healthy.len(), "source")).into()]);
         }
+        if app.fleet.outstanding.team.as_ref().is_some_and(|team| team.error.is_some()) {
+            parts.insert(0, vec!["team ".into(), Tone::Bad.bold("UNREACHABLE")]);
+        }
         joined(parts, "  │  ")
     };
     first_fitting(

@@ -18,9 +18,9 @@ pub fn short_reference(reference: &str) -> &str {
     reference.rsplit('/').next().unwrap_or(reference)
 }
 
-/// Who runs a plan.
-pub fn operator(_app: &App, plan: &PlanStatus) -> String {
-    plan.operator.to_string()
+/// Who runs a plan and, in a team, on which machine.
+pub fn operator(plan: &PlanStatus) -> String {
+    plan.origin.name(&plan.operator).to_string()
 }
 
 /// `wave 2 of 3`, or for a plan of one wave `1 of 5 groups done`.
@@ -57,7 +57,7 @@ pub fn header_line(app: &App, plan: &PlanStatus, more: usize, width: usize) -> L
     let to =
         targets.filter(|_| is_shared).map(|to| format!(" → {}", short_reference(to))).unwrap_or_default();
     let state = Text::list([position(plan), detail(app, plan)].into_iter().flatten(), usize::MAX);
-    let who = format!("{}{to} by {}", plan.title, operator(app, plan));
+    let who = format!("{}{to} by {}", plan.title, operator(plan));
     let who = truncate(&who, room.saturating_sub(state.width() + 2).max(room * 2 / 5));
     let tone =
         if plan.parts.iter().any(|part| part.state == GroupState::Failed) { Tone::Bad } else { Tone::Strong };
@@ -103,13 +103,14 @@ fn describe_part(plan: &PlanStatus, part: &GroupStatus) -> String {
 pub fn write(out: &mut PaneText, app: &App, row: &Row) {
     let Some((plan, part)) = app.plans.of_group(&row.group.id) else { return };
     let parts = [
-        Some(format!("Plan {} by {}", plan.id, operator(app, plan))),
+        Some(format!("Plan {} by {}", plan.id, operator(plan))),
         Some(plan.state.to_string().replace('-', " ")),
         position(plan),
         detail(app, plan).filter(|_| plan.state == PlanState::Baking),
         (plan.parts.len() > 1).then(|| format!("this group: {}", describe_part(plan, part))),
     ];
     out.parts(parts.into_iter().flatten().map(|text| vec![Tone::Busy.span(text)]), " · ");
+    out.field("CI job", Tone::Plain, &plan.origin.job_url);
     let keys = [(KeyAction::Promote, "promote"), (KeyAction::Pause, "pause"), (KeyAction::Resume, "resume")];
     let keys =
         keys.into_iter().filter(|(action, _)| applies_to_plan(*action, plan) && app.is_suggested(*action));

@@ -36,7 +36,7 @@ pub fn draw(
             out.text(Tone::Bad, error);
             out.line(app.hint(KeyAction::Refresh, "retry"));
         }
-        Some(Ok(JournalTail { entries, unreadable })) => {
+        Some(Ok(JournalTail { entries, unreadable, .. })) => {
             if *unreadable > 0 {
                 title.push(vec![Tone::Warning.span(format!("{} unreadable", counted(*unreadable, "line")))]);
             }

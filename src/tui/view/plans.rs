@@ -54,7 +54,7 @@ fn line(app: &App, entry: PlanEntry<'_>, is_selected: bool, badges: usize, width
     let began_at = entry.status.map(|plan| plan.began_at).or(entry.run.map(|run| run.started_at));
     let facts = [
         entry.status.filter(|plan| !plan.state.has_ended()).and_then(holder::position),
-        entry.status.map(|plan| holder::operator(app, plan)),
+        entry.status.map(holder::operator),
         began_at.map(|at| ago(at, app.now.wall)),
     ];
     let facts = Text::list(facts.into_iter().flatten(), usize::MAX);

@@ -19,6 +19,29 @@ pub fn draw(app: &App, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
     for source in sources {
         write_source(&mut out, app, source);
     }
+    if let Some(team) = &app.fleet.outstanding.team {
+        let state = if team.error.is_some() {
+            Tone::Bad.bold("✖ unreachable")
+        } else {
+            Tone::Good.span("✔ live")
+        };
+        out.gap();
+        out.parts(
+            [Tone::Strong.span("team"), state, Tone::Plain.span(&team.url)].map(|span| vec![span]),
+            "  ",
+        );
+        out.field("error", Tone::Bad, &team.error);
+        out.field(
+            "waiting",
+            Tone::Warning,
+            (team.not_uploaded > 0).then(|| counted(team.not_uploaded, "journal line")),
+        );
+        out.field(
+            "skipped",
+            Tone::Warning,
+            (team.unreadable > 0).then(|| counted(team.unreadable, "unreadable record")),
+        );
+    }
     out.draw(pane(Tone::Strong.span("Sources")), scroll, area, buffer);
 }
 

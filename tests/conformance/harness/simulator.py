@@ -52,6 +52,9 @@ class Simulator:
         assert reply.status < 300, reply.content
         return reply.body
 
+    def delete(self, path: str) -> None:
+        assert forward(self._origin, Request("DELETE", f"/_sim/{path}", {}, b"")).status < 300
+
     def close(self) -> None:
         self._proxy.close()
         self._process.communicate(timeout=TIMEOUT)

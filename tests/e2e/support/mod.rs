@@ -4,6 +4,7 @@ mod control;
 mod json;
 mod process;
 mod server;
+mod team;
 mod terminal;
 mod world;
 
@@ -13,6 +14,7 @@ pub use control::{Effect, Fault, Received, When};
 pub use json::finding_ids;
 pub use process::{Output, Run, Running, Signal};
 pub use server::{Response, Server};
+pub use team::IN_A_BUCKET;
 pub use terminal::{Terminal, key};
 pub use world::{TOKEN, World};
 

@@ -21,13 +21,19 @@ const SPEED: u32 = 100;
 pub struct World {
     root: TempDir,
     pub(super) environment: BTreeMap<String, OsString>,
-    simulator: Option<(Child, String)>,
+    simulator: Option<Child>,
+    address: Option<String>,
 }
 
 impl World {
     /// Creates a world with no simulator and no config.
     pub fn empty() -> Self {
-        let mut world = Self { root: TempDir::new().unwrap(), environment: BTreeMap::new(), simulator: None };
+        let mut world = Self {
+            root: TempDir::new().unwrap(),
+            environment: BTreeMap::new(),
+            simulator: None,
+            address: None,
+        };
         for (variable, folder) in [("HOME", "home"), ("PATH", "bin"), ("TMPDIR", "tmp")] {
             std::fs::create_dir(world.path(folder)).unwrap();
             world.set_env(variable, world.path(folder));
@@ -60,7 +66,7 @@ impl World {
 
     fn serve(mut self, arguments: &[&str]) -> Self {
         let mut simulator = Command::new(env!("CARGO_BIN_EXE_rolltop"))
-            .args(["sim", "--until-eof", "--write-config"])
+            .args(["sim", "--team", "--until-eof", "--write-config"])
             .arg(self.config_path())
             .args(arguments)
             .env_clear()
@@ -73,7 +79,7 @@ impl World {
         let mut address = String::new();
         BufReader::new(simulator.stdout.take().unwrap()).read_line(&mut address).unwrap();
         let mut stderr = simulator.stderr.take().unwrap();
-        self.simulator = Some((simulator, address.trim().to_owned()));
+        (self.simulator, self.address) = (Some(simulator), Some(address.trim().to_owned()));
         if address.is_empty() {
             let mut error = String::new();
             stderr.read_to_string(&mut error).unwrap();
@@ -83,12 +89,23 @@ impl World {
         let lines = BufReader::new(stderr).lines().map_while(Result::ok).skip(1);
         std::thread::spawn(|| lines.for_each(|line| eprintln!("simulator: {line}")));
         self.set_env("ROLLTOP_CONFIG", self.config_path());
-        self
+        let config = std::fs::read_to_string(self.config_path()).unwrap();
+        let (sources, team) = config.split_at(config.find("\n[team]").unwrap());
+        self.write("config.toml", sources);
+        self.write("team.toml", team);
+        if std::env::var_os(super::IN_A_BUCKET).is_some() { self.with_team() } else { self }
+    }
+
+    /// Creates an empty world whose control calls go to a server that is running already.
+    pub(super) fn at(address: &str) -> Self {
+        let mut world = Self::empty();
+        world.address = Some(address.to_owned());
+        world
     }
 
     /// `http://127.0.0.1:PORT`.
     pub fn address(&self) -> &str {
-        &self.simulator.as_ref().expect("this world has no simulator").1
+        self.address.as_ref().expect("this world has no simulator")
     }
 
     /// A path under the world's root, which is also the working folder. The home is `home/`.
@@ -199,7 +216,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        if let Some((simulator, _)) = &mut self.simulator {
+        if let Some(simulator) = &mut self.simulator {
             // These fail only if the simulator has already exited.
             simulator.kill().ok();
             simulator.wait().ok();

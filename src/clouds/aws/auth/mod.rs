@@ -8,7 +8,9 @@ mod keys;
 mod mfa;
 mod signer;
 mod source;
+mod storage;
 mod transport;
 
 pub use self::discovery::discover;
 pub use self::signer::{Caller, SigV4};
+pub use self::storage::S3Login;

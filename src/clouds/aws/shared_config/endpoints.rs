@@ -27,6 +27,7 @@ pub struct ServiceName {
 }
 
 impl ServiceName {
+    pub const S3: Self = Self { id: "s3", host: "s3" };
     pub const SSO: Self = Self { id: "sso", host: "portal.sso" };
     pub const SSO_OIDC: Self = Self { id: "sso_oidc", host: "oidc" };
 

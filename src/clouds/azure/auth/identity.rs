@@ -35,7 +35,7 @@ pub struct IdentityTokenSource(pub Arc<AuthContext>);
 #[async_trait]
 impl TokenSource for IdentityTokenSource {
     async fn fetch(&self) -> Result<Token> {
-        let scope = format!("{}/.default", self.0.endpoints().arm);
+        let scope = format!("{}/.default", self.0.audience.unwrap_or(self.0.endpoints().arm));
         // The credential is created for each fetch. Its own cache would return a token that Azure has
         // rejected, or reuse an assertion that has since been rotated.
         let issued = self

@@ -2,6 +2,7 @@
 
 mod cli;
 mod identity;
+mod storage;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use url::Url;
 
 use self::cli::Account;
 use self::identity::IdentityTokenSource;
+pub use self::storage::BlobLogin;
 use super::ids::subscription_of;
 use crate::clouds::Login;
 use crate::clouds::shared::auth::{configured, variable};
@@ -70,6 +72,8 @@ pub struct AuthContext {
     auth: Auth,
     environment: Option<AzureEnvironment>,
     ca_file: Option<PathBuf>,
+    /// The service that the tokens are for, if it is not Resource Manager.
+    audience: Option<&'static str>,
     endpoints: OnceLock<&'static Endpoints>,
     accounts: OnceCell<Vec<Account>>,
 }
@@ -80,6 +84,7 @@ impl AuthContext {
             auth: config.auth.clone(),
             environment: config.environment,
             ca_file: config.ca_file.clone(),
+            audience: None,
             endpoints: OnceLock::new(),
             accounts: OnceCell::new(),
         }

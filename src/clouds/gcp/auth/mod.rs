@@ -3,6 +3,7 @@
 mod chain;
 mod gcloud;
 mod login;
+mod storage;
 
 use async_trait::async_trait;
 use http::HeaderValue;
@@ -10,9 +11,10 @@ use url::Url;
 
 use self::chain::{Chain, FileQuota};
 pub use self::login::{default_project, discover};
+pub use self::storage::GcsLogin;
 use crate::clouds::shared::auth::{self, variable};
 use crate::config::{Auth, SourceConfig};
-use crate::http::{Bearer, Error, Result, Signer};
+use crate::http::{Bearer, Error, Result, Signer, TokenSource};
 
 /// Signs requests with a bearer token and the quota project.
 pub struct GoogleSigner {
@@ -24,15 +26,18 @@ pub struct GoogleSigner {
 impl GoogleSigner {
     pub fn new(config: &SourceConfig) -> Self {
         let file_quota = FileQuota::default();
-        let method = match config.auth {
-            Auth::Method(method) => Some(method),
-            _ => None,
-        };
-        let source = auth::configured(&config.auth)
-            .unwrap_or_else(|| Box::new(Chain { method, file_quota: file_quota.clone() }));
+        let source = token_source(config, file_quota.clone());
         let quota_project = config.quota_project.clone().or_else(|| variable("GOOGLE_CLOUD_QUOTA_PROJECT"));
         Self { bearer: Bearer::new(source), quota_project, file_quota }
     }
+}
+
+fn token_source(config: &SourceConfig, file_quota: FileQuota) -> Box<dyn TokenSource> {
+    let method = match config.auth {
+        Auth::Method(method) => Some(method),
+        _ => None,
+    };
+    auth::configured(&config.auth).unwrap_or_else(|| Box::new(Chain { method, file_quota }))
 }
 
 #[async_trait]
