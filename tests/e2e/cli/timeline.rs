@@ -102,6 +102,21 @@ fn each_cloud_gives_its_own_record_and_a_caller_only_if_it_names_one() {
 }
 
 #[test]
+fn a_period_that_fills_oceans_limit_is_read_in_parts() {
+    let world = World::new(
+        r#"[[spot.cluster]]
+        groups = [{ name = "web" }]
+        rolls = [{ groups = ["web"], began = "20h" }, { groups = ["web"], began = "1h" }]"#,
+    );
+    let full = json!({ "response": { "items": vec![json!({ "message": "chatter" }); 1000] } });
+    let fault = world.fault(When::read().path("/log").times(2), Effect::canned(200, &full));
+    let starts =
+        events(&world, "web").into_iter().filter(|it| it["summary"].to_string().contains("has started"));
+    assert_eq!((starts.count(), fault.hits()), (2, 2));
+    assert_eq!(world.requests(When::read().path("/log")).len(), 5);
+}
+
+#[test]
 fn markdown_keeps_cloud_text_as_text_and_says_what_is_missing() {
     let world = World::new(
         r#"azure.set = [{ name = "set" }]
