@@ -84,11 +84,15 @@ impl Console {
         Ok(display.drawn_at)
     }
 
+    pub fn send(&mut self, keys: &str) -> Result<()> {
+        Ok(self.keyboard.write_all(keys.as_bytes())?)
+    }
+
     /// Returns the time from the key press to the last byte of the next frame that differs.
     pub fn press(&mut self, key: &str) -> Result<Duration> {
         let before = self.screen();
         let pressed_at = Instant::now();
-        self.keyboard.write_all(key.as_bytes())?;
+        self.send(key)?;
         self.wait(Duration::from_secs(10), |screen| screen != before)?;
         while self.display().drawn_at.elapsed() < FRAME_GAP {
             std::thread::sleep(FRAME_GAP);

@@ -31,10 +31,11 @@ struct Trial {
 }
 
 /// Makes a member fail in idle groups of each kind, and waits until their rows are degraded.
-pub fn of_failures(session: &Session) -> Result<Delays> {
+pub fn of_failures(session: &mut Session) -> Result<Delays> {
+    let size = session.size;
     let trials = Kind::iter().flat_map(|kind| {
         // No group of the second half has rolled.
-        let (count, half) = (session.size.count(kind), session.size.count(kind) / 2);
+        let (count, half) = (size.count(kind), size.count(kind) / 2);
         let trials = half.min(FAILURES);
         (0..trials).map(move |index| {
             let number = count - 1 - index * (half / trials);
@@ -46,9 +47,10 @@ pub fn of_failures(session: &Session) -> Result<Delays> {
 }
 
 /// Resizes rolling groups of each kind, and waits for their new size: 70, plus any surge of the rollout.
-pub fn of_resizes(session: &Session) -> Result<Delays> {
+pub fn of_resizes(session: &mut Session) -> Result<Delays> {
+    let size = session.size;
     let trials = Kind::iter().flat_map(|kind| {
-        (0..session.size.rolling(kind).min(RESIZES)).filter_map(move |second| {
+        (0..size.rolling(kind).min(RESIZES)).filter_map(move |second| {
             let number = kind.rolling_number(second);
             Some(Trial { kind, group: kind.name(number), change: kind.grow_to_seventy(number)?, second })
         })
@@ -56,7 +58,9 @@ pub fn of_resizes(session: &Session) -> Result<Delays> {
     run(session, trials.collect(), "/7", RESIZE_TIMEOUT)
 }
 
-fn run(session: &Session, trials: Vec<Trial>, shown: &str, timeout: Duration) -> Result<Delays> {
+fn run(session: &mut Session, trials: Vec<Trial>, shown: &str, timeout: Duration) -> Result<Delays> {
+    // The table scrolls to its cursor, and the rows that matter are at the top.
+    session.console.send("g")?;
     session.console.resize(TALL_ROWS)?;
     let delays = watch(session, trials, shown, timeout);
     session.console.resize(ROWS)?;

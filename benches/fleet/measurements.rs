@@ -41,9 +41,9 @@ pub struct FleetResults {
 pub fn target_fleet(size: FleetSize) -> Result<FleetResults> {
     let mut session = Session::open(size, 1, Network::Distant)?;
     let mut results = while_rolling(&mut session);
-    results.resizes = attempt("resizes", || delays::of_resizes(&session));
+    results.resizes = attempt("resizes", || delays::of_resizes(&mut session));
     results.idle = attempt("idle", || session.end_rollouts().and_then(|()| session.load()));
-    results.failures = attempt("failures", || delays::of_failures(&session));
+    results.failures = attempt("failures", || delays::of_failures(&mut session));
     results.add_totals(&session);
     let clouds = session.close();
     results.start = attempt("start", || startup(&clouds));
@@ -51,9 +51,9 @@ pub fn target_fleet(size: FleetSize) -> Result<FleetResults> {
 }
 
 pub fn small_fleet(size: FleetSize) -> Result<FleetResults> {
-    let session = Session::open(size, 1, Network::Distant)?;
+    let mut session = Session::open(size, 1, Network::Distant)?;
     let first_refresh = attempt("first refresh", || session.first_refresh());
-    let failures = attempt("failures", || delays::of_failures(&session));
+    let failures = attempt("failures", || delays::of_failures(&mut session));
     let mut results = FleetResults { first_refresh, failures, ..FleetResults::default() };
     results.add_totals(&session);
     Ok(results)

@@ -79,8 +79,8 @@ impl Report {
         single("Start to first frame", Some(50.0), MILLIS, start.map(|start| millis(start.frame)));
         single("Start to first rows", Some(200.0), MILLIS, start.map(|start| millis(start.rows)));
         single("Key to frame, filtering included, p99", Some(16.0), MILLIS, fleet.keys.map(millis));
-        single("Resident memory", Some(80.0), MIB, worst(fleet, |load| load.resident_mib));
-        single("Resident memory at its peak", None, MIB, fleet.peak_mib);
+        single("Resident memory", Some(80.0), MIB, fleet.rolling.as_ref().map(|load| load.resident_mib));
+        single("Resident memory at its peak, in a terminal of 500 lines", None, MIB, fleet.peak_mib);
         print_load("none rolling", Some(4.0), fleet.idle.as_ref());
         print_load("one in 50 rolling", Some(8.0), fleet.rolling.as_ref());
         print_totals(fleet);

@@ -111,7 +111,8 @@ impl Poller {
         let mut by_unit: IndexMap<ResourceId, Vec<Group>> = IndexMap::new();
         for mut group in groups.into_iter().filter(|group| self.targets.matches(group)) {
             self.source.state.require_full_read(&mut group);
-            by_unit.entry(group.unit.clone()).or_default().push(group);
+            // Most units have one group, and a `Vec` would make room for four.
+            by_unit.entry(group.unit.clone()).or_insert_with(|| Vec::with_capacity(1)).push(group);
         }
         by_unit
     }
