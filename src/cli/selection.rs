@@ -35,12 +35,11 @@ impl SelectionFlags {
             Status(_) | Wait(_) | Handover(_) => format == Format::Json,
             _ => false,
         };
-        let selects_groups = match command {
-            Watch(_) | Demo(_) | Status(_) | Show(_) | Logs(_) | Wait(_) | Events(_) | Timeline(_) => true,
-            Cancel(_) | Roll(_) | Repoint(_) | Rollback(_) | Ack(_) | Handover(_) => true,
-            _ => false,
-        };
-        if selects_groups { Ok(()) } else { self.refuse("this command") }
+        match command {
+            Watch(_) | Demo(_) | Status(_) | Show(_) | Logs(_) | Wait(_) | Events(_) | Timeline(_) => Ok(()),
+            Cancel(_) | Roll(_) | Repoint(_) | Rollback(_) | Ack(_) | Handover(_) => Ok(()),
+            _ => self.refuse("this command"),
+        }
     }
 
     /// Fails if either flag was given. `subject` begins the message.

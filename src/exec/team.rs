@@ -42,8 +42,9 @@ impl GroupRunner<'_> {
         let (context, confirmed) = (self.context, self.confirmed);
         let ids = if cause == StopCause::Cancel { confirmed.request.group_ids() } else { confirmed.locks() };
         let holders = context.journal().remote_holders(&ids);
-        for Holder { id, .. } in holders.iter().filter(|holder| !holder.is_told_to_stop).cloned() {
-            let event = Event::StopRequested { by_plan: context.plan().id.clone(), cause };
+        for Holder { id, .. } in holders.iter().filter(|holder| !holder.is_told_to_stop) {
+            let (id, event) =
+                (id.clone(), Event::StopRequested { by_plan: context.plan().id.clone(), cause });
             context.on_disk(move |state| state.journal.append(&id, event)).await?;
         }
         Ok(holders)
