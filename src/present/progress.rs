@@ -41,6 +41,10 @@ pub struct StepProgress {
     /// `None` until the step starts.
     pub state: Option<StepState>,
     pub note: Option<Text>,
+    /// The label of the image or template that it gives the group, if it changes that.
+    pub to: Option<Text>,
+    /// Whether it replaces members.
+    pub replaces: bool,
 }
 
 /// What an update changed in one group.
@@ -214,7 +218,14 @@ impl GroupProgress {
 }
 
 fn not_started(steps: &[Step]) -> Vec<StepProgress> {
-    steps.iter().map(|step| StepProgress { summary: step.summary.clone(), state: None, note: None }).collect()
+    let progress = |step: &Step| StepProgress {
+        summary: step.summary.clone(),
+        state: None,
+        note: None,
+        to: step.target_changes.last().map(|change| change.to.label.clone()),
+        replaces: step.disrupts.iter().any(|disruption| disruption.total() > 0),
+    };
+    steps.iter().map(progress).collect()
 }
 
 #[cfg(test)]

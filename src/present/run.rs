@@ -80,17 +80,31 @@ pub fn result(group: &GroupProgress) -> Blocks {
     };
     let is_done = report.outcome == Outcome::Done;
     let (tone, message) = if is_done {
-        let last_step = group.steps.last().map(|step| step.note.as_ref().unwrap_or(&step.summary));
-        (Tone::Plain, report.message.as_ref().or(last_step))
+        (Tone::Plain, report.message.as_ref().map(Text::to_string).or_else(|| achievement(group)))
     } else {
-        (report.outcome.into(), report.message.as_ref())
+        (report.outcome.into(), report.message.as_ref().map(Text::to_string))
     };
-    blocks.field(&report.outcome.describe(), tone, [message.cloned().unwrap_or_default()]);
+    blocks.field(&report.outcome.describe(), tone, [message.unwrap_or_default()]);
     blocks.field("warning", Tone::Warning, &report.warnings);
     if is_done {
         blocks.field("after", Tone::Plain, &group.end_state);
     }
     blocks
+}
+
+/// What a group's steps did. The last is often a clean-up, which says nothing of that.
+fn achievement(group: &GroupProgress) -> Option<String> {
+    let done = || group.steps.iter().filter(|step| step.state == Some(StepState::Done));
+    let to = done().rev().find_map(|step| step.to.as_ref());
+    Some(match (to, done().any(|step| step.replaces)) {
+        (Some(to), true) => format!("{} was rolled to {to}", group.title),
+        (Some(to), false) => format!("{} now uses {to}", group.title),
+        (None, true) => format!("{} was rolled", group.title),
+        (None, false) => match done().next_back().or(group.steps.last())? {
+            StepProgress { summary, note: Some(note), .. } => format!("{summary}: {note}"),
+            step => step.summary.to_string(),
+        },
+    })
 }
 
 /// The selected groups that a rollback did not touch.

@@ -40,7 +40,10 @@ pub enum KeyAction {
     Explain,
     Plans,
     Journal,
+    Timeline,
+    Handover,
     Sources,
+    Doctor,
     Refresh,
     Copy,
     CopyFix,
@@ -141,6 +144,9 @@ impl KeyAction {
             Self::Plans         => (View, &["p"], "plans", "Show deploys and other plans, whoever runs them"),
             Self::Journal       => (View, &["l"], "journal", "Show what was done, and by whom"),
             Self::Sources       => (View, &["a"], "sources", "Show each source's identity, errors and request rate"),
+            Self::Timeline      => (View, &[], "timeline", "Show who did what to the selected plan or groups"),
+            Self::Handover      => (View, &["h"], "handover", "Show a note for the next shift, ready to copy"),
+            Self::Doctor        => (View, &[], "doctor", "Check each source's login and permissions"),
             Self::Refresh       => (View, &["r", "ctrl-r"], "refresh", "Refresh now"),
             Self::Copy          => (View, &["c"], "copy", "Copy the group's id, the instance's name, or a plan's command"),
             Self::CopyFix       => (View, &["f"], "copy command", "Copy a command that a finding suggests"),
@@ -186,6 +192,7 @@ impl KeyAction {
                 | Deploy
                 | Promote
                 | Pause
+                | Handover
         )
     }
 

@@ -9,6 +9,7 @@ use ratatui::layout::Size;
 
 use super::key::Key;
 use super::record::Record;
+use super::report_page::{Report, ReportRequest};
 use crate::engine::{self, Continuation, Explanation, PlanRequest};
 use crate::exec::Update;
 use crate::fleet::{BootLog, ResourceId, Row, RowKey, TargetChoice, TargetDiff};
@@ -58,6 +59,7 @@ pub enum AppEvent {
     Parsed(Ticket, Result<Vec<Explanation>, Text>),
     Checked(Ticket, Vec<Explanation>),
     Journal(Option<PlanId>, engine::Result<JournalTail>),
+    Report(Ticket, engine::Result<Report>),
     Run(Ticket, Update),
     Notice(Tone, Text),
 }
@@ -80,6 +82,7 @@ pub enum Effect {
     Explain(Ticket, Arc<str>),
     /// Loads the end of the journal, or the entries of one plan.
     Journal(Option<PlanId>),
+    Report(Ticket, ReportRequest),
     Focus(Option<RowKey>),
     Refresh(RowKey),
     RefreshAll,

@@ -28,6 +28,8 @@ pub struct PlanForm {
     verify: Input,
     /// Whether the plan is to be discarded, or the settings kept.
     only_records: bool,
+    /// Whether it was opened as a deploy, which puts the options of one first.
+    is_deploy_form: bool,
     batch: Input,
     parallel: Input,
     extensions: Input,
@@ -54,6 +56,7 @@ impl PlanForm {
             add_capabilities(&mut capabilities, group.capabilities);
         }
         Self {
+            is_deploy_form: matches!(&plan_input, PlanInput::New(request) if matches!(request.intent, Intent::Repoint { roll: Some(_) })),
             base: plan_input,
             targets,
             canary: Input::default(),
@@ -195,7 +198,8 @@ impl PlanForm {
             (FormField::WithoutJournal, self.journal_failed && intent == Some(&Intent::Cancel)),
         ];
         let offered = offered.into_iter().filter(|&(field, applies)| applies && self.is_supported(field));
-        let offered = offered.map(|(field, _)| field);
+        let mut offered: Vec<_> = offered.map(|(field, _)| field).collect();
+        offered.sort_by_key(|field| self.is_deploy_form && !field.is_deploy_option());
         let targets = self.targets.fields().filter(|_| takes_target);
         targets
             .chain(offered)

@@ -56,6 +56,10 @@ impl FormTargets {
         self.groups.len() > 1
     }
 
+    pub fn has_shared(&self) -> bool {
+        non_empty(&self.shared).is_some()
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = FormField> {
         let rows = if self.is_per_group() { self.groups.len() } else { 0 };
         std::iter::once(FormField::Target).chain((0..rows).map(FormField::GroupTarget))

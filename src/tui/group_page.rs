@@ -7,6 +7,7 @@ use strum::{Display, EnumCount, EnumIter, IntoEnumIterator};
 use super::event::{Effect, EffectQueue, Ticket};
 use super::log_page::{Direction, LogPage};
 use super::member_selection::MemberSelection;
+use super::report_page::{ReportPage, ReportRequest};
 use super::scroll::{Motion, Scroll};
 use crate::engine;
 use crate::fleet::{Member, Row, TargetDiff};
@@ -42,6 +43,8 @@ pub struct GroupPage {
     pub members: MemberSelection,
     /// The boot log of the failing instance on which the cursor last rested.
     pub log_preview: Option<LogPage>,
+    /// It is fetched when its tab is first opened.
+    pub timeline: Option<ReportPage>,
     scrolls: [Scroll; Tab::COUNT],
     /// This is `None` until both versions have been fetched.
     pub diff: Option<engine::Result<TargetDiff>>,
@@ -57,6 +60,7 @@ impl GroupPage {
             tab: Tab::Members,
             members: MemberSelection::default(),
             log_preview: None,
+            timeline: None,
             scrolls: Default::default(),
             diff: None,
             diff_ticket,
@@ -91,9 +95,18 @@ impl GroupPage {
         self.log_preview.as_ref().is_none_or(|log| log.member_id != member.id).then_some(member)
     }
 
-    pub fn load_preview(&mut self, effects: &mut EffectQueue) {
+    pub fn needs_timeline(&self) -> bool {
+        self.tab == Tab::Timeline && self.timeline.is_none()
+    }
+
+    /// Fetches what the open tab lacks. The console calls this once the keys have paused.
+    pub fn load(&mut self, effects: &mut EffectQueue) {
         if let Some(member) = self.member_to_preview() {
             self.log_preview = Some(LogPage::open(&self.row, member, effects));
+        }
+        if self.needs_timeline() {
+            self.timeline =
+                Some(ReportPage::open(ReportRequest::GroupTimeline(Arc::clone(&self.row)), effects));
         }
     }
 

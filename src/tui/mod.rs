@@ -28,6 +28,7 @@ mod plan_list;
 mod progress_history;
 mod progress_series;
 mod record;
+mod report_page;
 mod row_index;
 mod runner;
 mod runs;

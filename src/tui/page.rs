@@ -6,6 +6,7 @@ use super::explain_page::ExplainPage;
 use super::group_page::GroupPage;
 use super::log_page::LogPage;
 use super::plan_list::{DeployPage, PlansPage};
+use super::report_page::ReportPage;
 use super::scroll::Scroll;
 use crate::engine;
 use crate::fleet::RowKey;
@@ -23,6 +24,7 @@ pub enum Page {
     Deploy(DeployPage),
     /// The entries of one plan or of all. They are `None` until the journal has been read.
     Journal(Option<PlanId>, Option<engine::Result<JournalTail>>, Scroll),
+    Report(ReportPage),
     Sources(Scroll),
     Help(Input, Scroll),
 }

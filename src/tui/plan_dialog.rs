@@ -215,6 +215,14 @@ impl PlanDialog {
             (Some(KeyAction::NextField), None) if self.suggested_field().is_some() => {
                 self.focus = self.suggested_field()
             }
+            // With one image for all, the groups' own fields would only be in the way.
+            (Some(KeyAction::NextField), Some(FormField::Target)) if self.form.targets.has_shared() => {
+                let fields = self.form.fields().into_iter();
+                self.step_focus(fields.filter(|field| !matches!(field, FormField::GroupTarget(_))), now);
+            }
+            (Some(KeyAction::Next), Some(FormField::Target)) if self.form.targets.is_per_group() => {
+                self.focus_on(Some(FormField::GroupTarget(0)), now);
+            }
             (Some(KeyAction::NextField), _) => self.step_focus(self.form.fields(), now),
             (Some(KeyAction::PreviousField), _) => self.step_focus(self.form.fields().into_iter().rev(), now),
             (Some(KeyAction::Next), Some(field)) if field.is_target() => self.choose(field, 1, now),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::runs::{Run, Runs};
 use super::scroll::Scroll;
-use crate::fleet::ResourceId;
-use crate::journal::{GroupState, GroupStatus, PlanStatus};
+use crate::fleet::{Phase, ResourceId, Row};
+use crate::journal::{GroupState, GroupStatus, PlanState, PlanStatus};
 use crate::plan::PlanId;
 use crate::text::Text;
 
@@ -31,6 +31,8 @@ pub struct PlanList {
     plans: Vec<Arc<PlanStatus>>,
     /// The position of the plan, and of the group's present part in it.
     by_group: HashMap<ResourceId, (usize, usize)>,
+    /// The position of the plan that last changed each group, if that one failed.
+    failed_by_group: HashMap<ResourceId, usize>,
     /// The ended plans that the operator has looked at, which the header no longer shows.
     pub seen: HashSet<PlanId>,
 }
@@ -43,6 +45,16 @@ impl PlanList {
         let changed = plans.iter().filter(has_changed).cloned().collect();
         self.plans = plans.to_vec();
         self.seen.retain(|id| plans.iter().any(|plan| plan.id == *id));
+        self.failed_by_group.clear();
+        for (position, plan) in plans.iter().enumerate().rev() {
+            for change in &plan.changes {
+                if plan.state == PlanState::Failed && !plan.is_rollback() {
+                    self.failed_by_group.insert(change.group.clone(), position);
+                } else {
+                    self.failed_by_group.remove(&change.group);
+                }
+            }
+        }
         self.by_group.clear();
         // Later entries win: the part that is next, of the newest plan that is at work on the group.
         let open = plans.iter().enumerate().rev().filter(|(_, plan)| !plan.state.has_ended());
@@ -72,6 +84,12 @@ impl PlanList {
         let &(plan, part) = self.by_group.get(id)?;
         let plan = self.plans.get(plan)?;
         Some((plan, plan.parts.get(part)?))
+    }
+
+    /// The failed deploy that left the group part way. The group may look well, but must not simply be rolled on.
+    pub fn failed_deploy(&self, row: &Row) -> Option<&PlanStatus> {
+        let plan = self.plans.get(*self.failed_by_group.get(&row.group.id)?)?;
+        (row.phase() == Phase::Pending && row.hold.is_none() && is_on_plans_target(plan, row)).then_some(plan)
     }
 
     /// Open plans first, and then newest first.
@@ -124,4 +142,14 @@ impl DeployPage {
 pub fn present_part(plan: &PlanStatus) -> usize {
     let failed = plan.parts.iter().position(|part| part.state == GroupState::Failed);
     failed.or_else(|| plan.parts.iter().rposition(|part| part.state != GroupState::Waiting)).unwrap_or(0)
+}
+
+/// Whether the group uses, or is heading for, what the plan gave it.
+pub fn is_on_plans_target(plan: &PlanStatus, row: &Row) -> bool {
+    let group = &row.group;
+    let heading_for = group.rollout.as_ref().and_then(|rollout| rollout.to.as_ref());
+    let Some(change) = plan.changes.iter().find(|change| change.group == group.id) else {
+        return !plan.state.has_ended();
+    };
+    group.target.iter().chain(heading_for).any(|it| it.reference.eq_ignore_ascii_case(&change.to.reference))
 }

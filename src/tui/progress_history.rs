@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::progress_series::ProgressSeries;
 use super::row_index::RowChanges;
-use crate::fleet::{RowKey, elapsed};
+use crate::fleet::{Phase, RowKey, elapsed};
 use crate::watch::{Change, ChangeDetector, ChangeKind, Urgency};
 
 /// How long a rollout that has ended stays on the wall once its group is proven settled.
@@ -33,7 +33,15 @@ impl ProgressHistory {
             let (key, found) = (row.key(), self.detector.observe(row));
             let has_outcome = found.iter().any(|change| matches!(change.kind, ChangeKind::Outcome(_)));
             changes.extend(found);
-            let Some(rollout) = self.detector.rollout(&key) else { continue };
+            let Some(rollout) = self.detector.rollout(&key) else {
+                // A rollout that failed before the console opened belongs on the wall until that is resolved.
+                if matches!(row.last_known, Phase::Failed | Phase::Halted) {
+                    self.series.insert(key, ProgressSeries::ended_earlier(row, now));
+                } else {
+                    self.series.remove(&key);
+                }
+                continue;
+            };
             let is_current = has_outcome || !rollout.has_ended();
             let mut series = match self.series.remove(&key) {
                 Some(series) if series.ended_at.is_none() || !is_current => series,

@@ -38,6 +38,11 @@ impl ProgressSeries {
         Self { row: Arc::clone(row), samples, events, ended_at: None, result: RolloutResult::Unproven }
     }
 
+    /// A rollout that had ended when the console first saw its group.
+    pub fn ended_earlier(row: &Arc<Row>, now: Timestamp) -> Self {
+        Self { ended_at: Some(row.last_progress_at.unwrap_or(now)), ..Self::new(row) }
+    }
+
     pub fn record(&mut self, row: &Arc<Row>, rollout: &TrackedRollout, now: Timestamp) {
         let (phase, at) = (row.last_known, row.observed_at.unwrap_or(now));
         if phase != self.row.last_known {

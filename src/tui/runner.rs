@@ -2,22 +2,27 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::event::{AppEvent, Effect, PlanInput, Ticket};
+use super::report_page::{Report, ReportRequest};
 use super::terminal::Terminal;
 use crate::engine::{self, Continuation, Engine, Explanation, PlanChoice, RollbackPlanRequest, Selector};
 use crate::fleet::Row;
 use crate::journal::{Event, JournalEntry, JournalTail};
 use crate::plan::{Confirmed, PlanId};
-use crate::present::Tone;
+use crate::present::{Tone, doctor, handover};
 use crate::text::Text;
-use crate::watch::Watcher;
+use crate::watch::{Snapshot, Urgency, Watcher};
 
 const MAX_JOURNAL_ENTRIES: usize = 1000;
+/// How far back a timeline and the handover note go.
+const REPORT_PERIOD: Duration = Duration::from_hours(24);
 
 /// Connects the console's effects to the engine, the watcher and the terminal.
 pub struct EffectRunner {
@@ -80,6 +85,10 @@ impl EffectRunner {
             Effect::Journal(plan) => {
                 self.spawn(async move { AppEvent::Journal(plan.clone(), read_journal(&engine, plan).await) });
             }
+            Effect::Report(ticket, request) => {
+                let fleet = Arc::clone(&self.watcher.snapshots().borrow());
+                self.spawn(async move { AppEvent::Report(ticket, report(&engine, request, &fleet).await) });
+            }
             Effect::Focus(key) => self.watcher.set_focus(key),
             Effect::Refresh(key) => self.watcher.refresh(&key),
             Effect::RefreshAll => self.watcher.refresh_all(),
@@ -136,6 +145,36 @@ async fn plan(engine: &Engine, plan_input: PlanInput) -> engine::Result<Option<C
         PlanInput::New(request) => engine.plan(&request).await?,
     };
     Ok(Some(Continuation::Run(Box::new(plan))))
+}
+
+async fn report(engine: &Engine, request: ReportRequest, fleet: &Snapshot) -> engine::Result<Report> {
+    Ok(match request {
+        ReportRequest::Timeline(request) => Report::Timeline(Box::pin(engine.timeline(&request)).await?),
+        ReportRequest::GroupTimeline(row) => {
+            Report::Timeline(engine.group_timeline(&row, REPORT_PERIOD).await)
+        }
+        ReportRequest::Handover => {
+            let (mut fleet, now) = (fleet.clone(), Timestamp::now());
+            fleet.rows.sort_by_cached_key(|row| (Urgency::of(row), row.group.name.clone()));
+            let tail = engine.journal_tail(handover::MAX_JOURNAL_ENTRIES).await;
+            let actions = tail.map(|tail| handover::past_actions(&tail.entries, REPORT_PERIOD, now));
+            Report::Markdown(handover::note(
+                &fleet,
+                &engine.outstanding().await,
+                &actions,
+                REPORT_PERIOD,
+                now,
+            ))
+        }
+        ReportRequest::Doctor => {
+            let mut blocks = doctor::journal(engine.check_journal().await.err().map(Text::of).as_ref());
+            blocks.section(engine.check_team().await.as_ref().map(doctor::team).unwrap_or_default());
+            for source in engine.check_sources().await {
+                blocks.section(doctor::source(&source));
+            }
+            Report::Blocks(blocks)
+        }
+    })
 }
 
 /// One plan's entries are all shown. Across plans, the routine ones would bury the rest.

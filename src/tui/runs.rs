@@ -42,6 +42,11 @@ pub struct Run {
 
 impl Run {
     pub fn new(ticket: Ticket, plan: &Plan, command: String, form: PlanForm, now: Timestamp) -> Self {
+        let mut progress = RunProgress::new(plan);
+        // The rollback of a plan skips only groups that it never changed, which needs no warning.
+        if plan.undoes.is_some() {
+            progress.left_alone.clear();
+        }
         Self {
             ticket,
             id: plan.id.clone(),
@@ -49,7 +54,7 @@ impl Run {
             intent: plan.intent.clone(),
             command,
             form,
-            progress: RunProgress::new(plan),
+            progress,
             is_staged: plan.schedule.is_staged(),
             output: VecDeque::new(),
             waves: plan.group_plans.iter().map(|group| plan.schedule.wave_of(group.index)).collect(),

@@ -55,8 +55,8 @@ impl App {
     pub fn findings(&self, row: &Row) -> Vec<Finding> {
         let mut findings = row.findings();
         let is_rollback = self.is_rolling_back(row);
-        // A canary that a deploy holds is partly updated on purpose.
-        if is_held(row) {
+        // A canary that a deploy holds is partly updated on purpose, and one that failed must not spread.
+        if is_held(row) || self.plans.failed_deploy(row).is_some() {
             let would_roll = |fix: &Fix| matches!(fix.action, FixAction::Roll | FixAction::PacedRoll);
             findings.retain(|finding| !finding.fix.as_ref().is_some_and(would_roll));
         }

@@ -3,11 +3,12 @@
 use super::{App, Dialog};
 use crate::engine::Recovery;
 use crate::fleet::Row;
-use crate::present::Tone;
+use crate::present::{Tone, timeline};
 use crate::tui::commands;
 use crate::tui::event::Effect;
 use crate::tui::page::Page;
 use crate::tui::picker::{Picker, PickerChoice, PickerItem};
+use crate::tui::report_page::{Report, ReportRequest};
 
 impl App {
     /// What the copy key copies on this page, after a word for it.
@@ -23,6 +24,13 @@ impl App {
                         .map_or(("the id", plan.id.to_string()), |run| ("the command", run.command.clone())),
                 )
             }
+            Some(Page::Report(page)) => match (&page.report, &page.request) {
+                (Some(Ok(Report::Markdown(note))), _) => Some(("the note", note.clone())),
+                (Some(Ok(Report::Timeline(timeline))), ReportRequest::Timeline(request)) => {
+                    Some(("the Markdown", timeline::markdown(timeline, request, self.now.wall)))
+                }
+                _ => None,
+            },
             Some(Page::Explain(explain, _)) => {
                 Some(("the command", explain.recoveries().next()?.command() + &self.config.command_flags))
             }
@@ -31,7 +39,7 @@ impl App {
     }
 
     pub(super) fn copy(&mut self, what: &str, text: String) {
-        self.notify(Tone::Plain, format!("Copied {what}: {text}"));
+        self.notify(Tone::Plain, format!("Copied {what}: {}", text.lines().next().unwrap_or_default()));
         self.effects.push(Effect::Copy(text));
     }
 

@@ -108,6 +108,7 @@ impl App {
     /// Opens the list on the selected group's plan, or on the failure that the header shows.
     pub(super) fn plans_page(&mut self) -> Page {
         let failed = self.plans_in_header().into_iter().find(|plan| plan.state == PlanState::Failed);
+        let failed = self.current_row().and_then(|row| self.plans.failed_deploy(row)).or(failed);
         let cursor = self.plan_of_current_row().or(failed).map(|plan| plan.id.clone());
         self.runs.dismiss(|_| true);
         let ended: Vec<_> =
@@ -184,6 +185,10 @@ impl App {
         let Some(part) = plan.parts.get(present_part(plan)) else { return false };
         let mut later = self.plans.statuses().take_while(|other| other.id != plan.id);
         later.any(|other| other.parts.iter().any(|it| it.resource.id == part.resource.id))
+    }
+
+    pub(super) fn is_between_waves(&self, row: &Row) -> bool {
+        !row.needs_attention() && self.plans.of_group(&row.group.id).is_some_and(|(plan, _)| plan.waves > 1)
     }
 
     /// Takes the journal's plans, and raises an alert for one that now needs an operator.

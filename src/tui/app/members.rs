@@ -19,8 +19,10 @@ impl App {
         self.group_page().is_some_and(|page| page.selected_member().is_some())
     }
 
-    pub(super) fn member_to_preview(&self) -> Option<Text> {
-        Some(self.group_page()?.member_to_preview()?.id.clone())
+    /// What the open tab has yet to fetch: a member's boot log, and whether the timeline.
+    pub(super) fn wanted_by_tab(&self) -> Option<(Option<Text>, bool)> {
+        let page = self.group_page()?;
+        Some((page.member_to_preview().map(|member| member.id.clone()), page.needs_timeline()))
     }
 
     /// `2 marked instances`, if a roll would now replace only those. Marks apply only on their group's page.

@@ -137,7 +137,7 @@ impl App {
 
     pub fn update(&mut self, event: AppEvent, now: Clocks) -> Vec<Effect> {
         self.now = now;
-        let previous = (self.group_to_focus(), self.member_to_preview());
+        let previous = (self.group_to_focus(), self.wanted_by_tab());
         match event {
             AppEvent::Keys(_) | AppEvent::Paste(_) | AppEvent::Mouse(_) if self.is_closing() => {}
             AppEvent::Keys(keys) => self.press_all(&keys),
@@ -151,7 +151,7 @@ impl App {
             AppEvent::Notice(tone, text) => self.notify(tone, text),
             reply => self.on_reply(reply),
         }
-        if (self.group_to_focus(), self.member_to_preview()) != previous {
+        if (self.group_to_focus(), self.wanted_by_tab()) != previous {
             self.focus_due = Some(now.instant + FOCUS_DELAY);
         }
         if let Some(Dialog::Plan(dialog)) = &mut self.dialog {
@@ -190,6 +190,16 @@ impl App {
                     |page: &&mut Page| matches!(page, Page::Journal(wanted, ..) if *wanted == plan);
                 if let Some(Page::Journal(_, excerpt, _)) = pages.find(is_for_it) {
                     *excerpt = Some(read);
+                }
+            }
+            (AppEvent::Report(ticket, report), _) => {
+                let mut reports = pages.filter_map(|page| match page {
+                    Page::Report(page) => Some(page),
+                    Page::Group(page) => page.timeline.as_mut(),
+                    _ => None,
+                });
+                if let Some(page) = reports.find(|page| page.awaits(ticket)) {
+                    page.on_report(report);
                 }
             }
             (AppEvent::Parsed(ticket, read), _) => self.advance_explain_page(
@@ -240,7 +250,7 @@ impl App {
                 self.effects.push(Effect::Focus(key));
             }
             if let Some(Page::Group(page)) = self.pages.last_mut() {
-                page.load_preview(&mut self.effects);
+                page.load(&mut self.effects);
             }
         }
     }

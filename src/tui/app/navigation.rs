@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 use tui_input::Input;
 
 use super::{App, Dialog, Prompt};
+use crate::engine::TimelineRequest;
 use crate::present::Tone;
 use crate::tui::ExitReason;
 use crate::tui::actions::{KeyAction, KeySection};
@@ -17,6 +18,7 @@ use crate::tui::group_page::{GroupPage, Tab};
 use crate::tui::log_page::Direction;
 use crate::tui::page::Page;
 use crate::tui::picker::{Picker, PickerChoice, PickerItem};
+use crate::tui::report_page::{Report, ReportPage, ReportRequest};
 use crate::tui::scroll::{Motion, Scroll};
 use crate::tui::sort::Sort;
 
@@ -44,8 +46,15 @@ impl App {
             }
             KeyAction::MarkedOnly => self.has_marks() || page.is_none() && self.table.marked_only,
             KeyAction::CopyFix => !self.suggested_commands().is_empty(),
-            KeyAction::Copy => self.copyable().is_some(),
+            // A report's text is built only when it is copied.
+            KeyAction::Copy => match page {
+                Some(Page::Report(page)) => {
+                    matches!(page.report, Some(Ok(Report::Markdown(_) | Report::Timeline(_))))
+                }
+                _ => self.copyable().is_some(),
+            },
             KeyAction::Link => has_row,
+            KeyAction::Timeline => has_row || self.has_marks() || self.selected_plan().is_some(),
             _ => action.section() != KeySection::Dialog,
         }
     }
@@ -118,6 +127,16 @@ impl App {
                 self.effects.push(Effect::Journal(plan.clone()));
                 self.toggle(Page::Journal(plan, None, scroll));
             }
+            KeyAction::Timeline => {
+                let rows = self.selected_rows_on(self.page());
+                self.open_report(ReportRequest::Timeline(TimelineRequest {
+                    targets: rows.iter().map(|row| row.group.id.to_string()).collect(),
+                    plan: self.selected_plan().map(|plan| plan.id.to_string()),
+                    since: None,
+                }));
+            }
+            KeyAction::Handover => self.open_report(ReportRequest::Handover),
+            KeyAction::Doctor => self.open_report(ReportRequest::Doctor),
             KeyAction::Sources => self.toggle(Page::Sources(scroll)),
             KeyAction::Help => self.toggle(Page::Help(Input::default(), scroll)),
             KeyAction::Refresh => self.refresh(),
@@ -154,6 +173,11 @@ impl App {
     pub(super) fn show(&mut self, page: Page) {
         self.pages.retain(|open| discriminant(open) != discriminant(&page));
         self.pages.push(page);
+    }
+
+    fn open_report(&mut self, request: ReportRequest) {
+        let page = ReportPage::open(request, &mut self.effects);
+        self.show(Page::Report(page));
     }
 
     fn toggle(&mut self, page: Page) {
@@ -204,6 +228,7 @@ impl App {
             Some(
                 Page::Explain(_, scroll)
                 | Page::Journal(.., scroll)
+                | Page::Report(ReportPage { scroll, .. })
                 | Page::Sources(scroll)
                 | Page::Help(_, scroll),
             ) => scroll.scroll_by(motion),
@@ -215,9 +240,13 @@ impl App {
             Some(Page::Explain(explain, _)) => explain.check_again(&mut self.effects),
             Some(Page::Journal(plan, ..)) => self.effects.push(Effect::Journal(plan.clone())),
             Some(Page::Group(page)) => {
+                if let Some(timeline) = &mut page.timeline {
+                    timeline.load(&mut self.effects);
+                }
                 page.log_preview.take_if(|log| !log.is_loading());
                 self.effects.push(Effect::Refresh(page.row.key()));
             }
+            Some(Page::Report(page)) => page.load(&mut self.effects),
             Some(Page::Log(page)) => return page.load(&mut self.effects),
             _ => self.effects.push(Effect::RefreshAll),
         }

@@ -64,6 +64,8 @@ impl App {
         let mut alerts = Vec::new();
         for Change { row, kind, .. } in self.history.record(&changes, self.now.wall) {
             match kind {
+                // A canary stops part way on purpose, and its deploy raises alerts of its own.
+                ChangeKind::Outcome(RolloutResult::Unproven) if self.is_between_waves(&row) => {}
                 ChangeKind::Outcome(result) => alerts.push(Alert::for_outcome(&row, result)),
                 ChangeKind::Flagged(flag) => alerts.push(Alert::for_flag(&row, flag)),
                 ChangeKind::Removed { was_rolling: true } => self.notify_removed(&row),

@@ -1,6 +1,7 @@
 //! Tests the console without a terminal, network or clock. Events go in, and screens and effects come out.
 
 mod confirmation;
+mod deploys;
 mod incremental;
 mod keys;
 mod members;

@@ -247,3 +247,14 @@ fn a_plan_names_the_groups_that_it_does_not_touch_and_what_its_proof_did_not_cov
     };
     console.send(AppEvent::Run(ticket, Update::Finished(report))).shows("done, version unverified");
 }
+
+#[test]
+fn the_count_of_healthy_instances_agrees_with_the_map_and_the_bar_with_the_count_of_updated_ones() {
+    let row = web(Phase::Rolling, "XXTToooo", RolloutState::Running, |group| {
+        group.rollout.as_mut().unwrap().progress = Some(0.0);
+        group.members.loaded_mut().unwrap()[2].error = Some("an extension failed".into());
+    });
+    let mut console = Console::blank(200, 50);
+    console.show(fleet_of([row])).shows("6/8     4/8 ━━━××┄┄┄┄┄").shows("6 of 8 instances healthy");
+    assert!(!console.shows("✖ 2 unhealthy").shows("▲ 1 with an error").screen().contains("0%"));
+}

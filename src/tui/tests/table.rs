@@ -156,3 +156,33 @@ fn a_source_whose_rows_have_gone_stale_is_not_live_even_with_no_error() {
         .press("a")
         .shows("prod-gcp  ? stale");
 }
+
+#[test]
+fn a_group_that_recovers_stays_on_its_line_so_that_the_other_problems_stay_on_the_screen() {
+    let fleet = |first, last| {
+        let row = |name: &str, phase| Arc::new(samples::row(name, "prod-az", phase, "TT", |_| ()));
+        let calm = (0..40).map(|number| row(&format!("calm-{number:02}"), Phase::Settled));
+        let rows = calm.chain([row("web", first), row("db", Phase::Degraded), row("queue", last)]).collect();
+        Snapshot { rows, ..samples::fleet(0) }
+    };
+    let mut console = Console::blank(80, 24);
+    console.show(fleet(Phase::Failed, Phase::Settled)).shows("▸  ✖ failed   web");
+    console.show(fleet(Phase::Settled, Phase::Settled)).shows("▸  ✔ settled  web").shows("degraded db");
+    console.show(fleet(Phase::Settled, Phase::Stalled)).shows("stalled  queue");
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("recovered_80x24", console.screen());
+    });
+    assert_eq!(console.press("j").selected(), "queue");
+    assert_eq!(console.names().last(), Some(&"web"));
+}
+
+#[test]
+fn the_filter_recalls_earlier_ones_and_only_the_marked_groups_can_be_shown() {
+    let mut console = Console::new(80, 24);
+    console.press("/").type_in("ingest\n").press("space esc /").type_in("search\n").press("space esc");
+    assert_eq!(console.press("/ up").names(), ["search"]);
+    assert_eq!(console.press("up up").names(), ["ingest"]);
+    assert_eq!(console.press("down down").names().len(), 8);
+    assert_eq!(console.press("enter o").names(), ["ingest", "search"]);
+    assert_eq!(console.press("o v down enter").names(), ["ingest"]);
+}

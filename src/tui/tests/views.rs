@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::{Explanation, LiveResource, parse_errors};
 use crate::exec::{StepState, Update};
 use crate::fleet::{Finding, Phase, Target, TargetChoice, TargetDiff};
-use crate::journal::{JournalEntry, JournalTail, PlanSummary};
+use crate::journal::{JournalEntry, JournalTail};
 use crate::text::Text;
 use crate::tui::DemoScenario;
 
@@ -68,21 +68,12 @@ const VIEW_CASES: &[ViewCase] = &[
         console.wait(300).deliver_plan()
     }),
     ("running", running),
-    ("plans", |console| {
-        let mut fleet = samples::fleet(0);
-        let (title, operator, remaining) =
-            ("roll billing".into(), "day-shift".into(), vec!["billing".into()]);
-        fleet.outstanding.unfinished = vec![PlanSummary {
-            origin: Default::default(),
-            damage: None,
-            id: samples::plan_id(),
-            title,
-            operator,
-            began_at: at(-7200),
-            reason: None,
-            remaining,
-        }];
-        running(console).show(fleet).press("p")
+    ("plans", |console| running(console).show(deploys::baking()).press("p")),
+    ("held_rows", |console| console.show(deploys::baking()).select("billing")),
+    ("deploy", |console| console.show(deploys::baking()).press("p enter")),
+    ("deploy_failed", |console| console.show(deploys::fleet("failed", None)).press("p enter")),
+    ("deploy_form", |console| {
+        console.select("billing").press("space").select("stateless").press("space D down").type_in("1.43.0\n")
     }),
     ("quit", |console| running(console).press("q").wait(500)),
     ("ack", |console| console.press("A").wait(500)),
@@ -174,6 +165,7 @@ fn every_view_at_both_sizes() {
 #[test]
 fn a_very_large_terminal_is_filled() {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("fleet_200x50", Console::new(200, 50).screen());
         insta::assert_snapshot!("fleet_250x70", Console::new(250, 70).screen());
     });
 }

@@ -9,8 +9,8 @@ use ratatui::widgets::Block;
 
 use super::pane::{PaneText, pane};
 use super::spans::joined;
-use super::{holder, progress, runs, waves};
-use crate::fleet::{RowKey, ago, format_duration};
+use super::{holder, progress, runs, timeline, waves};
+use crate::fleet::{Phase, RowKey, ago, format_duration};
 use crate::journal::{GroupState, GroupStatus, PlanState, PlanStatus};
 use crate::plan::{Gate, exact_duration};
 use crate::present::progress::GroupProgress;
@@ -19,7 +19,7 @@ use crate::present::{self, Tone};
 use crate::text::{Text, counted, truncate};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, applies_to_plan};
-use crate::tui::plan_list::{DeployPage, PlanEntry, present_part};
+use crate::tui::plan_list::{DeployPage, PlanEntry, is_on_plans_target, present_part};
 use crate::tui::runs::Run;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::{ToneStyle, plan_badge};
@@ -177,8 +177,21 @@ fn write_keys(out: &mut PaneText, app: &App, plan: &PlanStatus) {
         (KeyAction::Cancel, "stop".into()),
         (KeyAction::Rollback, format!("roll back {}", counted(plan.changes.len(), "changed group"))),
     ];
-    let keys = keys.into_iter().filter(|(action, _)| applies_to_plan(*action, plan));
+    let is_undone = is_undone(app, plan);
+    if is_undone {
+        out.text(Tone::Plain, "No group uses what it deployed any more.");
+    }
+    let keys = keys.into_iter().filter(|(action, _)| applies_to_plan(*action, plan) && !is_undone);
     out.parts(keys.map(|(action, text)| app.hint(action, &text)), "   ");
+}
+
+fn is_undone(app: &App, plan: &PlanStatus) -> bool {
+    let has_left = |part: &GroupStatus| {
+        let row = app.table.all().find(&RowKey { source: part.source.clone(), id: part.resource.id.clone() });
+        part.state == GroupState::Waiting
+            || row.is_some_and(|row| row.phase() == Phase::Settled && !is_on_plans_target(plan, row))
+    };
+    plan.state.has_ended() && plan.can_be_rolled_back() && plan.parts.iter().all(has_left)
 }
 
 fn write_notes(out: &mut PaneText, app: &App, plan: &PlanStatus, run: Option<&Run>) {
@@ -231,6 +244,9 @@ fn write_part(out: &mut PaneText, app: &App, part: &GroupStatus, run: Option<&Ru
                 None => out.text(Tone::Faint, "This console does not watch the group."),
             }
         }
+    }
+    if let Some(row) = row {
+        timeline::write_latest(out, app, row, height);
     }
 }
 

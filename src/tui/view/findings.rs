@@ -1,5 +1,6 @@
 //! Explains a group's state, and suggests the key to press next.
 
+use super::holder;
 use super::pane::PaneText;
 use crate::fleet::{
     Expected, Freshness, Member, Obstacle, Phase, Proof, Row, Shortfall, UpdateStatus, count, prove,
@@ -18,7 +19,11 @@ pub fn write_summaries(out: &mut PaneText, app: &App, row: &Row) {
         out.text(Tone::Bad, error);
     }
     let findings = app.findings(row);
-    if findings.is_empty() && !is_held(row) {
+    if let Some(plan) = app.plans.failed_deploy(row) {
+        let why = holder::detail(app, plan).map(|why| format!(": {why}")).unwrap_or_default();
+        out.text(Tone::Strong, format!("Its deploy failed, and left it part way{why}"));
+        out.suggest_key(app, KeyAction::Plans, &format!("open plan {}, to roll it back", plan.id));
+    } else if findings.is_empty() && !is_held(row) {
         return write_state(out, app, row);
     }
     if app.is_deploying_well(row) {

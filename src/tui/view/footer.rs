@@ -78,6 +78,7 @@ fn on_page(app: &App) -> Vec<KeyAction> {
         Some(Page::Wall(..)) => &[Open, Back, Menu],
         Some(Page::Explain(..)) => &[Back, Refresh, Copy, Menu],
         Some(Page::Plans(_) | Page::Deploy(_)) => &[Open, Back, Journal, Copy, Menu],
+        Some(Page::Report(_)) => &[Back, Copy, Refresh],
         Some(Page::Journal(..) | Page::Sources(_)) => &[Back, Refresh],
         Some(Page::Help(..)) => &[Back, Filter, Down, Up],
     };

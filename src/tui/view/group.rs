@@ -11,6 +11,7 @@ use super::{change, chart, drains, findings, members, progress, summary, timelin
 use crate::present::Tone;
 use crate::tui::app::App;
 use crate::tui::group_page::{GroupPage, Tab};
+use crate::tui::report_page::ReportPage;
 use crate::tui::theme::ToneStyle;
 
 pub fn draw(app: &App, page: &GroupPage, area: Rect, buffer: &mut Buffer) {
@@ -78,7 +79,9 @@ fn write_tab(out: &mut PaneText, app: &App, page: &GroupPage) {
             out.field("id", Tone::Plain, [&row.group.id]);
         }
         Tab::Drains => drains::write(out, &row.group),
-        Tab::Timeline => timeline::write(out, app, row),
+        Tab::Timeline => {
+            timeline::write(out, app, row, page.timeline.as_ref().and_then(ReportPage::timeline))
+        }
         Tab::Change => match &page.diff {
             None => out.text(Tone::Faint, "Loading both versions…"),
             Some(Err(error)) => out.text(Tone::Bad, format!("Cannot compare the versions: {error}")),

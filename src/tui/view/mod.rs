@@ -25,6 +25,7 @@ mod plan_form;
 mod plan_targets;
 mod plans;
 mod progress;
+mod report;
 mod runs;
 mod sources;
 mod spans;
@@ -92,6 +93,7 @@ fn draw_screen(app: &App, area: Rect, buffer: &mut Buffer) {
         Some(Page::Journal(plan, excerpt, scroll)) => {
             journal::draw(app, plan.as_ref(), excerpt.as_ref(), scroll, body, buffer)
         }
+        Some(Page::Report(page)) => report::draw(app, page, body, buffer),
         Some(Page::Sources(scroll)) => sources::draw(app, scroll, body, buffer),
         Some(Page::Help(query, scroll)) => help::draw(app, query, scroll, body, buffer),
     }

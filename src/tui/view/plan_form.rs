@@ -25,7 +25,11 @@ pub fn layout(app: &App, dialog: &PlanDialog, area: Rect) -> PaneText {
     }
     // The options of a deploy start a line of their own.
     let options: Vec<_> = fields.into_iter().filter(|field| !field.is_target()).collect();
-    for line in options.chunk_by(|one, next| one.is_deploy_option() || !next.is_deploy_option()) {
+    let is_on_same_line = |one: &FormField, next: &FormField| {
+        one.is_deploy_option() == next.is_deploy_option()
+            || matches!(next, FormField::Override(_) | FormField::Reason)
+    };
+    for line in options.chunk_by(is_on_same_line) {
         out.parts(line.iter().map(|field| option(dialog, *field, &field.label(), width)), " ");
     }
     if area.height > 24 {
@@ -57,6 +61,7 @@ pub fn option(dialog: &PlanDialog, which: FormField, label: &str, room: usize) -
                 FormField::Target | FormField::GroupTarget(_) => room,
                 FormField::Batch | FormField::Parallel | FormField::Canary | FormField::Bake => 5,
                 FormField::Waves => 11,
+                FormField::Verify => 12.max(room.saturating_sub(78)).min(48),
                 _ => 20,
             };
             spans.push(tone.span(format!("{label} [")));
@@ -78,6 +83,11 @@ fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
             let mut hints = match dialog.form.value(focus) {
                 FieldValue::Typed { .. } if plan_targets::has_choices(dialog, focus) => {
                     vec![app.hint(KeyAction::Next, "pick")]
+                }
+                FieldValue::Typed { .. }
+                    if focus == FormField::Target && dialog.form.targets.is_per_group() =>
+                {
+                    vec![app.hint(KeyAction::Next, "one for each group")]
                 }
                 FieldValue::Typed { .. } => Vec::new(),
                 FieldValue::Switch(_) | FieldValue::Chosen(_) => {

@@ -1,18 +1,23 @@
 //! Lays out the plan dialog's fields for images or templates, with the choices for the focused one.
 
+use indexmap::IndexSet;
 use unicode_width::UnicodeWidthStr;
 
+use super::holder::short_reference;
 use super::pane::PaneText;
 use super::plan_form::option;
 use crate::fleet::{TargetChoice, ago};
 use crate::present::Tone;
 use crate::present::row::reference_forms;
-use crate::text::{counted, truncate, truncate_middle};
+use crate::text::{Text, truncate, truncate_middle};
 use crate::tui::app::App;
 use crate::tui::form_field::{FieldValue, FormField};
+use crate::tui::form_targets::FormTargets;
 use crate::tui::plan_dialog::PlanDialog;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
+
+const MAX_REFERENCES: usize = 6;
 
 /// `height` is that of the whole dialog.
 pub fn write(out: &mut PaneText, app: &App, dialog: &PlanDialog, height: u16) {
@@ -22,10 +27,8 @@ pub fn write(out: &mut PaneText, app: &App, dialog: &PlanDialog, height: u16) {
         out.line(option(dialog, FormField::Target, "to", out.width));
         return write_choices(out, app, dialog, FormField::Target, room);
     }
-    // The plan names each group's image, and needs the room.
     if !dialog.focus.is_some_and(FormField::is_target) {
-        let text = format!(" to: a field for each of {}", counted(targets.groups.len(), "group"));
-        return out.line(Tone::Faint.span(text));
+        return write_compact(out, targets);
     }
     let focused = if let Some(FormField::GroupTarget(position)) = dialog.focus { position } else { 0 };
     let window = Scroll::default().window_around(focused + 1, targets.groups.len(), room.max(2));
@@ -45,6 +48,15 @@ pub fn write(out: &mut PaneText, app: &App, dialog: &PlanDialog, height: u16) {
     if window.end < targets.groups.len() {
         out.line(Tone::Faint.span(format!("   … {} more", targets.groups.len() - window.end)));
     }
+}
+
+/// Leaves the room to the plan, but keeps the images in sight of the prompt, since the plan can scroll.
+fn write_compact(out: &mut PaneText, targets: &FormTargets) {
+    let references = (0..targets.groups.len()).map(|position| targets.reference(position));
+    let references: IndexSet<_> =
+        references.map(|it| it.map_or("the last good version", short_reference)).collect();
+    let text = truncate(&Text::list(references, MAX_REFERENCES), out.width.saturating_sub(4));
+    out.line(vec![" to ".into(), Tone::Strong.span(text)]);
 }
 
 /// The choices that match the field's text, and the position of the one that it holds.

@@ -88,8 +88,9 @@ pub fn badge(run: &Run) -> Span<'static> {
 fn title(app: &App, run: &Run) -> Line<'static> {
     let mut state = vec![badge(run)];
     state.extend(unverified(&run.progress.unverified()).map(|text| format!(", {text}").into()));
+    let title = truncate(&run.title, usize::from(app.size.width).saturating_sub(44).max(16));
     let duration = format_duration(elapsed(run.started_at, run.ended_at.unwrap_or(app.now.wall)));
-    joined([vec![Tone::Strong.span(&run.title)], state, vec![Tone::Faint.span(duration)]], "  ")
+    joined([vec![Tone::Strong.span(title)], state, vec![Tone::Faint.span(duration)]], "  ")
 }
 
 /// Writes the steps around the current one, each cut to one line. The next step is included if there is room.

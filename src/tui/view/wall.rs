@@ -60,6 +60,10 @@ pub fn draw(app: &App, cursor: Option<&RowKey>, scroll: &Scroll, area: Rect, buf
     let running = rollouts.iter().filter(|series| series.ended_at.is_none()).count();
     let mut text =
         format!("Wall: {} running, {} ended", counted(running, "rollout"), rollouts.len() - running);
+    let problems = rollouts.iter().filter(|series| series.row.needs_attention()).count();
+    if problems > 0 {
+        text += &format!(", {problems} with a problem");
+    }
     if drawn < rollouts.len() {
         text += &format!(", {} off the screen", rollouts.len() - drawn);
     }

@@ -12,16 +12,16 @@ use super::pane::{PaneText, pane, with_scroll_counts};
 use super::progress::{self, TABLE_BAR};
 use super::spans::joined;
 use super::{holder, why};
-use crate::fleet::{Row, RowKey, format_duration};
+use crate::fleet::{RowKey, format_duration};
 use crate::journal::{GroupState, GroupStatus, PlanState, PlanStatus};
 use crate::plan::{Gate, GateId, exact_duration};
 use crate::present::Tone;
 use crate::present::row::fraction;
 use crate::text::{truncate, truncate_middle};
 use crate::tui::app::App;
-use crate::tui::plan_list::{DeployPage, present_part};
+use crate::tui::plan_list::{DeployPage, is_on_plans_target, present_part};
 use crate::tui::scroll::Scroll;
-use crate::tui::theme::ToneStyle;
+use crate::tui::theme::{ToneStyle, plan_badge};
 
 /// One line of the table.
 enum Item<'a> {
@@ -92,7 +92,7 @@ pub fn draw(app: &App, plan: &PlanStatus, page: Option<&DeployPage>, area: Rect,
     out.draw_top(with_scroll_counts(block, &window, items.len()), area, buffer);
     if let Some(line) = line.filter(|_| page.is_some()) {
         let width = u16::try_from(12 + widths.name).unwrap_or_default().min(line.width);
-        buffer.set_style(Rect { width, ..line }, Style::reset().bold().reversed());
+        buffer.set_style(Rect { width, ..line }, Style::new().bold().reversed().not_dim());
     }
 }
 
@@ -143,11 +143,11 @@ fn part_line(
         tone.span(fraction(row, row.group.counts.healthy))
     });
     // Before its turn and after the plan, what a group has updated is about another target.
-    let has_begun = part.state != GroupState::Waiting && is_on_plans_target(plan, row.map(|row| &**row));
+    let has_begun = part.state != GroupState::Waiting && row.is_some_and(|row| is_on_plans_target(plan, row));
     let begun = row.filter(|_| has_begun);
     let mut line = Line::from(vec![
         cell(tone.span(state), 11),
-        cell(Span::raw(part.resource.name.to_string()), widths.name),
+        cell(if is_selected { tone } else { Tone::Plain }.span(&part.resource.name), widths.name),
         cell(Tone::Faint.span(place), widths.place),
         cell(healthy.unwrap_or_default(), 7),
         cell(Span::raw(begun.map(|row| progress::updated(row)).unwrap_or_default()), 7),
@@ -157,9 +157,12 @@ fn part_line(
         None => line.push_span(cell(Span::default(), widths.bar)),
     }
     line.push_span(cell(Span::raw(version(plan, part, widths.version)), widths.version));
+    let is_canary_of_it = |it: &GroupStatus| it.resource == part.resource && it.wave < part.wave;
+    let is_revisit = part.state == GroupState::Waiting && plan.parts.iter().any(is_canary_of_it);
     let room = widths.all.saturating_sub(line.width());
     match (&part.message, row) {
         (Some(message), _) => line.push_span(Tone::Bad.span(truncate(message, room))),
+        (None, _) if is_revisit => {}
         (None, Some(row))
             if row.needs_attention() || row.error.is_some() || has_begun && row.phase().is_active() =>
         {
@@ -168,19 +171,6 @@ fn part_line(
         _ => {}
     }
     line
-}
-
-fn is_on_plans_target(plan: &PlanStatus, row: Option<&Row>) -> bool {
-    let Some(group) = row.map(|row| &row.group) else { return false };
-    let heading_for = group.rollout.as_ref().and_then(|rollout| rollout.to.as_ref());
-    match plan.changes.iter().find(|change| change.group == group.id) {
-        Some(change) => group
-            .target
-            .iter()
-            .chain(heading_for)
-            .any(|it| it.reference.eq_ignore_ascii_case(&change.to.reference)),
-        None => !plan.state.has_ended(),
-    }
 }
 
 fn version(plan: &PlanStatus, part: &GroupStatus, width: usize) -> String {
@@ -205,12 +195,14 @@ fn wave_line(app: &App, plan: &PlanStatus, wave: usize) -> Line<'static> {
         options.verify.as_ref().map(|_| (Gate::Verify, "verify".into())),
         (options.hold && wave < plan.waves).then(|| (Gate::Hold, "hold".into())),
     ];
-    let gates = gates
-        .into_iter()
-        .flatten()
-        .map(|(gate, name)| vec![describe_gate(app, plan, GateId { wave, gate }, name)]);
     let tone = if wave <= plan.wave { Tone::Strong } else { Tone::Faint };
-    joined([vec![tone.span(name)]].into_iter().chain(gates), "   ")
+    let name = vec![tone.span(name)];
+    if matches!(plan.state, PlanState::Failed | PlanState::Stopped) && wave >= plan.wave {
+        let end = (wave == plan.wave).then(|| plan_badge(plan.state));
+        return joined([name, end.into_iter().collect()], "   ");
+    }
+    let describe = |(gate, name)| vec![describe_gate(app, plan, GateId { wave, gate }, name)];
+    joined([name].into_iter().chain(gates.into_iter().flatten().map(describe)), "   ")
 }
 
 /// A gate gets a check mark only if the plan is known to have got past it.
@@ -224,9 +216,7 @@ fn describe_gate(app: &App, plan: &PlanStatus, id: GateId, name: String) -> Span
     match (order, plan.bake) {
         (Ordering::Less, _) => Tone::Good.span(format!("✔ {name}")),
         (Ordering::Greater, _) => Tone::Faint.span(format!("◌ {name}")),
-        _ if plan.state.has_ended() || plan.state == PlanState::Interrupted => {
-            Tone::Warning.span(format!("■ {name}"))
-        }
+        _ if plan.state == PlanState::Interrupted => Tone::Warning.span(format!("■ {name}")),
         (Ordering::Equal, Some(bake)) if id.gate == Gate::Bake => {
             Tone::Busy.bold(format!("◔ {name}, {} left", format_duration(bake.left_at(app.now.wall))))
         }

@@ -39,6 +39,9 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
     if let Some(hold) = holder::describe_hold(app, row).filter(|_| is_held(row)) {
         return (Tone::Plain, hold);
     }
+    if let Some(plan) = app.plans.failed_deploy(row) {
+        return (Tone::Warning, format!("left part way by the failed deploy {}", plan.id));
+    }
     // A held drain leaves every member healthy, and still is no good news.
     let is_well = app.is_deploying_well(row);
     let finding = row.findings().into_iter().find(|it| !is_well || it.family() == Some(Family::Drain));

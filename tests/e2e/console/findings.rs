@@ -160,3 +160,31 @@ fn a_rollback_by_another_process_is_called_that_and_offers_no_fix() {
     world.mutate("azure", json!({ "group": "web", "action": "finish" }));
     rollback.finish().success();
 }
+
+#[test]
+fn the_handover_note_the_timeline_and_the_checks_are_in_the_console() {
+    let world = World::new("azure.set = [{ name = 'web', size = 2, batch_time = '1s' }]");
+    world.run("repoint web --to 2.0.0 --reason 'new kernel' --yes").success();
+    let terminal = open_on_web(&world, "", "pending");
+    terminal.send(":handover\r").wait_for("# Rollout handover").wait_for_row(&[
+        "on-call",
+        "repoint web",
+        "new kernel",
+    ]);
+    terminal.send("c").wait_for("Copied the note").send(key::ESC).wait_for("Groups");
+    terminal.send(":timeline\r").wait_for_row(&["web: ", "new kernel", "(by on-call)"]);
+    terminal.send("c").wait_for("Copied the Markdown: ## Timeline").send(key::ESC).wait_for("Groups");
+    terminal.send("\r\t\t").wait_for("[Timeline]").wait_for_row(&["new kernel", "(by on-call)"]);
+    terminal.send(":doctor\r").wait_for("Doctor").wait_for("│ ok ");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_gke_rollback_says_what_it_returns_to() {
+    let world = World::new(
+        "gcp.pool = [{ name = 'web', to = '1.34.1-gke.1829000', node_time = '1000h', began = '8m' }]",
+    )
+    .without_stalls();
+    let terminal = open_on_web(&world, "", "rolling");
+    terminal.send("U").wait_for("→ the version before this upgrade").wait_for("which began at");
+}

@@ -23,7 +23,7 @@ fn fix(name: &str, prepare: impl FnOnce(&World)) -> (World, Terminal) {
 #[test]
 fn blocked_destroy() {
     let (world, terminal) = fix("blocked-destroy", |_| ());
-    terminal.wait_for(CONFIRM_PROMPT).send("y").wait_for(DONE).wait_for("│ result ");
+    terminal.wait_for(CONFIRM_PROMPT).send("y").wait_for(DONE).wait_for_row(&["│ result ", "is halted"]);
     assert_eq!(writes(&world), ["POST cancel"]);
 
     terminal.send(":delete\r");
@@ -36,9 +36,9 @@ fn blocked_destroy() {
 #[ignore = "slow"]
 fn image_update_refused() {
     let (world, terminal) = fix("image-update-refused", |_| ());
-    terminal.send("Canonical:ubuntu:24_04-lts:latest\r");
+    terminal.wait_for("a URN (publisher:offer:sku:version)").send("Canonical:ubuntu:24_04-lts:latest\r");
     type_name(&terminal, "web-vmss");
-    terminal.wait_for(DONE);
+    terminal.wait_for(DONE).wait_for("│ result ").wait_for_no("F fix");
     let set = world.state()["azure"]["sets"]["web-vmss"].take();
     assert_eq!(writes(&world), ["PATCH web-vmss"; 2]);
     assert_eq!(

@@ -166,6 +166,18 @@ fn start_rollback(
         .steps
         .extend([Step { disrupts: vec![disruption], target_changes: vec![target_change], ..start }, wait]);
     builder.add_drift("version");
+    if to == PREVIOUS
+        && let Some(from) = &group.target
+    {
+        builder.proposal.transition = Some((from.label.clone(), "the version before this upgrade".into()));
+        let began =
+            upgrade.start_time.map(|at| format!(", which began at {}", at.strftime("%Y-%m-%d %H:%M UTC")));
+        builder.proposal.note(format!(
+            "GKE does not name that version. Nodes return to what they ran before {}{}.",
+            upgrade.name,
+            began.unwrap_or_default()
+        ));
+    }
     let version = group.target.as_ref().map_or("VERSION", |target| &target.reference);
     builder.proposal.undo = Undo::By(upgrade_command(&record.id, version).into());
     Ok(())

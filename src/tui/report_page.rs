@@ -1,0 +1,61 @@
+//! A page for what a read-only command would print: a timeline, the handover note, or the checks of `doctor`.
+
+use std::sync::Arc;
+
+use super::event::{Effect, EffectQueue, Ticket};
+use super::scroll::Scroll;
+use crate::engine::{self, Timeline, TimelineRequest};
+use crate::fleet::Row;
+use crate::present::Blocks;
+
+#[derive(Clone, Debug)]
+pub enum ReportRequest {
+    Timeline(TimelineRequest),
+    /// The last day of one group.
+    GroupTimeline(Arc<Row>),
+    Handover,
+    Doctor,
+}
+
+#[derive(Debug)]
+pub enum Report {
+    Timeline(Timeline),
+    Markdown(String),
+    Blocks(Blocks),
+}
+
+pub struct ReportPage {
+    pub request: ReportRequest,
+    /// The last answer. It stays on the screen while the next is fetched.
+    pub report: Option<engine::Result<Report>>,
+    pending: Option<Ticket>,
+    pub scroll: Scroll,
+}
+
+impl ReportPage {
+    pub fn open(request: ReportRequest, effects: &mut EffectQueue) -> Self {
+        let mut page = Self { request, report: None, pending: None, scroll: Scroll::default() };
+        page.load(effects);
+        page
+    }
+
+    /// Does nothing while a request is pending, so that a held key cannot use up the request budget.
+    pub fn load(&mut self, effects: &mut EffectQueue) {
+        if self.pending.is_none() {
+            self.pending =
+                Some(effects.push_with_ticket(|ticket| Effect::Report(ticket, self.request.clone())));
+        }
+    }
+
+    pub fn awaits(&self, ticket: Ticket) -> bool {
+        self.pending == Some(ticket)
+    }
+
+    pub fn on_report(&mut self, report: engine::Result<Report>) {
+        (self.report, self.pending) = (Some(report), None);
+    }
+
+    pub fn timeline(&self) -> Option<&Timeline> {
+        if let Some(Ok(Report::Timeline(timeline))) = &self.report { Some(timeline) } else { None }
+    }
+}
