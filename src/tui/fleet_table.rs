@@ -30,6 +30,8 @@ pub struct FleetTable {
     /// In the order in which they were marked, which is the order of a deploy.
     marks: IndexSet<RowKey>,
     hidden_marks: usize,
+    /// One marked row of each kind, with and without a failed rollout. They decide which keys the footer offers.
+    marked_kinds: Vec<Arc<Row>>,
     pub marked_only: bool,
     pub filter: Input,
     /// Why the filter text is invalid. The last valid filter applies in the meantime.
@@ -51,6 +53,7 @@ impl FleetTable {
         if !changes.removed.is_empty() {
             self.marks.retain(|key| self.all.slot_of(key).is_some());
         }
+        self.find_marked_kinds();
         // A filter can match any part of a row, so any change may alter its result.
         if changes.needs_sort || self.is_filtered() {
             let has_improved = before.as_ref().is_some_and(|(key, urgency)| {
@@ -220,6 +223,18 @@ impl FleetTable {
         self.marks.iter().filter_map(|key| self.all.find(key))
     }
 
+    pub fn marked_kinds(&self) -> &[Arc<Row>] {
+        &self.marked_kinds
+    }
+
+    fn find_marked_kinds(&mut self) {
+        let mut seen = HashSet::new();
+        let is_new = |row: &&Arc<Row>| {
+            seen.insert((std::ptr::from_ref(row.group.capabilities), row.failed_rollout.is_some()))
+        };
+        self.marked_kinds = self.marked().filter(is_new).cloned().collect();
+    }
+
     pub fn hidden_marks(&self) -> usize {
         self.hidden_marks
     }
@@ -230,6 +245,7 @@ impl FleetTable {
         {
             self.marks.insert(key);
         }
+        self.find_marked_kinds();
     }
 
     /// Marks every visible row, or clears the marks if all are marked. A cluster that has node groups is
@@ -244,11 +260,13 @@ impl FleetTable {
             self.clear_marks();
         } else {
             self.marks.extend(keys);
+            self.find_marked_kinds();
         }
     }
 
     pub fn clear_marks(&mut self) {
         self.marks.clear();
+        self.marked_kinds.clear();
         self.hidden_marks = 0;
         if std::mem::take(&mut self.marked_only) {
             self.arrange(self.selected_key());

@@ -22,7 +22,7 @@ impl App {
             (_, Some(Page::Group(page))) => return Self::why_unsupported_on_member(page, action),
             _ => return None,
         };
-        self.selected_rows_on(page).into_iter().find_map(|row| match row.group.capabilities.of(feature) {
+        self.selected_kinds_on(page).iter().find_map(|row| match row.group.capabilities.of(feature) {
             Support::No(why) => Some(format!("{} does not support {feature}: {why}.", row.group.name)),
             Support::Yes | Support::AlreadyHolds => None,
         })

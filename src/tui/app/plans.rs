@@ -38,6 +38,15 @@ impl App {
         }
     }
 
+    /// Enough of the selected rows to tell which actions they support, however many are marked.
+    pub(super) fn selected_kinds_on<'a>(&'a self, page: Option<&'a Page>) -> &'a [Arc<Row>] {
+        if page.is_none() && self.table.mark_count() > 0 {
+            self.table.marked_kinds()
+        } else {
+            self.row_on(page).map_or(&[], std::slice::from_ref)
+        }
+    }
+
     /// The distinct fixes that this page offers.
     pub fn recoveries(&self) -> Vec<Recovery> {
         let offered: Vec<_> = match (self.page(), self.current_row()) {
@@ -64,7 +73,9 @@ impl App {
             _ if self.is_plan_action(action) => !self.plans_for(action).is_empty(),
             _ if self.why_unsupported(action).is_some() => false,
             (KeyAction::Fix, _) => !self.has_marks() && !self.recoveries().is_empty(),
-            (KeyAction::Ack, _) => self.selected_rows().iter().any(|row| row.failed_rollout.is_some()),
+            (KeyAction::Ack, _) => {
+                self.selected_kinds_on(self.page()).iter().any(|row| row.failed_rollout.is_some())
+            }
             (KeyAction::Restore, _) => outstanding
                 .pending_restores
                 .iter()

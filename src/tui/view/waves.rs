@@ -12,7 +12,7 @@ use super::pane::{PaneText, pane, with_scroll_counts};
 use super::progress::{self, TABLE_BAR};
 use super::spans::joined;
 use super::{holder, why};
-use crate::fleet::{RowKey, format_duration};
+use crate::fleet::{Phase, RowKey, format_duration};
 use crate::journal::{GroupState, GroupStatus, PlanState, PlanStatus};
 use crate::plan::{Gate, GateId, exact_duration};
 use crate::present::Tone;
@@ -164,7 +164,10 @@ fn part_line(
         (Some(message), _) => line.push_span(Tone::Bad.span(truncate(message, room))),
         (None, _) if is_revisit => {}
         (None, Some(row))
-            if row.needs_attention() || row.error.is_some() || has_begun && row.phase().is_active() =>
+            if row.needs_attention()
+                || row.error.is_some()
+                || row.phase() == Phase::Unknown
+                || has_begun && row.phase().is_active() =>
         {
             line.extend(why::line(app, row, room));
         }
