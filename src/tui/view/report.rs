@@ -20,7 +20,7 @@ pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
     let (block, mut out) = (pane(Tone::Strong.span(title)), PaneText::within(area));
     let room = area.height.saturating_sub(2);
     // A long report scrolls by item, so that only the visible ones need wrapping.
-    let write_window = |out: &mut PaneText, total: usize, write: &dyn Fn(&mut PaneText, usize)| {
+    let mut write_window = |out: &mut PaneText, total: usize, write: &dyn Fn(&mut PaneText, usize)| {
         let first = page.scroll.window(total, 1).start;
         let mut end = first;
         while end < total && out.height() < room {
