@@ -255,6 +255,10 @@ fn the_count_of_healthy_instances_agrees_with_the_map_and_the_bar_with_the_count
         group.members.loaded_mut().unwrap()[2].error = Some("an extension failed".into());
     });
     let mut console = Console::blank(200, 50);
-    console.show(fleet_of([row])).shows("6/8     4/8 ━━━××┄┄┄┄┄").shows("6 of 8 instances healthy");
+    console
+        .show(fleet_of([row]))
+        .shows("6/8     4/8 ━━━××┄┄┄┄┄")
+        .press("enter")
+        .shows("6 of 8 instances healthy");
     assert!(!console.shows("✖ 2 unhealthy").shows("▲ 1 with an error").screen().contains("0%"));
 }

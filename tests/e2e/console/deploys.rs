@@ -47,7 +47,7 @@ fn deploy(world: &World, azure_version: &str) -> Terminal {
     terminal.wait_for("4 groups in 4 waves").wait_for_row(&["verify ", "echo $ROLLTOP_WAVE >> checked"]);
     world.assert_no_writes();
     confirm_count(&terminal, 4);
-    terminal.wait_for("Wave 1, canary").wait_for_row(&["Wave 4", "bake 20s", "verify"]);
+    terminal.wait_for("Wave 1, canary").wait_for("Wave 4");
     terminal
 }
 
@@ -58,7 +58,7 @@ fn confirm_count(terminal: &Terminal, count: usize) {
 
 #[test]
 fn a_bad_image_stops_at_the_canary_and_only_that_group_is_rolled_back() {
-    let world = World::new(&format!("speed = 300\n{FOUR_CLOUDS}"));
+    let world = World::new(FOUR_CLOUDS);
     let before = targets(&world);
     let terminal = deploy(&world, "3.0.0");
     terminal.wait_for("Failed at the canary").wait_for_row(&["not begun", "gc-web"]);

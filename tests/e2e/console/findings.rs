@@ -188,3 +188,19 @@ fn a_gke_rollback_says_what_it_returns_to() {
     let terminal = open_on_web(&world, "", "rolling");
     terminal.send("U").wait_for("→ the version before this upgrade").wait_for("which began at");
 }
+
+#[test]
+fn a_team_finds_its_groups_by_tag_and_a_near_miss_is_called_one() {
+    let world = World::new(
+        "azure.set = [{ name = 'ledger', tags = { team = 'payments' } }, { name = 'refunds' }, { name = 'ingest' }]",
+    );
+    let terminal = world.terminal("");
+    terminal
+        .wait_for("3 settled")
+        .send("/tag:team=payments\r")
+        .wait_for("1 of 3")
+        .wait_for("tag team=payments");
+    for (filter, text) in [("ledger,refunds", "2 of 3"), ("inst", "fuzzy"), ("region:x", "location")] {
+        terminal.send(key::ESC).wait_for_no("Groups  /").send(&format!("/{filter}\r")).wait_for(text);
+    }
+}
