@@ -3,18 +3,15 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use strum::IntoEnumIterator;
 
 use super::exit::{Exit, Failure};
 use super::output;
 use crate::engine::Engine;
-use crate::fleet::Phase;
-use crate::text::{Text, counted};
+use crate::present::fleet::source_error;
 use crate::watch::{RefreshDetail, Snapshot, SourceStatus};
 
 const PROGRESS_BAR_DELAY: Duration = Duration::from_millis(400);
 const SPINNER_INTERVAL: Duration = Duration::from_millis(120);
-const MAX_ERRORS: usize = 3;
 
 /// Reads the groups that `targets` match, or all of them. If that is slow, a terminal shows a progress bar.
 pub async fn run(engine: &Engine, targets: &[String], detail: RefreshDetail) -> Result<Snapshot, Failure> {
@@ -59,30 +56,4 @@ pub fn report_errors(snapshot: &Snapshot) -> Exit {
     let is_complete = snapshot.sources.iter().all(SourceStatus::is_complete)
         && snapshot.rows.iter().all(|row| row.error.is_none() && row.observed_at.is_some());
     if is_complete { Exit::Success } else { Exit::Incomplete }
-}
-
-/// Why a source was not read in full, if it was not.
-pub fn source_error(source: &SourceStatus) -> Option<Text> {
-    match source.errors.as_slice() {
-        _ if source.is_complete() => None,
-        [] => Some("some groups could not be read".into()),
-        errors => Some(Text::list(errors, MAX_ERRORS)),
-    }
-}
-
-/// `214 groups: 1 failed, 2 rolling, 211 settled`.
-pub fn phase_counts(snapshot: &Snapshot) -> String {
-    let total = counted(snapshot.rows.len(), "group");
-    if snapshot.rows.is_empty() {
-        let is_complete = snapshot.sources.iter().all(SourceStatus::is_complete);
-        return if is_complete { total } else { "No group could be listed".into() };
-    }
-    let mut counts = Vec::new();
-    for phase in Phase::iter() {
-        let count = snapshot.rows.iter().filter(|row| row.phase() == phase).count();
-        if count > 0 {
-            counts.push(format!("{count} {phase}"));
-        }
-    }
-    format!("{total}: {}", counts.join(", "))
 }

@@ -6,12 +6,17 @@
 mod block;
 pub mod cluster;
 pub mod deploy;
+pub mod doctor;
 pub mod explanation;
 pub mod finding;
+pub mod fleet;
+pub mod handover;
+mod markdown;
 pub mod plan;
 pub mod progress;
 pub mod row;
 pub mod run;
+pub mod timeline;
 mod tone;
 
 pub use block::{Arrow, Block, Blocks, Styled};

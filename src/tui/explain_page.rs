@@ -25,12 +25,19 @@ pub enum ExplainState {
 
 pub struct ExplainPage {
     pub state: ExplainState,
+    /// A roll of what the error names has succeeded since. The setting that caused the error may be back, so the
+    /// cloud can still bear the error out, but the same fix must not be offered again.
+    pub is_fixed: bool,
     submitted: Option<(Ticket, Arc<str>)>,
 }
 
 impl ExplainPage {
     pub fn empty() -> Self {
-        Self { state: ExplainState::Typing { text: String::new(), submit_at: None }, submitted: None }
+        Self {
+            state: ExplainState::Typing { text: String::new(), submit_at: None },
+            is_fixed: false,
+            submitted: None,
+        }
     }
 
     pub fn is_typing(&self) -> bool {
@@ -95,6 +102,6 @@ impl ExplainPage {
     }
 
     pub fn recoveries(&self) -> impl Iterator<Item = Recovery> {
-        self.live().flat_map(LiveResource::recoveries)
+        self.live().filter(|_| !self.is_fixed).flat_map(LiveResource::recoveries)
     }
 }

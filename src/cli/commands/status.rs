@@ -96,7 +96,7 @@ fn print_table(snapshot: &Snapshot) {
         output::print(format!("\n{}", output::render(problems, width)));
     }
     if snapshot.rows.len() != 1 {
-        output::eprint(refresh::phase_counts(snapshot));
+        output::eprint(present::fleet::phase_counts(snapshot));
     }
 }
 

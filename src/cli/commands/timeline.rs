@@ -9,18 +9,14 @@ use serde::Serialize;
 use crate::cli::exit::{CommandResult, Exit};
 use crate::cli::flags::non_blank;
 use crate::cli::json::whole_seconds;
-use crate::cli::output::markdown::{code, escape};
 use crate::cli::output::{self, Table};
 use crate::cli::session::Session;
 use crate::config::parse_duration;
-use crate::engine::{Timeline, TimelineEvent, TimelineRequest};
+use crate::engine::{TimelineEvent, TimelineRequest};
 use crate::fleet::EventLevel;
-use crate::present::{Styled, Tone};
+use crate::present::timeline::{Line, TIME_FORMAT, gaps, lines};
+use crate::present::{self, Styled, Tone};
 use crate::text::Text;
-
-const MAX_NAMES: usize = 3;
-const MAX_GAPS: usize = 10;
-const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -54,16 +50,10 @@ struct TimelineJson<'a> {
     markdown: Option<String>,
 }
 
-/// One event, with the names of all the groups that it happened to.
-struct Line<'a> {
-    event: &'a TimelineEvent,
-    groups: Text,
-}
-
 pub async fn run(session: &Session, Args { targets, since, plan, markdown }: Args) -> CommandResult {
     let request = TimelineRequest { targets, since, plan };
     let timeline = Box::pin(session.engine().await?.timeline(&request)).await?;
-    let markdown = markdown.then(|| to_markdown(&timeline, &request));
+    let markdown = markdown.then(|| present::timeline::markdown(&timeline, &request, Timestamp::now()));
     if session.wants_json() {
         let rounded = |event: &TimelineEvent| TimelineEvent { at: whole_seconds(event.at), ..event.clone() };
         let (since, events) = (whole_seconds(timeline.since), timeline.events.iter().map(rounded).collect());
@@ -83,24 +73,6 @@ pub async fn run(session: &Session, Args { targets, since, plan, markdown }: Arg
     Ok(if timeline.gaps.is_empty() { Exit::Success } else { Exit::Incomplete })
 }
 
-/// An entry about a whole plan is an event of each of its groups. People read it once.
-fn lines(timeline: &Timeline) -> impl Iterator<Item = Line<'_>> {
-    let is_same = |one: &TimelineEvent, other: &TimelineEvent| {
-        one.group != other.group
-            && (one.at, &one.actor, &one.plan, &one.summary)
-                == (other.at, &other.actor, &other.plan, &other.summary)
-    };
-    timeline.events.chunk_by(is_same).filter_map(|same| {
-        Some(Line { event: same.first()?, groups: Text::list(same.iter().map(|it| &it.name), MAX_NAMES) })
-    })
-}
-
-fn gaps(timeline: &Timeline) -> impl Iterator<Item = Text> {
-    let more = timeline.gaps.len().saturating_sub(MAX_GAPS);
-    let rest = (more > 0).then(|| format!("{more} more reads failed").into());
-    timeline.gaps.iter().take(MAX_GAPS).cloned().chain(rest)
-}
-
 fn local_time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime(TIME_FORMAT).to_string()
 }
@@ -115,37 +87,4 @@ fn cells(Line { event, groups }: Line) -> [Styled; 6] {
         Tone::Plain.text(event.plan.as_ref().map_or("-", |plan| plan.text())),
         tone.text(&event.summary),
     ]
-}
-
-/// Uses UTC, since its readers may be in any time zone.
-fn to_markdown(timeline: &Timeline, request: &TimelineRequest) -> String {
-    let subject = match (&request.plan, request.targets.as_slice()) {
-        (Some(plan), _) => format!(" of plan {}", code(plan)),
-        (None, []) => String::new(),
-        (None, targets) => format!(" of {}", escape(Text::list(targets, MAX_NAMES))),
-    };
-    let [since, now] = [timeline.since, Timestamp::now()].map(|at| at.strftime(TIME_FORMAT).to_string());
-    let mut markdown = format!("## Timeline{subject}\n\nFrom {since} to {now} UTC.\n\n");
-    let missing: String =
-        gaps(timeline).chain(timeline.notes.clone()).map(|gap| format!("- {}\n", escape(gap))).collect();
-    if !missing.is_empty() {
-        markdown += &format!("**This timeline is incomplete.**\n\n{missing}\n");
-    }
-    if timeline.events.is_empty() {
-        return markdown + "No event was found.\n";
-    }
-    markdown += "| Time (UTC) | Group | From | Actor | Plan | Event |\n|---|---|---|---|---|---|\n";
-    for Line { event, groups } in lines(timeline) {
-        let summary = escape(&event.summary);
-        markdown += &format!(
-            "| {} | {} | {} | {} | {} | {} |\n",
-            event.at.strftime(TIME_FORMAT),
-            escape(groups),
-            event.origin,
-            event.actor.as_ref().map(escape).unwrap_or_default(),
-            event.plan.as_ref().map(escape).unwrap_or_default(),
-            if event.severity == EventLevel::Error { format!("**{}**", summary.trim()) } else { summary },
-        );
-    }
-    markdown
 }

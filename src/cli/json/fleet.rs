@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cli::refresh::source_error;
 use crate::fleet::{
     Batch, Certainty, CloudName, Counts, Family, Finding, GroupKind, Health, Hold, Member, Node, Owner,
     Phase, ResourceId, Rollout, RolloutState, Row, SourceName, Tags, Unverified, UpdateStatus,
 };
+use crate::present::fleet::source_error;
 use crate::text::Text;
 use crate::watch::SourceStatus;
 

@@ -3,7 +3,6 @@
 //! Text is always styled, and `anstream` removes the styles where a stream does not take them.
 
 mod blocks;
-pub mod markdown;
 mod table;
 
 use std::fmt::Display;

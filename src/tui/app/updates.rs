@@ -120,6 +120,10 @@ impl App {
         if report.verdict() != Verdict::Done {
             self.effects.push(Effect::Alert(format!("{} did not finish", run.title).into()));
         }
+        let has_rolled = report.verdict() == Verdict::Done && report.wrote && run.intent.is_deploy();
+        let is_whole = report.deploy.held_after.is_none() && run.intent.members().is_empty();
+        let groups = run.progress.groups.iter().filter(|_| has_rolled && is_whole);
+        let rolled: Vec<_> = groups.flat_map(|group| &group.rows).map(|key| key.id.clone()).collect();
         let mut form = run.form.clone();
         form.journal_failed = report.journal_failed;
         // Reopen the dialog only if the operator has not pressed a key since. Otherwise their typing could
@@ -131,7 +135,13 @@ impl App {
         }
         for page in &mut self.pages {
             match page {
-                Page::Explain(explain, _) => explain.check_again(&mut self.effects),
+                Page::Explain(explain, _) => {
+                    let mut fixes = explain.recoveries().flat_map(|recovery| recovery.fix.on).peekable();
+                    let is_fixed = fixes.peek().is_some() && fixes.all(|id| rolled.contains(&id));
+                    drop(fixes);
+                    explain.is_fixed |= is_fixed;
+                    explain.check_again(&mut self.effects);
+                }
                 Page::Journal(plan, ..) => self.effects.push(Effect::Journal(plan.clone())),
                 _ => {}
             }

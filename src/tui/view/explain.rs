@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 
 use super::pane::{PaneText, pane};
 use crate::engine::Explanation;
-use crate::present::Tone;
 use crate::present::explanation::{self, Lookup};
+use crate::present::{Block, Tone};
 use crate::text::Text;
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
@@ -20,6 +20,10 @@ const MAX_TYPED_LINES: usize = 8;
 
 pub fn draw(app: &App, page: &ExplainPage, scroll: &Scroll, area: Rect, buffer: &mut Buffer) {
     let mut out = PaneText::within(area);
+    if page.is_fixed {
+        out.field("result", Tone::Strong, ["The fix is done. Run the deploy again."]);
+        out.gap();
+    }
     match &page.state {
         ExplainState::Typing { text, .. } => write_prompt(&mut out, app, text),
         ExplainState::Parsing => out.text(Tone::Faint, "Parsing the text…"),
@@ -57,8 +61,10 @@ fn write_explanations(out: &mut PaneText, app: &App, explanations: &[Explanation
     if explanations.is_empty() {
         out.text(Tone::Plain, "The paste was empty. Paste an error or a whole log.");
     }
+    let has_fix = !app.recoveries().is_empty();
     for explained in explanations.iter().take(MAX_EXPLANATIONS) {
-        out.blocks(app, explanation::blocks(explained, lookup));
+        let blocks = explanation::blocks(explained, lookup).into_iter();
+        out.blocks(app, blocks.filter(|block| has_fix || !matches!(block, Block::Fix(_))));
         out.gap();
     }
     let hidden = explanations.len().saturating_sub(MAX_EXPLANATIONS);

@@ -74,7 +74,11 @@ fn a_rollback_with_no_known_image_lists_candidates_or_says_what_to_type() {
     terminal.send("U").wait_for("Type an image id. It uses ami-0a1b2c3d");
     assert!(!terminal.screen().contains("down pick"));
     terminal.send(key::ESC).wait_for_no("Plan:").send(key::ESC).wait_for_no("Groups  /");
-    terminal.send("/api\rU").wait_for_row(&["1.0.0", "created "]).wait_for("down pick");
+    terminal
+        .send("/api\rU")
+        .wait_for_row(&["2.0.0", "(current)"])
+        .wait_for("    1.0.0")
+        .wait_for("down pick");
 }
 
 #[test]
@@ -185,7 +189,8 @@ fn a_gke_rollback_says_what_it_returns_to() {
         "gcp.pool = [{ name = 'web', to = '1.34.1-gke.1829000', node_time = '1000h', began = '8m' }]",
     )
     .without_stalls();
-    let terminal = open_on_web(&world, "", "rolling");
+    let terminal = world.terminal("");
+    terminal.wait_for_row(&["▸", "rolling", "main/web"]);
     terminal.send("U").wait_for("→ the version before this upgrade").wait_for("which began at");
 }
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::event::Event;
-use crate::cli::refresh::source_error;
 use crate::fleet::SourceName;
+use crate::present::fleet::source_error;
 use crate::watch::Snapshot;
 
 /// Once a source has been listed, an error must last this long, so that one failed poll pages nobody.

@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use crate::cli::exit::{CommandResult, Exit, Failure};
 use crate::cli::flags::{GroupWithRef, non_blank};
+use crate::cli::output;
 use crate::cli::selection;
 use crate::cli::session::Session;
-use crate::cli::{output, refresh};
 use crate::config::parse_duration;
 use crate::engine::Engine;
 use crate::fleet::{Coverage, VersionEvidence, format_duration};
+use crate::present::fleet::source_error;
 use crate::text::Text;
 use crate::watch::WatchTargets;
 use event::{WaitEvent, WaitOutcome};
@@ -145,9 +146,7 @@ async fn watch(
             match (rows.get(group.key()), source) {
                 (Some(row), _) => group.update(engine, row)?,
                 (None, Some(source)) if !source.loading => {
-                    group.record_error(
-                        refresh::source_error(source).unwrap_or_else(|| "it no longer exists".into()),
-                    );
+                    group.record_error(source_error(source).unwrap_or_else(|| "it no longer exists".into()));
                 }
                 (None, _) => {}
             }
