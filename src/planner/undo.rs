@@ -67,8 +67,9 @@ impl Planner {
                 refusal,
             })),
         };
+        let planner = Self { sources: self.sources.for_planning(&plan.intent), ..self.clone() };
         let priority = priority_of(&plan.intent);
-        let planned = priority.run(Box::pin(share_lookups(self.add_reverted(&mut plan, undone)))).await;
+        let planned = priority.run(Box::pin(share_lookups(planner.add_reverted(&mut plan, undone)))).await;
         self.state.save_history().await;
         planned?;
         self.check_team(&mut plan);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_runs, newest_plan, service, share};
-use crate::support::{Effect, When, World};
+use crate::support::{Effect, When, World, eventually};
 
 /// A group called `web` with five members, and its old, new and broken releases.
 struct Kind {
@@ -252,6 +252,55 @@ fn a_bad_release_stops_at_the_canary_in_every_cloud() {
     {
         kind.stops_a_bad_release();
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_scale_out_during_the_hold_boots_what_the_plan_said() {
+    for (kind, cloud, scale_out) in [
+        (Kind::azure("mode = 'rolling'"), "azure", json!({ "set": "web", "action": "scale", "to": 6 })),
+        (Kind::gcp("policy = 'proactive'"), "gcp", json!({ "group": "web", "size": 6 })),
+        (Kind::aws(""), "aws", json!({ "group": "web", "size": 6 })),
+        (Kind::ocean(), "spot", json!({ "group": "web", "add_nodes": 1 })),
+    ] {
+        let world = kind.held();
+        world.mutate(cloud, scale_out);
+        eventually("it has scaled out", || share(&world, "web", kind.new) == (3, 6));
+        world.run("promote --yes").success();
+        assert_runs(&world, "web", kind.new);
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn another_machine_promotes_or_rolls_back_a_canary_and_restores_its_settings() {
+    for kind in [Kind::azure("mode = 'automatic'"), Kind::gcp("policy = 'proactive'"), Kind::ocean()] {
+        for (command, release) in [("promote --yes", kind.new), ("rollback --plan last --yes", kind.old)] {
+            let world = kind.world().with_team();
+            let settings = || {
+                let state = world.state();
+                [&state["azure"]["sets"]["web"]["mode"], &state["gcp"]["groups"]["web"]["policy"]]
+                    .map(Value::clone)
+            };
+            let before = settings();
+            let deploy = format!("repoint web --to {} --roll --canary 2 --hold --detach --yes", kind.new);
+            world.machine("first").run(&deploy).success();
+            world.machine("second").run(command).success();
+            assert_runs(&world, "web", release);
+            assert_eq!(settings(), before);
+            assert!(rolled_nodes(&world).iter().all(|nodes| (2..=3).contains(&nodes.len())), "{command}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_canary_that_no_longer_exists_is_not_promoted() {
+    let world = Kind::ocean().held();
+    let earlier = world.writes().len();
+    world.mutate("spot", json!({ "group": "web", "remove_nodes": 5 }));
+    world.run("promote --yes").exits(3);
+    assert_eq!(world.writes().len(), earlier);
 }
 
 #[test]

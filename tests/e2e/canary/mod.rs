@@ -2,6 +2,7 @@
 
 mod clouds;
 mod four_clouds;
+mod pipelines;
 mod undo;
 
 use serde_json::Value;

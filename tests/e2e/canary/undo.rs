@@ -187,6 +187,20 @@ fn an_ocean_cluster_takes_the_groups_that_inherit_its_image_back_with_it() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_node_group_goes_back_and_a_source_that_is_left_out_is_named() {
+    let world = World::new(&format!("{FLEET}\naws.pool = [{{ name = 'nodes', size = 2 }}]")).without_stalls();
+    let before = world.group("nodes")["target"].clone();
+    world.run("repoint nodes=2 a=app-2 --roll --yes").success();
+    let earlier = world.writes().len();
+    world.fault(When::any().cloud("gcp"), Effect::SERVER_ERROR);
+    world.run("rollback --plan last --yes").exits(6).stderr_has("--source");
+    assert_eq!(world.writes().len(), earlier);
+    world.run("rollback --plan last --source prod-aws --yes").exits(3).stderr_has("a: ");
+    assert_eq!(world.run("status nodes --source prod-aws -o json").group("nodes")["target"], before);
+}
+
+#[test]
 fn bad_usage_is_refused_before_any_write() {
     let world = fleet();
     for (arguments, names) in [
