@@ -107,7 +107,7 @@ fn to_node(wire: &wire::Node) -> Node {
 }
 
 /// Whether the cloud has it up, so that it should be a Node.
-fn is_running(member: &Member) -> bool {
+pub(super) fn is_running(member: &Member) -> bool {
     !matches!(member.health, Health::Leaving | Health::Stopped)
 }
 
@@ -137,18 +137,28 @@ pub fn apply_nodes(group: &mut Group, now: Timestamp) -> Vec<(Text, NodeFault)> 
         if member.update_status != UpdateStatus::Outdated
             && kubelet.zip(version.as_ref()).is_some_and(|(kubelet, version)| differs(kubelet, version))
         {
-            if member.update_status == UpdateStatus::OnTarget {
-                group.counts.on_target = group.counts.on_target.map(|count| count.saturating_sub(1));
-            }
-            (member.update_status, group.update_status) = (UpdateStatus::Outdated, UpdateStatus::Outdated);
-            member.version = kubelet.cloned();
+            mark_outdated(member, &mut group.counts);
+            group.update_status = UpdateStatus::Outdated;
             faults.push((member.id.clone(), NodeFault::OtherVersion));
         }
     }
-    // A driver may know more about `on_target` than its members show.
-    group.counts = Counts { on_target: group.counts.on_target, ..Counts::of(group.members()) };
+    recount(group);
     group.health_signal = HealthSignal::Present;
     faults
+}
+
+/// Gives a member the version of its kubelet, which is not the target.
+pub(super) fn mark_outdated(member: &mut Member, counts: &mut Counts) {
+    if member.update_status == UpdateStatus::OnTarget {
+        counts.on_target = counts.on_target.map(|count| count.saturating_sub(1));
+    }
+    member.update_status = UpdateStatus::Outdated;
+    member.version = member.node.as_ref().and_then(|node| node.kubelet.clone());
+}
+
+pub(super) fn recount(group: &mut Group) {
+    // A driver may know more about `on_target` than its members show.
+    group.counts = Counts { on_target: group.counts.on_target, ..Counts::of(group.members()) };
 }
 
 fn apply_readiness(member: &mut Member, is_rolling: bool, now: Timestamp) -> Option<NodeFault> {

@@ -6,7 +6,7 @@
 //! | `kubeconfig`, `credentials` | Contexts, and signing in to them |
 //! | `profile`, `cluster`, `clusters` | A connection for each context, and paged lists |
 //! | `wire`, `read` | The fields that are used, and the calls that read them |
-//! | `eviction`, `blockers`, `members`, `findings` | Pure rules |
+//! | `eviction`, `blockers`, `members`, `known_faults`, `findings` | Pure rules |
 
 mod blockers;
 mod cluster;
@@ -15,6 +15,7 @@ mod credentials;
 mod eviction;
 mod finding_kinds;
 mod findings;
+mod known_faults;
 mod kubeconfig;
 mod kubectl;
 mod members;
@@ -27,6 +28,7 @@ pub use cluster::{Cluster, Selector};
 pub use clusters::Clusters;
 pub use finding_kinds::FINDING_KINDS;
 pub use findings::{Drain, add_drain_findings, add_node_findings, budget_finding};
+pub use known_faults::KnownFaults;
 pub use kubectl::Kubectl;
 pub use members::{NodeFault, Nodes, apply_nodes, attach_nodes, is_missing_age};
 pub use profile::NoApi;

@@ -86,7 +86,7 @@ impl Source {
     /// Reads every group of the unit that contains `id`.
     pub async fn read(&self, id: &ResourceId) -> Result<Vec<Group>> {
         let mut groups = self.cloud.read(id, ReadOptions { history: &*self.state, detailed: false }).await?;
-        self.join(&mut groups, &PodsOf::Nobody).await;
+        self.join(&mut groups, &PodsOf::Nobody).await?;
         Ok(groups)
     }
 
@@ -94,7 +94,7 @@ impl Source {
     /// would hold a drain of the group `id`.
     pub async fn read_detailed(&self, id: &ResourceId) -> Result<Vec<Group>> {
         let mut groups = self.cloud.read(id, ReadOptions { history: &*self.state, detailed: true }).await?;
-        self.join(&mut groups, &PodsOf::Shown(id.clone())).await;
+        self.join(&mut groups, &PodsOf::Shown(id.clone())).await?;
         Ok(groups)
     }
 
@@ -126,7 +126,7 @@ impl Source {
     pub async fn propose(&self, request: &GroupRequest) -> Result<Proposal, PlanError> {
         let mut proposal = self.cloud.plan(request, &*self.state).await?;
         let disrupted = disrupted_by(&proposal.steps);
-        self.join(&mut proposal.groups, &PodsOf::Planned(disrupted.clone())).await;
+        self.join(&mut proposal.groups, &PodsOf::Planned(disrupted.clone())).await?;
         let mut unread = proposal.groups.iter().filter(|group| disrupted.contains(&group.id));
         if let Some((name, error)) =
             unread.find_map(|it| Some((it.name.clone(), it.cluster_error()?.clone())))
@@ -143,7 +143,7 @@ impl Source {
         if let Prepared::Send { groups, .. } = &mut prepared
             && !step.disrupts.is_empty()
         {
-            self.join(groups, &PodsOf::Planned(disrupted_by(std::slice::from_ref(step)))).await;
+            self.join(groups, &PodsOf::Planned(disrupted_by(std::slice::from_ref(step)))).await?;
         }
         Ok(prepared)
     }

@@ -37,8 +37,14 @@ pub(super) fn check_drain(intent: &Intent, group: &Group, steps: &[Step]) -> Opt
             )
         }
     };
+    let is_forced = group.cluster.as_ref().is_some_and(|view| view.link.forces_drains);
+    let advice = if is_forced {
+        "Pods that remain are deleted at the node's terminationGracePeriod"
+    } else {
+        "Fix the budget first"
+    };
     let message = format!(
-        "{}: node {} cannot be drained, because of pod {}: {}.{others} Fix the budget first; see `{}`",
+        "{}: node {} cannot be drained, because of pod {}: {}.{others} {advice}; see `{}`",
         group.name,
         first.node,
         first.subject(),
@@ -46,8 +52,9 @@ pub(super) fn check_drain(intent: &Intent, group: &Group, steps: &[Step]) -> Opt
         first.command,
     );
     let violation = Violation::new(GuardId::DrainBlocked, message);
-    let only_warns =
-        matches!(intent, Intent::Rollback(_)) || intent.roll_options().is_some_and(|it| it.ignore_pdb);
+    let only_warns = is_forced
+        || matches!(intent, Intent::Rollback(_))
+        || intent.roll_options().is_some_and(|it| it.ignore_pdb);
     Some(if only_warns { violation.with_severity(Severity::Warning) } else { violation })
 }
 

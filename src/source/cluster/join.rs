@@ -5,26 +5,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{JoinError, PodsOf, is_joinable};
+use super::{JoinError, PodsOf, is_joinable, needs_nodes};
 use crate::fleet::{Group, History, PodCoverage, ResourceId, assess, format_duration};
 use crate::http::Result;
-use crate::kube::{self, Cluster, Drain, Inspector, Kubectl, PendingPods, Workloads};
+use crate::kube::{self, Cluster, Drain, Inspector, KnownFaults, Kubectl, PendingPods, Workloads};
 use crate::source::Source;
 use crate::text::Text;
 
 /// Polls come every few seconds, and pods cost a request for each node, so polls share a read for this long.
 const WORKLOADS_TTL: Duration = Duration::from_secs(10);
 const START_TIMES_TTL: Duration = Duration::from_secs(60);
+/// While Nodes cannot be read, a member that was warming up stays so for this long. Nothing was wrong with it, so a
+/// cluster that is lost for good must not hold its rollout.
+const WARM_UP_TTL: Duration = Duration::from_mins(5);
 
 impl Source {
     /// If only the pods cannot be read, the groups keep what their Nodes showed.
     pub(super) async fn look_inside(&self, unit: &mut [Group], pods: &PodsOf) -> Result<(), JoinError> {
         let (deadline, limit) = (Instant::now() + self.join_timeout, format_duration(self.join_timeout));
-        let too_slow =
-            |_| JoinError(format!("the cluster or its credential plugin did not answer in {limit}").into());
-        let (cluster, nodes) = timeout_at(deadline, self.locate(unit)).await.map_err(too_slow)??;
+        let nodes_limit =
+            if unit.iter().any(needs_nodes) { self.config.call_timeout } else { self.join_timeout };
+        let too_slow = |_| {
+            let limit = format_duration(nodes_limit);
+            JoinError::new(format!("the cluster or its credential plugin did not answer in {limit}").into())
+        };
+        let (cluster, nodes) = timeout(nodes_limit, self.locate(unit)).await.map_err(too_slow)??;
         let context = cluster.context();
         let kubectl = Kubectl::new(self.config.kubernetes.kubeconfig.as_deref(), context);
 
@@ -35,6 +42,7 @@ impl Source {
             let now = Timestamp::now();
             let faults = kube::apply_nodes(group, now);
             kube::add_node_findings(group, &faults, &kubectl);
+            self.remember_faults(&group.id, KnownFaults::of(group, &faults, context));
             if let Some(view) = &mut group.cluster {
                 view.context = Some(context.clone());
             }
@@ -77,7 +85,7 @@ impl Source {
         let workloads = timeout_at(deadline, read)
             .await
             .map_err(|_| {
-                JoinError(format!("context {context}: the pods were not listed within {limit}").into())
+                JoinError::new(format!("context {context}: the pods were not listed within {limit}").into())
             })?
             .map_err(|error| JoinError::in_context(context, &error))?;
 
@@ -90,6 +98,26 @@ impl Source {
             kube::add_drain_findings(group, &drain, inspector);
         }
         Ok(())
+    }
+
+    fn remember_faults(&self, id: &ResourceId, known: Option<KnownFaults>) {
+        let mut faults = self.clusters.faults.lock();
+        match known {
+            Some(known) => faults.insert(id.clone(), (Instant::now(), known)),
+            None => faults.remove(id),
+        };
+    }
+
+    /// A failed read is no sign that a Node has recovered, so the last read's faults stand.
+    pub(super) fn reapply_faults(&self, group: &mut Group) {
+        let faults = self.clusters.faults.lock();
+        let Some((at, known)) = faults.get(&group.id) else { return };
+        if at.elapsed() < self.config.timing.scale.real(WARM_UP_TTL) {
+            known.keep_warming_up(group);
+        }
+        let kubectl = Kubectl::new(self.config.kubernetes.kubeconfig.as_deref(), known.context());
+        let faults = known.apply(group);
+        kube::add_node_findings(group, &faults, &kubectl);
     }
 
     async fn recent_workloads(

@@ -52,7 +52,7 @@ impl Source {
             Ok(cluster.context().clone())
         };
         Some(match tokio::time::timeout(self.config.call_timeout, check).await {
-            Ok(outcome) => outcome.map_err(|JoinError(error)| error),
+            Ok(outcome) => outcome.map_err(|JoinError { message, .. }| message),
             Err(_) => Err("the cluster or its credential plugin did not answer in time".into()),
         })
     }
@@ -60,7 +60,7 @@ impl Source {
     /// Connects to the unit's cluster, and reads the unit's Nodes.
     pub(super) async fn locate(&self, unit: &[Group]) -> Result<(Arc<Cluster>, Nodes), JoinError> {
         let linked = unit.iter().find_map(|group| Some((group, &group.cluster.as_ref()?.link)));
-        let (pool, link) = linked.ok_or_else(|| JoinError("it is not in a cluster".into()))?;
+        let (pool, link) = linked.ok_or_else(|| JoinError::new("it is not in a cluster".into()))?;
         let route = Arc::clone(self.clusters.routes.lock().entry(cluster_id(pool).clone()).or_default());
         let (contexts, basis) = self.candidates(pool, link, &mut *route.lock().await).await?;
         let mut first_error = None;
@@ -92,7 +92,7 @@ impl Source {
                             "has no Node of this pool, and the other pools of {name} cannot be read: {error}"
                         ),
                     };
-                    JoinError(format!("context {context} {why}").into())
+                    JoinError::new(format!("context {context} {why}").into())
                 }
                 // Another login to the same server would meet the same outage.
                 Err(error) if error.is_transient() => return Err(JoinError::in_context(&context, &error)),
@@ -100,7 +100,7 @@ impl Source {
             };
             first_error.get_or_insert(error);
         }
-        Err(first_error.unwrap_or_else(|| JoinError("no context leads to its cluster".into())))
+        Err(first_error.unwrap_or_else(|| JoinError::new("no context leads to its cluster".into())))
     }
 
     /// Returns the only contexts that may be contacted for the pool, in the order in which to try them.
@@ -118,7 +118,7 @@ impl Source {
             return Ok((vec![context.into()], Basis::Config));
         }
         let kubeconfig = self.clusters.connections.contexts().await.map_err(|error| {
-            JoinError(
+            JoinError::new(
                 format!(
                     "{}{}",
                     error.message,
@@ -129,7 +129,7 @@ impl Source {
         })?;
         let fix = format!("name its context in the source: kube_contexts = {{ {name:?} = \"CONTEXT\" }}");
         let endpoints = self.endpoints(pool, route).await.map_err(|error| {
-            JoinError(
+            JoinError::new(
                 format!("the endpoint of the cluster {name} cannot be read ({error}); or else {fix}").into(),
             )
         })?;
@@ -137,10 +137,10 @@ impl Source {
         let last_used = route.confirmed.as_ref().map(|cluster| cluster.context());
         contexts.sort_by_key(|context| Some(context) != last_used);
         match endpoints.first() {
-            None => {
-                Err(JoinError(format!("the cloud gives no endpoint for the cluster {name}; {fix}").into()))
-            }
-            Some(endpoint) if contexts.is_empty() => Err(JoinError(
+            None => Err(JoinError::new(
+                format!("the cloud gives no endpoint for the cluster {name}; {fix}").into(),
+            )),
+            Some(endpoint) if contexts.is_empty() => Err(JoinError::new(
                 format!("no context in {} has the server {endpoint}; add one, or {fix}", kubeconfig.origin())
                     .into(),
             )),

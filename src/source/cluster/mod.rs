@@ -1,5 +1,5 @@
-//! Joins a source's groups to their clusters. It is optional: whatever fails is a `cluster_error` on the group, and
-//! never an error of the read.
+//! Joins a source's groups to their clusters. Whatever fails is a `cluster_error` on the group. It fails the read only
+//! for a group that has no health but that of its Nodes.
 
 mod join;
 mod locate;
@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use super::Source;
 use crate::fleet::{Group, ReadDepth, ResourceId};
-use crate::http::{Error, Priority};
-use crate::kube::{Clusters, Workloads};
+use crate::http::{Error, ErrorKind, Priority};
+use crate::kube::{Clusters, KnownFaults, Workloads};
 use crate::text::Text;
 
 /// A failure that took this long is remembered, so that only one read waits for a cluster that does not answer.
@@ -39,34 +39,60 @@ pub(super) struct ClusterState {
     connections: Clusters,
     routes: Mutex<HashMap<ResourceId, Arc<tokio::sync::Mutex<locate::Route>>>>,
     outages: Mutex<HashMap<ResourceId, Outage>>,
-    /// The pods that polls last read, by unit, with the nodes that they were read for.
-    workloads: Mutex<HashMap<ResourceId, Recent<(BTreeSet<Text>, Arc<Workloads>)>>>,
-    /// When members were started, by group. A member that is older than the cloud's records has no time.
-    start_times: Mutex<HashMap<ResourceId, Recent<HashMap<Text, Option<Timestamp>>>>>,
+    /// The pods that polls last read, by unit.
+    workloads: Recent<WorkloadsOfNodes>,
+    /// When members were started, by group.
+    start_times: Recent<StartTimes>,
+    /// What the last successful read of Nodes held against members, by group.
+    faults: Recent<KnownFaults>,
 }
 
-type Recent<T> = (Instant, T);
+/// Values by id, each with the time at which it was read.
+type Recent<T> = Mutex<HashMap<ResourceId, (Instant, T)>>;
+/// The names of some nodes, and the pods on them.
+type WorkloadsOfNodes = (BTreeSet<Text>, Arc<Workloads>);
+/// A member that is older than the cloud's records has no time.
+type StartTimes = HashMap<Text, Option<Timestamp>>;
 
 /// A cluster that was slow to fail. Reads report its error at once, while one task tries it again.
 struct Outage {
-    error: Text,
+    error: JoinError,
     at: Instant,
     is_being_retried: bool,
 }
 
 impl ClusterState {
     pub(super) fn new(connections: Clusters) -> Self {
-        let (routes, outages, workloads, start_times) = Default::default();
-        Self { connections, routes, outages, workloads, start_times }
+        let (routes, outages, workloads, start_times, faults) = Default::default();
+        Self { connections, routes, outages, workloads, start_times, faults }
     }
 }
 
-/// Why a look inside failed, as the group shows it.
-struct JoinError(Text);
+/// Why a look inside failed.
+#[derive(Clone)]
+struct JoinError {
+    /// What the group shows.
+    message: Text,
+    /// The call that failed, if one did.
+    cause: Option<Error>,
+}
 
 impl JoinError {
+    fn new(message: Text) -> Self {
+        Self { message, cause: None }
+    }
+
     fn in_context(context: &str, error: &Error) -> Self {
-        Self(format!("context {context}: {error}").into())
+        Self { message: format!("context {context}: {error}").into(), cause: Some(error.clone()) }
+    }
+
+    /// A 404 for Nodes must not make the group look deleted.
+    fn into_read_error(self) -> Error {
+        match self.cause {
+            Some(cause) if cause.kind != ErrorKind::NotFound => cause,
+            Some(_) => Error::new(ErrorKind::Rejected, self.message.as_str()),
+            None => Error::new(ErrorKind::Interrupted, self.message.as_str()),
+        }
     }
 }
 
@@ -77,6 +103,11 @@ fn cluster_id(group: &Group) -> &ResourceId {
 
 fn is_joinable(group: &Group) -> bool {
     group.cluster.is_some() && group.members.loaded().is_some()
+}
+
+/// A group that is itself read from its cluster has no cloud to say whether its members are healthy.
+fn needs_nodes(group: &Group) -> bool {
+    group.cluster.as_ref().is_some_and(|view| view.link.context.is_some())
 }
 
 impl Source {
@@ -102,30 +133,38 @@ impl Source {
     }
 
     /// Adds what their clusters show to `groups`. It takes at most `call_timeout`, and a cancel skips it.
-    pub(super) async fn join(&self, groups: &mut [Group], pods: &PodsOf) {
+    pub(super) async fn join(&self, groups: &mut [Group], pods: &PodsOf) -> Result<(), Error> {
         if !self.config.kubernetes.enabled || Priority::current() == Priority::Urgent {
-            return;
+            return Ok(());
         }
         let units = groups.chunk_by_mut(|one, next| one.unit == next.unit);
         let joins: Vec<_> = units
             .filter(|unit| unit.iter().any(is_joinable))
             .map(|unit| self.join_unit(unit, pods))
             .collect();
-        join_all(joins).await;
+        join_all(joins).await.into_iter().collect()
     }
 
-    async fn join_unit(&self, unit: &mut [Group], pods: &PodsOf) {
+    async fn join_unit(&self, unit: &mut [Group], pods: &PodsOf) -> Result<(), Error> {
         let error = match self.known_outage(unit, pods) {
             Some(error) => Some(error),
             None => self.join_and_record(unit, pods).await,
         };
         for cluster in unit.iter_mut().filter_map(|group| group.cluster.as_mut()) {
-            cluster.error.clone_from(&error);
+            cluster.error = error.as_ref().map(|error| error.message.clone());
         }
+        let Some(error) = error else { return Ok(()) };
+        for group in unit.iter_mut().filter(|group| is_joinable(group) && group.kube_context().is_none()) {
+            if needs_nodes(group) {
+                return Err(error.into_read_error());
+            }
+            self.reapply_faults(group);
+        }
+        Ok(())
     }
 
     /// Returns the error of a cluster that is known not to answer, and has it tried again in the background.
-    fn known_outage(&self, unit: &[Group], pods: &PodsOf) -> Option<Text> {
+    fn known_outage(&self, unit: &[Group], pods: &PodsOf) -> Option<JoinError> {
         let mut outages = self.clusters.outages.lock();
         let outage =
             outages.get_mut(cluster_id(unit.first()?)).filter(|it| it.at.elapsed() < MAX_OUTAGE_AGE)?;
@@ -138,9 +177,9 @@ impl Source {
         Some(outage.error.clone())
     }
 
-    async fn join_and_record(&self, unit: &mut [Group], pods: &PodsOf) -> Option<Text> {
+    async fn join_and_record(&self, unit: &mut [Group], pods: &PodsOf) -> Option<JoinError> {
         let (id, began) = (cluster_id(unit.first()?).clone(), Instant::now());
-        let error = Box::pin(self.look_inside(unit, pods)).await.err().map(|JoinError(error)| error);
+        let error = Box::pin(self.look_inside(unit, pods)).await.err();
         // While the Nodes can be read they stay evidence, however slow the pods are.
         let has_nodes = unit.iter().any(|group| group.kube_context().is_some());
         let mut outages = self.clusters.outages.lock();

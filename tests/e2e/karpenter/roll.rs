@@ -31,7 +31,8 @@ fn with_no_drift_there_is_nothing_to_cancel_or_roll() {
 
 #[test]
 fn roll_removes_only_the_pause_and_follows_the_drift_to_its_end() {
-    let world = paused("");
+    let world = general("was = 'ami-0old', budgets = [{ nodes = '0' }]", "");
+    world.run("cancel general --yes").success();
     let for_consolidation = json!({ "nodes": "0", "reasons": ["Empty", "Underutilized"] });
     set_budgets(&world, json!([{ "nodes": "2" }, pause_budget(), for_consolidation]));
     world.run("roll general --yes").success();
@@ -114,9 +115,44 @@ fn options_that_karpenter_cannot_honour_are_refused() {
 }
 
 #[test]
-fn cancel_needs_an_override_if_the_claims_cannot_be_read() {
-    let world = general(SLOW_DRIFT, "forbidden = ['nodeclaims']");
-    world.run("cancel general --yes").refused_by("unreadable");
-    world.run("cancel general --yes --override unreadable --reason outage").success();
-    assert_eq!(spec(&world)["disruption"]["budgets"][1], pause_budget());
+#[ignore = "slow"]
+fn cancel_pauses_with_a_warning_if_the_claims_or_the_class_cannot_be_read() {
+    for (path, effect) in [
+        ("/nodeclaims", Effect::FORBIDDEN),
+        ("/nodeclaims", Effect::Hang),
+        ("/ec2nodeclasses", Effect::SERVER_ERROR),
+    ] {
+        let world = general(SLOW_DRIFT, "");
+        world.fault(When::any().path(path), effect);
+        world.run("cancel general --yes").success().says("cannot be read");
+        assert_eq!(spec(&world)["disruption"]["budgets"][1], pause_budget(), "{path}");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_freeze_that_looks_like_a_pause_which_a_sync_removed_is_kept() {
+    let world = general(SLOW_DRIFT, "");
+    world.run("cancel general --yes").success();
+    for cpu in [7, 8] {
+        patch_pool(&world, json!({ "spec": { "limits": { "cpu": cpu } } }));
+    }
+    assert_eq!(world.group("general")["phase"], "halted");
+
+    set_budgets(&world, json!([{ "nodes": "10%" }]));
+    set_budgets(&world, json!([{ "nodes": "10%" }, pause_budget()]));
+    let group = world.group("general");
+    assert_eq!(group["phase"], "pending");
+    assert_eq!(finding_ids(&group), ["karpenter-budget-blocks"]);
+    world.run("roll general --yes").refused_by("unsupported").says("/spec/disruption/budgets/1");
+    assert_eq!(world.writes().len(), 1);
+}
+
+#[test]
+fn a_budget_only_warns_if_the_pool_deletes_pods_at_a_deadline() {
+    let world = general(
+        &format!("{SLOW_DRIFT}, grace_period = '1h'"),
+        "workloads = [{ name = 'db' }]\nbudgets = [{ name = 'db', min_available = 2 }]",
+    );
+    world.run("roll general --dry-run").success().says("terminationGracePeriod");
 }

@@ -104,12 +104,16 @@ fn old_nodes_are_not_on_a_target_that_karpenter_has_yet_to_resolve() {
 #[ignore = "slow"]
 fn a_cluster_that_cannot_be_read_is_an_incomplete_source() {
     let world = general("", "");
-    for resource in ["nodepools", "nodeclaims"] {
+    for resource in ["nodepools", "nodeclaims", "nodes"] {
         world.mutate("kubernetes", json!({ "action": "forbid", "resources": [resource] }));
         world.run("status").exits(6).says(resource);
     }
-    world.mutate("kubernetes", json!({ "action": "forbid", "resources": ["ec2nodeclasses", "nodes"] }));
-    assert_eq!(world.group("general")["unverified"], json!(["health", "version"]));
+    world.run("status general --check").exits(6);
+    world.run("roll general --yes").refused_by("unreadable");
+    world.run("cancel general --yes").success();
+
+    world.mutate("kubernetes", json!({ "action": "forbid", "resources": ["ec2nodeclasses"] }));
+    assert_eq!(world.group("general")["unverified"], json!(["version"]));
     world.run(&format!("repoint general --to {OLD} --roll --yes")).refused_by("unreadable");
 
     let no_karpenter = World::new("[[kubernetes.cluster]]\nname = 'plain'");

@@ -60,3 +60,20 @@ fn a_roll_and_a_wait_succeed_while_the_cluster_hangs() {
     let lines = waiting.finish().success().json_lines();
     assert!(lines.iter().all(|line| line["phase"] != "unknown"), "{lines:?}");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_node_that_was_not_ready_stays_so_until_nodes_are_read_again() {
+    for pools in [EKS, AKS, GKE, OCEAN] {
+        let world = world(pools, "not_ready = ['workers/0']");
+        let set_ready = json!({ "action": "set-node", "node": "workers/0", "state": "ready" });
+        let mut waiting = world.spawn("wait workers");
+        waiting.wait_for("degraded");
+        let fault = world.fault(cluster_call().path("/nodes"), Effect::FORBIDDEN);
+        fault.wait_for_hits(4);
+        assert!(waiting.is_running(), "{pools}");
+        world.mutate("kubernetes", set_ready);
+        fault.clear();
+        waiting.finish().success();
+    }
+}

@@ -123,5 +123,5 @@ impl Karpenter {
 fn edit(object: Option<&mut Object>, patch: Value, now: Moment) -> Result<(), String> {
     let object = object.ok_or("there is no such object")?;
     object.resource_version += 1;
-    object.merge(patch, now)
+    object.merge(patch, "kubectl-patch", now)
 }

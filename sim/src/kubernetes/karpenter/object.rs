@@ -19,6 +19,8 @@ pub struct Object {
     pub resource_version: u64,
     /// When its `spec` last changed.
     pub edited: Moment,
+    /// The client that last changed a pool's budgets. Of `managedFields`, only this entry is simulated.
+    budgets_manager: Option<String>,
 }
 
 impl Object {
@@ -28,6 +30,7 @@ impl Object {
             generation: 1,
             resource_version: 1,
             edited: Moment::START - CREATED_AGO,
+            budgets_manager: None,
         }
     }
 
@@ -44,7 +47,14 @@ impl Object {
     }
 
     pub fn render(&self, status: Value, clock: &Clock) -> Value {
+        let managed_fields = self.budgets_manager.as_ref().map(|manager| {
+            json!([{
+                "manager": manager, "operation": "Update", "apiVersion": self.text("/apiVersion"),
+                "fieldsType": "FieldsV1", "fieldsV1": { "f:spec": { "f:disruption": { "f:budgets": {} } } },
+            }])
+        });
         let metadata = json!({
+            "managedFields": managed_fields,
             "uid": uid(self.text("/metadata/name")), "generation": self.generation,
             "resourceVersion": self.resource_version.to_string(),
             "creationTimestamp": time(Moment::START - CREATED_AGO, clock),
@@ -74,11 +84,11 @@ impl Object {
             return Err(failure(409, "Conflict", message));
         }
         let kind = format!("{}.{}", self.text("/kind"), route.group);
-        self.merge(patch, now)
+        self.merge(patch, request.param("fieldManager").unwrap_or("unknown"), now)
             .map_err(|why| failure(422, "Invalid", format!("{kind} \"{name}\" is invalid: {why}")))
     }
 
-    pub fn merge(&mut self, patch: Value, now: Moment) -> Result<(), String> {
+    pub fn merge(&mut self, patch: Value, manager: &str, now: Moment) -> Result<(), String> {
         let mut body = self.body.clone();
         merge_patch(&mut body, patch);
         if let Some(disruption) = body.pointer_mut("/spec/disruption").and_then(Value::as_object_mut) {
@@ -87,6 +97,9 @@ impl Object {
         validate(&body)?;
         if body.get("spec") != self.body.get("spec") {
             (self.generation, self.edited) = (self.generation + 1, now);
+        }
+        if body.pointer("/spec/disruption/budgets") != self.body.pointer("/spec/disruption/budgets") {
+            self.budgets_manager = Some(manager.to_owned());
         }
         self.resource_version += u64::from(body != self.body);
         self.body = body;

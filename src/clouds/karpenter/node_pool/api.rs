@@ -3,6 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
+use super::model::FIELD_MANAGER;
 use super::wire::{Event, Metadata, NodeClaim, NodeClass, NodePool};
 use crate::clouds::karpenter::ids::is_object_name;
 use crate::fleet::ClusterLink;
@@ -65,6 +66,6 @@ pub fn patch_class(cluster: &Cluster, class: &NodeClass, spec: Value) -> Result<
 
 /// Without strict validation, a field that this version of the CRD lacks would be dropped with a 200.
 fn patch(cluster: &Cluster, path: &str, body: &Value) -> Result<Request> {
-    let request = cluster.request(Method::PATCH, path)?.query("fieldManager", "rolltop");
+    let request = cluster.request(Method::PATCH, path)?.query("fieldManager", FIELD_MANAGER);
     request.query("fieldValidation", "Strict").json_as("application/merge-patch+json", body)
 }

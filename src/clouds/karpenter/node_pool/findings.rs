@@ -34,9 +34,14 @@ fn budget_blocks(state: &PoolState) -> Option<Finding> {
         .metadata
         .applied_by()
         .map(|tool| format!("{tool} applies this NodePool, and may put it back"));
+    let unproven = state.pool.is_unproven_pause(budget.index).then(|| {
+        "rolltop paused this pool, but someone has rewritten its budgets since, so this one may be theirs"
+            .to_owned()
+    });
     Some(
         Finding::new(&BUDGET_BLOCKS, summary)
             .with_evidence([format!("spec.disruption.budgets[{}] is {}", budget.index, budget.raw)])
+            .with_evidence(unproven)
             .with_evidence(applied)
             .with_commands([
                 state.kubectl.command(&["get", "nodepool", &state.id.name, "-o", "yaml"]),

@@ -34,6 +34,42 @@ pub struct Metadata {
     pub labels: BTreeMap<String, String>,
     #[serde(default)]
     pub annotations: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub managed_fields: Vec<ManagedFields>,
+}
+
+/// The API server's record of the fields that one client has set, and that no other has changed since.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ManagedFields {
+    pub manager: String,
+    operation: String,
+    #[serde(rename = "fieldsV1")]
+    fields: FieldSet,
+}
+
+/// A tree of field names, of which only the way to a pool's budgets is kept.
+#[derive(Clone, Debug, Default, Deserialize)]
+struct FieldSet {
+    #[serde(rename = "f:spec")]
+    spec: Option<Box<Self>>,
+    #[serde(rename = "f:disruption")]
+    disruption: Option<Box<Self>>,
+    #[serde(rename = "f:budgets")]
+    budgets: Option<Box<Self>>,
+}
+
+impl ManagedFields {
+    /// The list is managed as a whole, so any change to it takes it from its earlier managers.
+    pub fn has_budgets(&self) -> bool {
+        let disruption = self.fields.spec.as_ref().and_then(|spec| spec.disruption.as_ref());
+        disruption.is_some_and(|disruption| disruption.budgets.is_some())
+    }
+
+    /// Whether the fields come from a manifest, by a server-side apply.
+    pub fn is_applied(&self) -> bool {
+        self.operation == "Apply"
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

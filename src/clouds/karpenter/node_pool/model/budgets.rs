@@ -9,12 +9,16 @@ use crate::clouds::karpenter::schedule::open_until;
 
 /// The annotation by which any rolltop knows that a budget is a pause of its own. Its value is a [`PauseMark`].
 pub const PAUSE_ANNOTATION: &str = "rolltop/drift-paused";
+/// The name under which the API server records rolltop's writes in `managedFields`.
+pub const FIELD_MANAGER: &str = "rolltop";
 
 /// This is stored in the cluster, so its fields must keep their spelling.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PauseMark {
     pub at: Option<Timestamp>,
+    /// The pool's generation right after the pause.
+    generation: Option<i64>,
     /// How many budgets identical to the pause were there before it. They are someone else's.
     #[serde(skip_serializing_if = "Option::is_none")]
     identical_budgets: Option<usize>,
@@ -41,9 +45,28 @@ impl NodePool {
         self.spec.disruption.budgets.as_deref().unwrap_or_default()
     }
 
-    /// Returns the position of rolltop's budget, and its mark. A mark alone is no pause, since an apply of the pool's
-    /// manifest can remove the budget and leave the annotation.
+    /// Returns the position of rolltop's budget, and its mark. An apply of the pool's manifest can remove the budget
+    /// and leave the annotation, and someone can then add the same budget, so the mark alone proves nothing.
     pub fn pause(&self) -> Option<(usize, PauseMark)> {
+        self.marked_budget().filter(|(_, mark)| self.has_kept_pause(mark))
+    }
+
+    /// Whether the budget at `index` may be rolltop's pause, but may as well be someone else's.
+    pub fn is_unproven_pause(&self, index: usize) -> bool {
+        self.marked_budget().is_some_and(|(marked, mark)| marked == index && !self.has_kept_pause(&mark))
+    }
+
+    /// Whether the marked budget is the one that rolltop added. It is if nobody else has written the list since, or
+    /// if the spec has had at most one edit, since it takes two to remove a budget and add another. A budget that
+    /// someone's manifest declares is theirs in either case.
+    fn has_kept_pause(&self, mark: &PauseMark) -> bool {
+        let managers: Vec<_> = self.metadata.managed_fields.iter().filter(|it| it.has_budgets()).collect();
+        let is_own_list = matches!(managers.as_slice(), [only] if only.manager == FIELD_MANAGER);
+        let edits = mark.generation.map(|paused| self.metadata.generation.saturating_sub(paused));
+        is_own_list || matches!(edits, Some(0 | 1)) && !managers.iter().any(|it| it.is_applied())
+    }
+
+    fn marked_budget(&self) -> Option<(usize, PauseMark)> {
         let mark: PauseMark = serde_json::from_str(self.metadata.annotations.get(PAUSE_ANNOTATION)?).ok()?;
         let index = self.pause_lookalikes().nth(mark.identical_budgets.unwrap_or(0))?;
         Some((index, mark))
@@ -57,6 +80,7 @@ impl NodePool {
     pub fn with_pause(&self, now: Timestamp) -> (Vec<Value>, String) {
         let mark = PauseMark {
             at: Timestamp::from_second(now.as_second()).ok(),
+            generation: Some(self.metadata.generation.saturating_add(1)),
             identical_budgets: Some(self.pause_lookalikes().count()).filter(|count| *count > 0),
             had_no_budgets: self.spec.disruption.budgets.is_none(),
         };
@@ -136,11 +160,38 @@ mod tests {
             let before = pool(budgets.clone(), None);
             assert!(before.pause().is_none());
             let (paused, mark) = before.with_pause(now());
-            let paused = pool(paused.into(), Some(&mark));
+            let mut paused = pool(paused.into(), Some(&mark));
+            paused.metadata.generation += 1;
             assert!(paused.pause().is_some(), "{budgets}");
             assert_eq!(json!(paused.without_pause()), budgets);
             // An apply of the manifest removes the budget, and leaves the mark.
             assert!(pool(budgets.clone(), Some(&mark)).pause().is_none(), "{budgets}");
+        }
+    }
+
+    #[test]
+    fn a_marked_budget_is_rolltops_only_with_evidence() {
+        let entry = |manager: &str, operation: &str, field: &str| {
+            let fields = json!({ "f:spec": { "f:disruption": { ".": {}, field: {} } } });
+            json!({ "manager": manager, "operation": operation, "fieldsV1": fields })
+        };
+        let budgets_by = |manager, operation| entry(manager, operation, "f:budgets");
+        let (own, patched) = (budgets_by("rolltop", "Update"), budgets_by("kubectl-patch", "Update"));
+        let (budgets, mark) = pool(json!([]), None).with_pause(now());
+        for (edits, managers, is_own) in [
+            (0, json!([]), true),
+            (1, json!([patched]), true),
+            (9, json!([own, entry("flux", "Apply", "f:consolidateAfter")]), true),
+            (2, json!([patched]), false),
+            (2, json!([]), false),
+            (-1, json!([]), false),
+            (0, json!([own, budgets_by("flux", "Apply")]), false),
+        ] {
+            let mut pool = pool(budgets.clone().into(), Some(&mark));
+            pool.metadata.generation = 1 + edits;
+            pool.metadata.managed_fields = serde_json::from_value(managers.clone()).unwrap();
+            let found = (pool.pause().is_some(), pool.is_unproven_pause(0));
+            assert_eq!(found, (is_own, !is_own), "{edits} {managers}");
         }
     }
 

@@ -1,20 +1,26 @@
 //! Plans a cancel, which pauses drift with a disruption budget of 0.
 
+use std::time::Duration;
+
 use super::describe_budgets;
 use crate::clouds::karpenter::client::Client;
 use crate::clouds::karpenter::ids::PoolId;
 use crate::clouds::karpenter::node_pool::action::{self, Action};
 use crate::clouds::karpenter::node_pool::model::{ClassState, named_group};
 use crate::clouds::karpenter::node_pool::{api, read};
+use crate::clouds::shared::optional::within;
 use crate::clouds::{PlanError, preview};
 use crate::fleet::count;
 use crate::kube::Cluster;
-use crate::plan::{GuardId, Proposal, Step, StepKind, Undo};
+use crate::plan::{Proposal, Step, StepKind, Undo};
 use crate::text::counted;
+
+/// The pause needs only the NodePool. Its claims and class merely tell whether there is anything to pause.
+const DRIFT_READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn plan(client: &Client, cluster: &Cluster, id: &PoolId) -> Result<Proposal, PlanError> {
     let (pool, name) = (api::pool(cluster, &id.name).await?, &id.name);
-    let state = read::complete(client, id, pool.clone()).await;
+    let state = within(DRIFT_READ_TIMEOUT, read::complete(client, id, pool.clone())).await;
     let mut proposal =
         Proposal::about(vec![state.as_ref().map_or_else(|_| named_group(id, &pool), read::assemble)]);
     if pool.pause().is_some() {
@@ -36,7 +42,9 @@ pub async fn plan(client: &Client, cluster: &Cluster, id: &PoolId) -> Result<Pro
             return Ok(proposal.nothing_to_do(format!("No node of {name} has drifted.")));
         }
         Err(error) => {
-            proposal.refuse(GuardId::Unreadable, format!("the nodes of {name} cannot be read: {error}"))
+            proposal.warn(format!(
+                "The NodeClaims or the class of {name} cannot be read, so it is paused whether or not it drifts: {error}"
+            ));
         }
     }
     let summary = format!("pause the drift of {name} with a budget of 0");

@@ -152,9 +152,17 @@ impl Builder<'_> {
                     until.strftime("%Y-%m-%d %H:%M UTC")
                 )),
                 None => {
+                    let (whose, ask) = if state.pool.is_unproven_pause(budget.index) {
+                        (
+                            "may no longer be rolltop's pause (someone has rewritten the budgets since)",
+                            "check that nobody else wants it",
+                        )
+                    } else {
+                        ("rolltop did not add", "ask whoever added it")
+                    };
                     let why = format!(
-                        "{name} has a disruption budget of 0 that rolltop did not add, so no node would be replaced; ask \
-                         whoever added it, and lift it with `{}`",
+                        "{name} has a disruption budget of 0 that {whose}, so no node would be replaced; {ask}, and lift \
+                         it with `{}`",
                         findings::command_to_lift(state, &budget)
                     );
                     // Going back also keeps the bad AMI off new nodes, which no budget may stand in the way of.
