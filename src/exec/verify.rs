@@ -41,7 +41,8 @@ pub async fn run(
 ) -> Result<GateOutcome, Abort> {
     match context.unless_stopped(StopPolicy::AnyStop, execute(context, id, command, groups)).await? {
         Ok(status) if status.success() => Ok(GateOutcome::Passed),
-        Ok(status) => Err(Abort::new(Outcome::RolloutFailed, format!("{id} failed ({status}): {command}"))),
+        // The message is journalled and shared, and the command may hold a secret.
+        Ok(status) => Err(Abort::new(Outcome::RolloutFailed, format!("{id} failed ({status})"))),
         // That says nothing about the deploy, so `resume` may try again.
         Err(error) => Err(Abort::new(Outcome::Unfinished, format!("{id} could not be run: {error}"))),
     }

@@ -13,12 +13,13 @@ use uuid::Uuid;
 use crate::fleet::ResourceId;
 use crate::journal::{JournalEntry, Origin};
 use crate::plan::PlanId;
-use crate::text::redact_text;
 
 pub const FORMAT: u32 = 1;
 pub const LOG: &str = "log/";
 pub const CHECKPOINT: &str = "checkpoint-v1.json";
 pub const MAX_RECORD_BYTES: u64 = 16 << 20;
+/// Stands for a `--verify` command. No masking can find every secret in a shell command.
+const WITHHELD_COMMAND: &str = "(not shared)";
 /// Keys count down from this, because every store lists in ascending order and readers want the newest first.
 const LAST_NUMBER: u64 = 999_999_999_999;
 
@@ -152,7 +153,7 @@ pub fn encode_entry(entry: &JournalEntry) -> serde_json::Result<Raw> {
             Value::Array(items) => items.iter_mut().for_each(redact_commands),
             Value::Object(fields) => {
                 if let Some(Value::String(command)) = fields.get_mut("verify") {
-                    *command = redact_text(command);
+                    *command = WITHHELD_COMMAND.into();
                 }
                 fields.values_mut().for_each(redact_commands);
             }
