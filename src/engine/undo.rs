@@ -1,7 +1,7 @@
 //! Finds the plan that `rollback --plan` means, and plans undoing it.
 
 use super::{Engine, Error, Result};
-use crate::plan::{Plan, RollOptions, RunOptions};
+use crate::plan::{GuardId, Plan, RollOptions, RunOptions};
 use crate::text::Text;
 
 /// A request to roll back everything that one plan repointed.
@@ -32,8 +32,13 @@ impl Engine {
             PlanChoice::Id(id) => self.find_plan(id).await?,
             PlanChoice::Last => {
                 let last = self.plans().await?.into_iter().find(|plan| plan.can_be_rolled_back());
-                if last.is_none() {
-                    self.state.journal.check_team_is_read()?;
+                // Another machine may have deployed since the bucket was last read.
+                if let Err(unread) = self.state.journal.check_team_is_read() {
+                    let Some(known) = last else { return Err(unread.into()) };
+                    let (guard, id, title) = (GuardId::TeamUnreachable, &known.id, &known.title);
+                    return Err(Error::Refused(
+                        format!("{guard}: {unread}, so a newer plan would go unseen; the last one known here is {id} ({title}), which `rolltop rollback --plan {id}` undoes").into(),
+                    ));
                 }
                 last.ok_or_else(|| {
                     Error::usage("no plan on record changed an image or template; name the groups to roll back instead")
