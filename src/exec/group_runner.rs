@@ -84,7 +84,7 @@ impl<'a> GroupRunner<'a> {
             return Ok(GroupReport { message, ..GroupReport::of(self.confirmed, Outcome::Done) });
         }
         if matches!(self.confirmed.request.intent, Intent::Rollback(_)) {
-            self.queue_stops_elsewhere(StopCause::Rollback).await?;
+            self.stop_elsewhere_or_warn().await?;
         }
         if self.confirmed.request.intent.is_deploy() && checked.is_none() {
             at_risk::wait_while_others_are_at_risk(&self.reader).await?;

@@ -38,7 +38,7 @@ impl GroupRunner<'_> {
     }
 
     /// Tells the plans on other machines that hold this group to stop, whenever the bucket can next be reached.
-    pub async fn queue_stops_elsewhere(&self, cause: StopCause) -> Result<Vec<Holder>, Abort> {
+    async fn queue_stops_elsewhere(&self, cause: StopCause) -> Result<Vec<Holder>, Abort> {
         let (context, confirmed) = (self.context, self.confirmed);
         let ids = if cause == StopCause::Cancel { confirmed.request.group_ids() } else { confirmed.locks() };
         let holders = context.journal().remote_holders(&ids);
@@ -48,6 +48,24 @@ impl GroupRunner<'_> {
             context.on_disk(move |state| state.journal.append(&id, event)).await?;
         }
         Ok(holders)
+    }
+
+    /// Tells other machines' plans to stop for a rollback. That goes on without the bucket, so it names each plan that
+    /// could not be told.
+    pub async fn stop_elsewhere_or_warn(&self) -> Result<(), Abort> {
+        let holders = self.queue_stops_elsewhere(StopCause::Rollback).await?;
+        let Some(team) = self.context.journal().team().filter(|_| !holders.is_empty()) else { return Ok(()) };
+        self.context.on_disk(|state| state.sync_with_team(Patience::Usual)).await?;
+        let Some(why) = team.error() else { return Ok(()) };
+        for holder in holders {
+            self.warn(format!(
+                "plan {} was last seen running by {}, and cannot be told to stop while {} cannot be used ({why}); it may undo this rollback, so stop that process",
+                holder.id,
+                holder.origin.describe(&holder.operator),
+                team.url()
+            ));
+        }
+        Ok(())
     }
 
     /// Whether a cancel has a call of its own to make, which must not wait for the bucket.

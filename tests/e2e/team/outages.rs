@@ -172,3 +172,15 @@ fn what_a_replaced_run_uploads_late_does_not_move_the_plan_back() {
     laptop.run("resume --yes").success();
     assert_eq!((replacements(&world, "web"), world.writes().len()), (vec![1; 4], 4));
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_rollback_that_may_not_write_to_the_bucket_names_the_plan_that_it_cannot_stop() {
+    let (world, _ci, running) = pacing();
+    world.bucket().fault(When::write().body("laptop"), Effect::canned(403, ""));
+    let laptop = world.machine("laptop");
+    let rollback = laptop.spawn("rollback web --to 1.0.0 --yes");
+    rollback.wait_for("cannot be told to stop");
+    rollback.kill();
+    running.kill();
+}
