@@ -20,7 +20,7 @@ use crate::fleet::elapsed;
 use crate::jsonl::open_private;
 use crate::plan::{GuardId, Intent, Plan, PlanId};
 
-const LEASE: Duration = Duration::from_secs(60);
+pub(super) const LEASE: Duration = Duration::from_secs(60);
 /// A store gives its time in whole seconds, so no time scale makes a lease shorter.
 const MIN_LEASE: Duration = Duration::from_secs(1);
 const RENEWALS_IN_A_LEASE: u32 = 4;

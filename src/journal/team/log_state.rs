@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::lease::LEASE;
 use super::record::{
     Import, Item, JournalPrefix, LeaseChange, LeaseTerms, Raw, Record, RunId, encode_entry, parse_entry,
 };
@@ -157,6 +158,12 @@ impl Plans {
                     .insert(item.plan.clone(), Run { id, terms: terms.clone(), renewed_at: Some(stored_at) });
             }
             (Some(LeaseChange::Release), Some(id), Some(run)) if run.id == id => run.renewed_at = None,
+            // The record that took the lease was unreadable. Its holder is alive, and its renewals must count.
+            (None, Some(id), known) if known.as_ref().is_none_or(|run| run.id != id) => {
+                let origin = item.entry.as_ref().and_then(parse_entry).map(|entry| entry.origin());
+                let terms = LeaseTerms { millis: LEASE.as_secs() * 1000, origin: origin.unwrap_or_default() };
+                self.runs.insert(item.plan.clone(), Run { id, terms, renewed_at: Some(stored_at) });
+            }
             _ => {}
         }
         self.runs.retain(|plan, _| self.index.plan(plan).is_some());
