@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
+
 use super::exit::{CommandResult, Exit, Failure};
 use super::flags::WriteFlags;
 use super::json::{PlanJson, ReportJson};
@@ -268,7 +270,8 @@ fn print_unattended(plan: &Plan) {
     {
         output::eprint(format!("{}\n", render(plan, Detail::Summary, Width::of_stderr())));
     } else {
-        for warning in plan.group_plans.iter().flat_map(|group| plan.warnings(group)) {
+        let warnings: IndexSet<_> = plan.group_plans.iter().flat_map(|group| plan.warnings(group)).collect();
+        for warning in warnings {
             output::warn(warning);
         }
     }
