@@ -11,6 +11,7 @@ mod restore;
 mod resume;
 mod rollback;
 mod selection;
+mod shared_steps;
 mod team;
 mod undo;
 mod waves;

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::group::{self, GroupSlot, plan_group};
-use super::{Error, PLAN_CONCURRENCY, Planner, Result, team, waves};
+use super::{Error, PLAN_CONCURRENCY, Planner, Result, shared_steps, team, waves};
 use crate::clouds::{Observation, PlanError};
 use crate::fleet::{Group, Health, Member};
 use crate::journal::{GroupPlanProgress, GroupPlanState, Holder, OpenPlan, StoredGroupPlan};
@@ -46,6 +46,7 @@ impl Planner {
         // Permission to repeat one write, to go without the bucket or to skip a check holds for one run.
         let for_one_run = [GuardId::InDoubt, GuardId::TeamUnreachable, GuardId::Verify];
         options.overrides.retain(|guard| !for_one_run.contains(guard) && !extra.overrides.contains(guard));
+        let inherited = options.overrides.clone();
         options.overrides.extend(&extra.overrides);
         options.reason = extra.reason.clone().or(options.reason);
         let (verify, objection) = self.own_verify_command(&open, extra).await?;
@@ -65,6 +66,7 @@ impl Planner {
         };
         waves::outline_rest_after_canaries(&mut plan);
         objection.map_or(Ok(()), |objection| team::add_violation(&mut plan, objection))?;
+        self.warn_of_inherited_overrides(&mut plan, &open, &inherited);
         self.check_team(&mut plan);
         Ok(Some(plan))
     }
@@ -191,6 +193,9 @@ async fn plan_started(
         handles_running: true,
         ..Proposal::default()
     };
+    if source.state.journal.team().is_some() {
+        shared_steps::check(source, stored, progress.next, &mut proposal).await?;
+    }
     let mut in_flight = Vec::new();
     if progress.is_in_doubt()
         && let Some(step) = proposal.steps.get_mut(progress.next)

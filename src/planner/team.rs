@@ -85,7 +85,11 @@ impl Planner {
     pub(super) async fn use_own_sources(&self, open: &mut OpenPlan) -> Result<()> {
         for (stored, _) in &mut open.group_plans {
             let mut chosen = Vec::new();
-            for resource in &stored.resources {
+            // A record need not agree with itself, and the request is what gets planned.
+            let unlisted = stored.request.group_ids().into_iter();
+            let unlisted = unlisted.filter(|id| stored.resources.iter().all(|it| it.id != *id));
+            let unlisted: Vec<_> = unlisted.map(Resource::unread).collect();
+            for resource in stored.resources.iter().chain(&unlisted) {
                 chosen.push(self.own_source(&stored.source, resource).await?);
             }
             let strictness = |name: &SourceName| self.sources.named(name).map(|source| source.config.guard);
@@ -95,6 +99,26 @@ impl Planner {
         Ok(())
     }
 
+    /// Lists the overrides that a resumed plan takes from the bucket, since whoever confirms it may not have given them.
+    pub(super) fn warn_of_inherited_overrides(
+        &self,
+        plan: &mut Plan,
+        open: &OpenPlan,
+        inherited: &[GuardId],
+    ) {
+        if inherited.is_empty() || self.state.journal.team().is_none() {
+            return;
+        }
+        let warning = format!(
+            "Keeps the overrides from the run by {}: {}.",
+            open.origin.name(&open.operator),
+            Text::list(inherited, usize::MAX)
+        );
+        for group_plan in &mut plan.group_plans {
+            group_plan.proposal.warn(warning.as_str());
+        }
+    }
+
     /// Chooses the `--verify` command of a resumed plan. One that came from the bucket is never run: it must be given
     /// again, or be in this machine's own journal. Otherwise the guard `verify` objects.
     pub(super) async fn own_verify_command(
@@ -102,10 +126,10 @@ impl Planner {
         open: &OpenPlan,
         extra: &RunOptions,
     ) -> Result<(Option<VerifyCommand>, Option<Violation>)> {
-        let stored = match (&extra.deploy.verify, &open.options.deploy.verify) {
-            (None, Some(stored)) if self.state.journal.team().is_some() => stored,
+        match (&extra.deploy.verify, &open.options.deploy.verify) {
+            (None, Some(_)) if self.state.journal.team().is_some() => {}
             (given, stored) => return Ok((given.clone().or(stored.clone()), None)),
-        };
+        }
         let id = open.id.clone();
         let own = self.state.on_disk(move |state| state.journal.own_verify_command(&id)).await?;
         let schedule = &open.deploy.schedule;
@@ -115,7 +139,7 @@ impl Planner {
             return Ok((own, None));
         }
         let message = format!(
-            "plan {} checks each wave with a command from another machine, which is never run here ({stored}); give it again with --verify COMMAND",
+            "plan {} checks each wave with a command from another machine, which is not shared; give it again with --verify COMMAND",
             open.id
         );
         Ok((None, Some(Violation::new(GuardId::Verify, message))))

@@ -19,8 +19,8 @@ use super::{api, boot_log, event_log, investigate, list, probe};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::shared::optional::optional;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Prepared, Probe,
-    ReadOptions, Receipt, WriteOutcome,
+    ActionEffect, ActionScope, Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation,
+    PlanError, Prepared, Probe, ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, History, Member, ResourceId, Target, TargetChoice, TargetDiff};
@@ -191,6 +191,15 @@ impl Cloud for Client {
             AwsId::Asg(id) => asg::plan::plan(self, id, &request.intent, change.to.as_ref(), history).await,
             AwsId::NodeGroup(id) => eks::plan::plan(self, id, request, change.to.as_ref()).await,
         }
+    }
+
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError> {
+        Ok(match step.action.unpack()? {
+            Action::Asg(action) => ActionScope::of(action.group.arn.id(), action.effect()),
+            Action::NodeGroup(action) => {
+                ActionScope::of(action.node_group.arn.id(), ActionEffect::Replaces { at_least: 0 })
+            }
+        })
     }
 
     async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {

@@ -24,8 +24,8 @@ use super::vm::read::{inspect_nic_or_its_vm, inspect_vm};
 use super::{aks, event_log, scale_set, vm};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Probe,
-    ReadOptions, Receipt, WriteOutcome,
+    ActionScope, Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError,
+    Probe, ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
 use crate::fleet::{Group, GroupKind, History, Member, Resource, ResourceId, Target, TargetChoice};
@@ -172,6 +172,28 @@ impl Cloud for Client {
             ArmKind::Pool { .. } => aks::plan::plan(self, &id, intent, change, history).await,
             ArmKind::Vm | ArmKind::Nic | ArmKind::Cluster => vm::plan::plan(self, &id, intent).await,
         }
+    }
+
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError> {
+        let effect = match parse_arm_id(&step.resource)?.kind {
+            ArmKind::ScaleSet => scale_set::steps::effect(&step.action.unpack()?),
+            ArmKind::Pool { .. } => aks::steps::effect(&step.action.unpack()?),
+            ArmKind::Vm | ArmKind::Nic | ArmKind::Cluster => vm::steps::effect(&step.action.unpack()?),
+        };
+        Ok(ActionScope::of(step.resource.clone(), effect))
+    }
+
+    async fn may_write_for(&self, requested: &ResourceId, other: &ResourceId) -> Result<bool, PlanError> {
+        let (requested, id) = (parse_arm_id(requested)?, parse_arm_id(other)?);
+        Ok(match (&requested.kind, &id.kind) {
+            // The VM may be gone by now. A NIC of a live VM is refused when the write is prepared.
+            (ArmKind::Vm, ArmKind::Nic) => requested.subscription.eq_ignore_ascii_case(&id.subscription),
+            (ArmKind::Pool { .. }, ArmKind::ScaleSet) => {
+                let pool = aks::read::read_pool_snapshot(self, &requested).await?;
+                pool.nodes.is_some_and(|nodes| nodes.id.id() == *other)
+            }
+            _ => false,
+        })
     }
 
     async fn prepare(&self, step: &Step) -> PrepareResult {

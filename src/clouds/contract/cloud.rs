@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{
-    CloudEvent, ErrorMatch, EventLog, Inspection, Observation, PlanError, Prepared, Receipt, WriteOutcome,
+    ActionScope, CloudEvent, ErrorMatch, EventLog, Inspection, Observation, PlanError, Prepared, Receipt,
+    WriteOutcome,
 };
 use crate::fleet::{
     Group, History, Member, NoHistory, Resource, ResourceId, Target, TargetChoice, TargetDiff,
@@ -119,6 +120,14 @@ pub trait Cloud: Send + Sync {
     /// What the cloud cannot or should not do is a violation in the proposal, and not an error. A cancel whose read
     /// fails should still plan its write where it can, with an `unreadable` violation that can be overridden.
     async fn plan(&self, request: &GroupRequest, history: &dyn History) -> Result<Proposal, PlanError>;
+
+    /// Says what a write step's action does, so that a step from the team's bucket can be checked before it is resumed.
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError>;
+
+    /// Whether a plan for `requested` may write to `other`, such as its cluster or a group that uses the template.
+    async fn may_write_for(&self, _requested: &ResourceId, _other: &ResourceId) -> Result<bool, PlanError> {
+        Ok(false)
+    }
 
     /// Builds a write step's request from a fresh read, just before it is sent. It refuses, as `changed` or `busy`,
     /// if the state is not the one that the step expects, and it leaves out whatever is done already.

@@ -10,4 +10,6 @@ pub use cloud::{Cloud, IdleReadGaps, Listing, Probe, ReadOptions};
 pub use event_log::{CloudEvent, EventGap, EventLog};
 pub use pasted::{ErrorMatch, Inspection, PastedError, ResourceKind, ResourceRef};
 pub use provider::{Connection, Login, Provider};
-pub use step::{Observation, PlanError, Prepared, Progress, Receipt, WriteOutcome, preview};
+pub use step::{
+    ActionEffect, ActionScope, Observation, PlanError, Prepared, Progress, Receipt, WriteOutcome, preview,
+};

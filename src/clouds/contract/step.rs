@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::fleet::Group;
+use crate::fleet::{Group, ResourceId};
 use crate::http::{self, Reader, Request};
 use crate::plan::{GuardId, Payload, Preview, Violation};
 use crate::text::Text;
@@ -130,4 +130,34 @@ pub fn preview(reader: &Reader, request: &Request) -> Option<Preview> {
         url: url.as_str().into(),
         body: request.redacted_body(),
     })
+}
+
+/// What a write's action really does, whatever the rest of its step says.
+pub struct ActionScope {
+    /// The resource that it addresses, which is the step's own unless the record was edited.
+    pub resource: ResourceId,
+    /// The groups that it changes, where they can be others than those requested.
+    pub groups: Vec<ResourceId>,
+    pub effect: ActionEffect,
+}
+
+impl ActionScope {
+    pub fn of(resource: ResourceId, effect: ActionEffect) -> Self {
+        Self { resource, groups: Vec::new(), effect }
+    }
+}
+
+/// What can be told from an action alone.
+#[derive(Clone, Copy)]
+pub enum ActionEffect {
+    Changes,
+    /// `at_least` is 0 where the platform chooses the members.
+    Replaces {
+        at_least: usize,
+    },
+    /// It updates members that the next step replaces.
+    PrecedesReplacement {
+        at_least: usize,
+    },
+    Deletes,
 }

@@ -16,8 +16,8 @@ use super::operation::RequestIds;
 use super::{auth, boot_log, event_log, gke, investigate, mig, probe, template};
 use crate::clouds::shared::cache::TtlCache;
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError, Prepared, Probe,
-    ReadOptions, Receipt, WriteOutcome,
+    ActionScope, Cloud, ErrorMatch, EventLog, IdleReadGaps, Inspection, Listing, Observation, PlanError,
+    Prepared, Probe, ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::{GroupFilter, SourceConfig};
 use crate::fleet::{
@@ -193,6 +193,19 @@ impl Cloud for Client {
             Id::Pool(id) => gke::plan::plan(&mut builder, &id).await?,
         }
         Ok(builder.proposal)
+    }
+
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError> {
+        Ok(step.action.unpack::<Action>()?.scope())
+    }
+
+    async fn may_write_for(&self, requested: &ResourceId, other: &ResourceId) -> Result<bool, PlanError> {
+        match Id::parse(requested.as_str())? {
+            Id::Template(asked) => {
+                template::plan::may_write_for(self, &asked, Id::parse(other.as_str())?).await
+            }
+            Id::Group(_) | Id::Pool(_) => Ok(false),
+        }
     }
 
     async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {

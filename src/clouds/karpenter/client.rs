@@ -10,8 +10,8 @@ use super::ids::PoolId;
 use super::image::Image;
 use super::node_pool::{plan, read, steps};
 use crate::clouds::{
-    Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions, Receipt,
-    WriteOutcome,
+    ActionScope, Cloud, ErrorMatch, Inspection, Listing, Observation, PlanError, Prepared, Probe,
+    ReadOptions, Receipt, WriteOutcome,
 };
 use crate::fleet::{Group, History, Member, ResourceId, Target, TargetChoice};
 use crate::http::{Error, ErrorKind, Reader, Reply, Result};
@@ -108,6 +108,10 @@ impl Cloud for Client {
 
     async fn plan(&self, request: &GroupRequest, _: &dyn History) -> Result<Proposal, PlanError> {
         plan::plan(self, request).await
+    }
+
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError> {
+        steps::scope(step)
     }
 
     async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {

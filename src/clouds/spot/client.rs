@@ -9,15 +9,15 @@ use parking_lot::Mutex;
 
 use super::auth::Credentials;
 use super::ids::{self, ClusterRef, DEFAULT_ACCOUNT, RollId};
-use super::ocean::action::PendingWrites;
+use super::ocean::action::{ClusterAction, PendingWrites};
 use super::ocean::{plan, read, steps};
 use super::{api, investigate};
 use crate::clouds::{
-    Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe, ReadOptions,
-    Receipt, WriteOutcome,
+    ActionScope, Cloud, ErrorMatch, EventLog, Inspection, Listing, Observation, PlanError, Prepared, Probe,
+    ReadOptions, Receipt, WriteOutcome,
 };
 use crate::config::SourceConfig;
-use crate::fleet::{Group, History, Member, ResourceId, SourceName, Target, TargetChoice, Timing};
+use crate::fleet::{Group, History, Member, NoHistory, ResourceId, SourceName, Target, TargetChoice, Timing};
 use crate::http::{Error, ErrorKind, Reader, Reply, Result};
 use crate::plan::{GroupRequest, Proposal, Step};
 use crate::text::Text;
@@ -132,6 +132,16 @@ impl Cloud for Client {
             proposal.warn(warning);
         }
         Ok(proposal)
+    }
+
+    fn action_scope(&self, step: &Step) -> Result<ActionScope, PlanError> {
+        Ok(step.action.unpack::<ClusterAction>()?.scope())
+    }
+
+    async fn may_write_for(&self, requested: &ResourceId, other: &ResourceId) -> Result<bool, PlanError> {
+        let cluster =
+            read::read(self, requested, ReadOptions { history: &NoHistory, detailed: false }).await?;
+        Ok(cluster.iter().any(|group| group.id == *other || group.unit == *other))
     }
 
     async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {

@@ -149,6 +149,10 @@ impl Cloud for ScriptedCloud {
         Ok(proposal)
     }
 
+    fn action_scope(&self, step: &Step) -> Result<crate::clouds::ActionScope, PlanError> {
+        Ok(crate::clouds::ActionScope::of(step.resource.clone(), crate::clouds::ActionEffect::Changes))
+    }
+
     async fn prepare(&self, step: &Step) -> Result<Prepared, PlanError> {
         let path = format!("{}/{}", step.resource, step.summary);
         let request = Request::to(http::Method::POST, "https://cloud.invalid", &path)?;

@@ -124,3 +124,39 @@ fn another_machines_plan_runs_only_under_this_machines_own_guards() {
     laptop.run("promote --yes").exits(2).says("no source here covers");
     assert_eq!(world.writes().len(), writes);
 }
+
+#[test]
+#[ignore = "slow"]
+fn no_part_of_a_verify_command_reaches_the_bucket_even_if_it_fails() {
+    let world = team(THREE_SETS);
+    let deploy = "repoint api --to 2.0.0 --roll --batch 1 --yes --verify";
+    ci(&world).command(deploy).arg("PGPASSWORD=hunter2 false -u bot:hunter2 -phunter2").output().exits(3);
+    assert_eq!(logged(&world, "ended").len(), 1);
+    assert!(!objects(&world).values().any(|text| text.contains("hunter2")));
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_last_plan_is_not_guessed_during_an_outage() {
+    let world = team(THREE_SETS);
+    let (ci, laptop) = (ci(&world), world.machine("laptop"));
+    ci.run("repoint api --to 2.0.0 --roll --batch 1 --yes").success();
+    let known = plans(&laptop)[0]["id"].as_str().unwrap().to_owned();
+    ci.run("repoint web --to 2.0.0 --roll --batch 1 --yes").success();
+    world.bucket().fault(When::any(), Effect::canned(503, ""));
+    let (writes, by_id) = (world.writes().len(), format!("rollback --plan {known}"));
+    laptop.run("rollback --plan last --yes").refused_by("team-unreachable").says(&by_id);
+    assert_eq!(world.writes().len(), writes);
+    laptop.run(&format!("{by_id} --yes")).success();
+}
+
+#[test]
+#[ignore = "slow"]
+fn inherited_overrides_are_listed_and_a_stopped_plan_is_named_once() {
+    let world = team(THREE_SETS);
+    ci(&world).run(&format!("{DEPLOY} --detach --override capacity --reason quiet")).success();
+    let laptop = world.machine("laptop");
+    laptop.run("promote --dry-run").success().says("Keeps the overrides").says("capacity");
+    let cancel = laptop.run("cancel web jobs --yes").success();
+    assert_eq!(cancel.stderr.matches("Stops all of").count(), 1);
+}

@@ -130,3 +130,53 @@ fn one_state_folder_keeps_two_teams_apart() {
     assert_eq!(other("journal -o json").json()["entries"], json!([]));
     assert_eq!(other("plans -o json").json()["plans"], json!([]));
 }
+
+/// Edits the log's record that has an entry of this kind, and removes the checkpoint so that it is read.
+fn edit_record(world: &World, event: &str, edit: impl FnOnce(&mut Value)) {
+    let wanted = format!(r#""event":"{event}""#);
+    let (key, text) = objects(world)
+        .into_iter()
+        .find(|(key, text)| key.starts_with("team/log/") && text.contains(&wanted))
+        .unwrap();
+    let mut record: Value = serde_json::from_str(&text).unwrap();
+    edit(&mut record);
+    world.bucket().mutate("bucket", json!({ "put": { "key": key, "text": record.to_string() } }));
+    world.bucket().mutate("bucket", json!({ "delete": "team/checkpoint" }));
+}
+
+#[test]
+#[ignore = "slow"]
+fn edited_steps_that_leave_the_request_or_hide_a_batch_are_not_resumed() {
+    for (set, complaint) in [("victim", "not part of the request"), ("web", "does more than it says")] {
+        let world = team(&format!("{OUTDATED}\n[[azure.set]]\nname = 'victim'"));
+        let gate = world.fault(When::write().nth(1), crate::support::Effect::HoldAfter);
+        let ci = super::with_short_leases(ci(&world));
+        let running = ci.spawn(ROLL);
+        gate.wait_for_hits(1);
+        running.kill();
+        gate.discard();
+        edit_record(&world, "turn-began", |record| {
+            let steps = record["items"].as_array_mut().unwrap().iter_mut();
+            for step in steps.filter_map(|item| item.pointer_mut("/entry/steps")?.as_array_mut()).flatten() {
+                let (parent, _) = step["resource"].as_str().unwrap().rsplit_once('/').unwrap();
+                step["resource"] = format!("{parent}/{set}").into();
+                step.as_object_mut().unwrap().remove("disrupts");
+            }
+        });
+        let laptop = world.machine("laptop");
+        super::wait_for_state(&laptop, "interrupted");
+        laptop.run("resume --yes").refused_by("changed").says(complaint);
+        assert_eq!(world.writes().len(), 1);
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_live_plan_keeps_its_group_even_if_its_first_record_is_unreadable() {
+    let (world, _ci, running) = super::pacing();
+    edit_record(&world, "planned", |record| record["version"] = json!(2));
+    let laptop = world.machine("laptop");
+    assert_eq!(plans(&laptop)[0]["state"], "running");
+    laptop.run(ROLL).refused_by("busy");
+    running.kill();
+}

@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::wire::{HealthyRange, LaunchSettings, Refresh};
+use crate::clouds::ActionEffect;
 use crate::clouds::aws::api::{Operation, operation};
 use crate::clouds::aws::ids::AsgId;
 use crate::clouds::aws::launch_template::TemplateSpec;
@@ -80,6 +81,16 @@ pub struct Accepted {
 }
 
 impl AsgAction {
+    pub fn effect(&self) -> ActionEffect {
+        match &self.operation {
+            AsgOperation::Terminate(terminate) => {
+                ActionEffect::Replaces { at_least: terminate.instances.len() }
+            }
+            AsgOperation::Start(_) => ActionEffect::Replaces { at_least: 0 },
+            _ => ActionEffect::Changes,
+        }
+    }
+
     /// Returns the write, or `None` for a step that only waits.
     pub fn request(&self) -> Result<Option<Request>> {
         let (region, auto_scaling_group_name) = (&self.group.arn.region, self.group.name.as_str());

@@ -9,7 +9,7 @@ use crate::clouds::azure::action::{DONE, not_ready, send, skip};
 use crate::clouds::azure::client::Client;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::operation::{OperationStatus, interpret_cancel_or_delete, interpret_write};
-use crate::clouds::{Observation, PlanError, Prepared, Progress, WriteOutcome};
+use crate::clouds::{ActionEffect, Observation, PlanError, Prepared, Progress, WriteOutcome};
 use crate::fleet::{Group, Health, NoHistory, UpdateStatus};
 use crate::http::{Error, Reply, Result};
 use crate::text::{Text, counted};
@@ -118,4 +118,11 @@ fn check_all_upgraded(group: &Group) -> Observation {
         Text::list(left.iter().map(|node| &node.name), 10),
     );
     Observation::RolloutFailed(message.into())
+}
+
+pub fn effect(action: &Action) -> ActionEffect {
+    match action {
+        Action::Upgrade { .. } | Action::Reconcile { .. } => ActionEffect::Replaces { at_least: 0 },
+        Action::Abort | Action::Follow => ActionEffect::Changes,
+    }
 }

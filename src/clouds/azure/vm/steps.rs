@@ -11,7 +11,7 @@ use crate::clouds::azure::client::Client;
 use crate::clouds::azure::ids::ArmId;
 use crate::clouds::azure::operation::{OperationStatus, interpret_cancel_or_delete, interpret_write};
 use crate::clouds::azure::wire::Provisioning;
-use crate::clouds::{Observation, PlanError, Prepared, WriteOutcome};
+use crate::clouds::{ActionEffect, Observation, PlanError, Prepared, WriteOutcome};
 use crate::http::{Error, Reply, Result};
 
 pub async fn prepare(client: &Client, id: &ArmId, action: &Action) -> PrepareResult {
@@ -105,4 +105,11 @@ pub async fn observe(
 
 fn force_advice(vm: &ArmId) -> String {
     format!("if its disks will not be reused, `rolltop delete vm/{} --force` is the last resort", vm.name)
+}
+
+pub fn effect(action: &Action) -> ActionEffect {
+    match action {
+        Action::DeleteVm { .. } => ActionEffect::Deletes,
+        Action::AwaitVmGone | Action::DetachNic => ActionEffect::Changes,
+    }
 }

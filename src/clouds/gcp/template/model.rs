@@ -9,7 +9,7 @@ use crate::clouds::gcp::wire::UpdateAction;
 use crate::fleet::{Owner, Target};
 use crate::text::{Text, redact};
 
-const COPY_INFIX: &str = "-copy-";
+pub const COPY_INFIX: &str = "-copy-";
 /// Existing copies are recognised by this description, so its wording must not change.
 const COPY_DESCRIPTION: &str = "Made by rolltop as an exact copy of ";
 

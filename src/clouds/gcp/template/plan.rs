@@ -5,15 +5,16 @@ use futures::future::join_all;
 use super::CAPABILITIES;
 use super::action::{CheckUnused, CopyTemplate, DeleteTemplate, TemplateAction};
 use super::api::get_template;
-use super::model::is_named;
+use super::model::{COPY_INFIX, is_named};
 use super::wire::Template;
 use crate::clouds::PlanError;
 use crate::clouds::gcp::builder::{PlanBuilder, check_step};
-use crate::clouds::gcp::ids::TemplateId;
+use crate::clouds::gcp::client::Client;
+use crate::clouds::gcp::ids::{Id, TemplateId};
 use crate::clouds::gcp::mig::model::{Mig, Release, Version};
 use crate::clouds::gcp::mig::plan::{patch_step, require_settings, without_rolling};
 use crate::clouds::gcp::mig::read::{
-    ReadDetail, assemble_group, complete_snapshot, group_summary, groups_using,
+    ReadDetail, assemble_group, complete_snapshot, get_mig, group_summary, groups_using,
 };
 use crate::clouds::shared::optional::if_found;
 use crate::fleet::GroupHistory;
@@ -185,4 +186,27 @@ fn repoint_to_copy(
         builder.proposal.warn(format!("{name} is rolling, and this stops its rollout."));
     }
     Ok(())
+}
+
+/// Whether `other` is the template under its own name, or a group that uses the template or its copy.
+pub async fn may_write_for(client: &Client, asked: &TemplateId, other: Id) -> Result<bool, PlanError> {
+    // The plan's last write may have deleted it already.
+    let template = if_found(get_template(client, asked).await)?;
+    Ok(match other {
+        Id::Template(other) => match template {
+            Some(template) => template.canonical(asked).id() == other.id(),
+            None => if_found(get_template(client, &other).await)?.is_none(),
+        },
+        Id::Group(group) => get_mig(client, &group).await?.versions().iter().any(|version| {
+            let used = &version.release.template;
+            template.as_ref().map_or_else(
+                || used.name.contains(COPY_INFIX),
+                |template| {
+                    let id = template.canonical(asked);
+                    is_named(used, &id, &template.id) || used.id() == template.copy_id(&id).id()
+                },
+            )
+        }),
+        Id::Pool(_) => false,
+    })
 }

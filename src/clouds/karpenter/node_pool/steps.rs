@@ -9,7 +9,7 @@ use super::wire::NodeClass;
 use super::{api, findings, read};
 use crate::clouds::karpenter::client::Client;
 use crate::clouds::karpenter::ids::PoolId;
-use crate::clouds::{Observation, PlanError, Prepared, Progress, WriteOutcome};
+use crate::clouds::{ActionEffect, ActionScope, Observation, PlanError, Prepared, Progress, WriteOutcome};
 use crate::fleet::{Group, count};
 use crate::http::{Error, ErrorKind, Reply, Result};
 use crate::plan::Step;
@@ -175,4 +175,16 @@ fn stopped(state: &PoolState) -> Option<String> {
         let budget = state.blocking_budget().filter(|budget| budget.until.is_none())?;
         Some(format!("someone has stopped the drift of {name} with the budget {}", budget.raw))
     }
+}
+
+pub fn scope(step: &Step) -> Result<ActionScope, PlanError> {
+    let (pools, effect) = match step.action.unpack()? {
+        Action::Resume { pool, .. } => (vec![pool], ActionEffect::Replaces { at_least: 0 }),
+        Action::Pause { pool } | Action::AwaitClass { pool, .. } => (vec![pool], ActionEffect::Changes),
+        // `prepare` refuses unless these are exactly the pools that use the class.
+        Action::SetImage { pools, .. } | Action::Follow { pools, .. } => (pools, ActionEffect::Changes),
+    };
+    let groups: Vec<_> = pools.iter().map(PoolId::resource_id).collect();
+    let first = groups.first().ok_or_else(|| PlanError::changed("a journalled step names no NodePool"))?;
+    Ok(ActionScope { resource: first.clone(), groups, effect })
 }

@@ -16,6 +16,7 @@ use super::wire::{CreateRoll, RollTargets};
 use crate::clouds::spot::api::request;
 use crate::clouds::spot::flavour::Flavour;
 use crate::clouds::spot::ids::{ClusterRef, RollId};
+use crate::clouds::{ActionEffect, ActionScope};
 use crate::fleet::{Percent, ResourceId};
 use crate::http::{Error, ErrorKind, Request, Result};
 use crate::plan::BatchSize;
@@ -127,6 +128,29 @@ pub fn stop_request(cluster: &ClusterRef, roll: &RollId) -> Result<Request> {
         request(Method::PUT, &cluster.account, &format!("{path}/stop"))
     } else {
         request(Method::PUT, &cluster.account, &path)?.json(&json!({ "roll": { "status": "STOPPED" } }))
+    }
+}
+
+impl ClusterAction {
+    pub fn scope(self) -> ActionScope {
+        let cluster = self.cluster.id;
+        match self.action {
+            Action::Repoint(Repoint { id, .. }) => {
+                ActionScope { resource: id.clone(), groups: vec![id], effect: ActionEffect::Changes }
+            }
+            Action::StartRoll(spec) => {
+                let groups = match spec.selection {
+                    RollSelection::Cluster => spec.images.into_keys().collect(),
+                    RollSelection::Groups(of)
+                    | RollSelection::Nodes { of, .. }
+                    | RollSelection::Named { of, .. } => of,
+                };
+                ActionScope { resource: cluster, groups, effect: ActionEffect::Replaces { at_least: 0 } }
+            }
+            Action::StopRoll { .. } | Action::WaitForRoll(_) => {
+                ActionScope::of(cluster, ActionEffect::Changes)
+            }
+        }
     }
 }
 

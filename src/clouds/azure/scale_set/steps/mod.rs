@@ -15,7 +15,7 @@ use super::action::change::{ModelPatch, Setting};
 use super::model::snapshot::SetSnapshot;
 use crate::clouds::azure::image::Image;
 use crate::clouds::azure::operation::{interpret_cancel_or_delete, interpret_write, is_etag_conflict};
-use crate::clouds::{Observation, PlanError, Progress, WriteOutcome};
+use crate::clouds::{ActionEffect, Observation, PlanError, Progress, WriteOutcome};
 use crate::http::{Error, ErrorKind, Reply};
 use crate::plan::GuardId;
 use crate::text::Text;
@@ -71,4 +71,20 @@ pub fn check_image_unchanged(set: &SetSnapshot, image: Option<&Image>, during: &
 
 pub fn waiting_with_grace(note: impl Into<Text>, grace: Duration) -> Observation {
     Observation::Running(Progress { grace, ..Progress::waiting(note) })
+}
+
+pub fn effect(action: &Action) -> ActionEffect {
+    match action {
+        Action::Batch(batch) if batch.precedes_reimage => {
+            ActionEffect::PrecedesReplacement { at_least: batch.members.len() }
+        }
+        Action::Batch(batch) | Action::Reimage { batch, .. } => {
+            ActionEffect::Replaces { at_least: batch.members.len() }
+        }
+        Action::StartUpgrade { .. } => ActionEffect::Replaces { at_least: 0 },
+        Action::DeleteInstances { .. } | Action::DeleteExtension { .. } | Action::DeleteSet => {
+            ActionEffect::Deletes
+        }
+        _ => ActionEffect::Changes,
+    }
 }
