@@ -26,7 +26,7 @@ pub use explain::{
 pub use names::NamedGroup;
 pub use plans::{Continuation, Delivery, PlanMessage};
 pub use team::TeamReport;
-pub use timeline::{EventOrigin, Timeline, TimelineEvent, TimelineRequest};
+pub use timeline::{Timeline, TimelineEvent, TimelineRequest};
 pub use undo::{PlanChoice, RollbackPlanRequest};
 
 use crate::clouds::{self, Connection, Login};
