@@ -5,7 +5,7 @@ use super::output::{self, Table};
 use super::session::Session;
 use crate::engine;
 use crate::exec::{DeployUpdate, GroupReport, Report, Run, Update};
-use crate::plan::{Outcome, Plan};
+use crate::plan::{GuardId, Outcome, Plan};
 use crate::present::progress::{Change, RunProgress};
 use crate::present::{self, Tone};
 use crate::text::Text;
@@ -98,7 +98,10 @@ fn print_table(report: &Report) {
     }
     if !report.left_alone.is_empty() {
         let names = Text::list(report.left_alone.iter().map(|group| &group.name), usize::MAX);
-        output::print(format!("not rolled back: {names}"));
+        output::print(match &report.deploy.undid {
+            Some(plan) => format!("plan {plan} never changed the image or template of {names}"),
+            None => format!("not rolled back: {names}"),
+        });
     }
 }
 
@@ -123,6 +126,8 @@ fn totals(report: &Report) -> String {
         let count = match outcome {
             Outcome::Done => &mut done,
             Outcome::NotStarted => &mut not_started,
+            // Another process has the group, so nothing was tried.
+            Outcome::Refused if group.guard == Some(GuardId::Busy) => &mut not_started,
             outcome if outcome.can_be_resumed() => &mut unfinished,
             _ => &mut failed,
         };

@@ -1,5 +1,6 @@
 //! What every command starts from: the global flags, the config, and an engine for its sources.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -180,13 +181,25 @@ pub async fn print_reminders(engine: &Engine) {
             ),
         });
     }
-    let changes = outstanding.orphaned_restores().map(|pending| &pending.change);
-    let settings: Vec<_> =
-        changes.map(|change| format!("{} of {}", change.setting, change.group_name)).collect();
-    if !settings.is_empty() {
-        output::warn(format!(
-            "not yet restored: {}; run `rolltop restore`, or add --keep to accept the change",
-            Text::list(settings, MAX_SETTINGS_NAMED)
-        ));
+    let mut by_advice = BTreeMap::<String, Vec<String>>::new();
+    for change in outstanding.orphaned_restores().map(|pending| &pending.change) {
+        let undo = outstanding.unfinished_deploy(&change.group).map(|plan| {
+            if plan.repoints().iter().any(|it| it.group == change.group) {
+                format!("--plan {}", plan.id)
+            } else {
+                engine::quoted(&change.group_name)
+            }
+        });
+        let advice = match undo {
+            Some(undo) => format!(
+                "to undo the deploy and restore that, run `rolltop rollback {undo}`. `rolltop restore` works once \
+                 every instance is updated"
+            ),
+            None => "run `rolltop restore`, or add --keep to accept the change".to_owned(),
+        };
+        by_advice.entry(advice).or_default().push(format!("{} of {}", change.setting, change.group_name));
+    }
+    for (advice, settings) in by_advice {
+        output::warn(format!("not yet restored: {}; {advice}", Text::list(settings, MAX_SETTINGS_NAMED)));
     }
 }

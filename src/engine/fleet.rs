@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Engine, Error, Result, Selector};
 use crate::clouds;
 use crate::config::Selection;
-use crate::fleet::{Group, Row, RowKey, Target, TargetChoice, TargetDiff};
+use crate::fleet::{Group, Phase, Row, RowKey, Target, TargetChoice, TargetDiff};
 use crate::http::{ErrorKind, Priority};
 use crate::planner::{ListingGaps, Resolved, Resolver};
 use crate::text::Text;
@@ -115,6 +115,14 @@ impl Engine {
     /// Returns the group's saved target that `reference` names, if it names one.
     pub fn saved_target<'r>(&self, row: &'r Row, reference: &str) -> Result<Option<&'r Target>> {
         self.planner.source(&row.source)?.saved_target(&row.group, reference).map_err(Error::Usage)
+    }
+
+    /// Returns the row as if the group had only its canary of `target`, if a deploy is holding one there.
+    pub fn held_canary(&self, row: &Row, target: &Target) -> Option<Row> {
+        let goal = self.state.journal.held_canary(&row.group.id)?;
+        let is_held = goal.saved_target(&row.group) == Some(target)
+            && matches!(row.phase(), Phase::Pending | Phase::Settled);
+        crate::exec::covered_part(&goal, row).filter(|canary| is_held && !canary.group.members().is_empty())
     }
 
     /// Whether the group's last rollout was heading for `reference`, on a cloud that saves a target only once its

@@ -30,6 +30,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+pub use proof::covered_part;
 pub use report::{DeployReport, DeployUpdate, GroupReport, Report, StepState, Update, Verdict};
 use writer::{SendWrite, WritableSource};
 

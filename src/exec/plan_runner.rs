@@ -9,7 +9,7 @@ use super::results::{CHECK_CONCURRENCY, Results, earlier_report};
 use super::{DeployReport, GroupReport, Report, proof, wave_runner};
 use crate::http::share_lookups;
 use crate::journal::{Event, GroupState, PlanState, PlanStatus, StopCause};
-use crate::plan::{Gate, GroupPlan, Impact, Intent, Outcome, SelectedBy};
+use crate::plan::{Gate, GroupPlan, Impact, Intent, Outcome, PlanId, SelectedBy};
 use crate::state::State;
 use crate::text::Text;
 
@@ -27,7 +27,7 @@ pub async fn run(context: &Context) -> Report {
     {
         let reports = prove_without_steps(context).await.into_iter().chain(earlier()).collect();
         context.state.save_history().await;
-        return report(context, reports);
+        return with_undo_of_retried(context, report(context, reports));
     }
 
     let checked = share_lookups(check_all(context)).await;
@@ -37,7 +37,8 @@ pub async fn run(context: &Context) -> Report {
             Err(abort) => GroupReport::aborted(group, abort),
         });
         let resumable = is_resumed && !plan.schedule.is_at_hold();
-        return Report { resumable, ..report(context, refused.chain(earlier()).collect()) };
+        let report = Report { resumable, ..report(context, refused.chain(earlier()).collect()) };
+        return with_undo_of_retried(context, report);
     }
 
     let _locks = match context.begin().await {
@@ -54,7 +55,7 @@ pub async fn run(context: &Context) -> Report {
         ended_by: abort.map(|abort| (abort.outcome, abort.message)),
         held_after: hold.map(|id| id.wave),
         was_under_way: is_resumed && plan.schedule.is_staged(),
-        rollback: None,
+        ..DeployReport::default()
     };
     let resumable = record_end(context, &reports, &mut deploy).await;
     Report { resumable, deploy, ..report(context, reports) }
@@ -76,6 +77,18 @@ pub fn report(context: &Context, mut group_plans: Vec<GroupReport>) -> Report {
         has_failed_before: plan.earlier.iter().any(|group| group.outcome != Outcome::Done),
         deploy: DeployReport::default(),
     }
+}
+
+/// A retry that fails before it is journalled has no plan of its own to roll back, so it names the one that it retries.
+fn with_undo_of_retried(context: &Context, mut report: Report) -> Report {
+    if report.group_plans.iter().any(|group| group.outcome == Outcome::RolloutFailed) {
+        report.deploy.rollback = context.journal().retried_by(context.plan()).as_ref().map(undo_arguments);
+    }
+    report
+}
+
+fn undo_arguments(plan: &PlanId) -> Vec<Text> {
+    vec!["rollback".into(), "--plan".into(), plan.text().clone()]
 }
 
 async fn prove_without_steps(context: &Context) -> Vec<GroupReport> {
@@ -155,7 +168,7 @@ fn rollback_arguments(plan: &PlanStatus) -> Option<Vec<Text>> {
         return None;
     }
     if plan.can_be_rolled_back() {
-        return Some(vec!["rollback".into(), "--plan".into(), plan.id.text().clone()]);
+        return Some(undo_arguments(&plan.id));
     }
     let begun = plan.groups().into_iter().filter(|group| group.state != GroupState::Waiting);
     let ids: Vec<Text> = begun.map(|group| group.resource.id.as_str().into()).collect();

@@ -72,10 +72,16 @@ pub fn read_health(reader: &GroupReader<'_>, goals: &[Goal], unit: &[Group]) -> 
 fn describe_unhealthy(goal: &Goal, row: &Row) -> Option<Text> {
     let part = covered_part(goal, row);
     let group = &part.as_ref().unwrap_or(row).group;
-    let is_harmed =
-        |it: &&Member| it.health == Health::Unhealthy && it.update_status != UpdateStatus::Outdated;
-    let names: Vec<_> = group.members().iter().filter(is_harmed).map(|member| &member.name).collect();
-    let members = counted(names.len(), &format!("unhealthy new {}", group.member_noun()));
+    let is_harmed = |it: &&Member| {
+        (it.health == Health::Unhealthy || it.in_repair_loop) && it.update_status != UpdateStatus::Outdated
+    };
+    let harmed: Vec<_> = group.members().iter().filter(is_harmed).collect();
+    let names: Vec<_> = harmed.iter().map(|member| &member.name).collect();
+    let members = if harmed.iter().all(|member| member.in_repair_loop) {
+        format!("{} in a repair loop", counted(names.len(), &format!("new {}", group.member_noun())))
+    } else {
+        counted(names.len(), &format!("unhealthy new {}", group.member_noun()))
+    };
     let name = &group.name;
     (!names.is_empty()).then(|| {
         format!("{name} has {members} ({}); see `rolltop show {name}`", Text::list(&names, 5)).into()
@@ -182,7 +188,7 @@ fn note_good_targets(context: &Context, rows: &[(&Goal, Row)]) {
 }
 
 /// Returns the row as the goal sees it, if the goal covers only some of the members.
-fn covered_part(goal: &Goal, row: &Row) -> Option<Row> {
+pub fn covered_part(goal: &Goal, row: &Row) -> Option<Row> {
     match (&goal.named_members, &goal.version) {
         (Some(named), _) => Some(without_other_members(row, goal, named)),
         (None, Some(version)) => Some(without_other_version(row, version)),
@@ -238,15 +244,23 @@ fn check_goal(goal: &Goal, row: &Row) -> Option<UnmetGoal> {
 /// Returns the row of a group with a canary, as if the members that rightly run its other version were all healthy.
 fn without_other_version(row: &Row, version: &Text) -> Row {
     let mut group = Group::clone(&row.group);
+    let had_loop = has_repair_loop(&group);
     if let Some(members) = group.members.loaded_mut() {
         for member in members.iter_mut() {
             if member.update_status == UpdateStatus::OnTarget && member.version.as_ref() != Some(version) {
-                (member.health, member.action) = (Health::Healthy, None);
+                (member.health, member.action, member.in_repair_loop) = (Health::Healthy, None, false);
             }
         }
         group.counts = Counts::of(members);
     }
+    if had_loop && !has_repair_loop(&group) {
+        group.impaired = false;
+    }
     Row { group: Arc::new(group), ..row.clone() }
+}
+
+fn has_repair_loop(group: &Group) -> bool {
+    group.members().iter().any(|member| member.in_repair_loop)
 }
 
 /// Returns the row as if the group had only the replacements of the named members, and no earlier rollout had failed.
@@ -270,9 +284,10 @@ fn without_other_members(row: &Row, goal: &Goal, named: &NamedMembers) -> Row {
     group.target = goal.saved_target(&row.group).cloned().or(group.target);
     group.stable_target = None;
     // Once the replacements are up, a fault of the whole group or an operation on it is about the other members.
+    // Their own repair loop is not: they serve between two repairs.
     let serving = count(group.members().iter().filter(|it| it.is_serving() && it.action.is_none()));
     if Some(serving) >= group.desired && group.activity != Activity::Deleting {
-        group.impaired = false;
+        group.impaired = has_repair_loop(&group);
         if group.activity == Activity::Busy {
             group.activity = Activity::Idle;
         }

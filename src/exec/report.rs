@@ -152,6 +152,8 @@ pub struct DeployReport {
     pub was_under_way: bool,
     /// For a deploy that ended badly, the arguments of the `rolltop` command that would undo it.
     pub rollback: Option<Vec<Text>>,
+    /// For a rollback of a whole plan, that plan.
+    pub undid: Option<PlanId>,
 }
 
 /// How a run went, which decides the exit code. Across several groups, the first in this order wins.

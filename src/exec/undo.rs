@@ -8,6 +8,12 @@ use crate::fleet::Resource;
 use crate::plan::{GuardId, UndonePlan, Violation};
 
 pub async fn run(context: &Context, undone: &UndonePlan) -> Report {
+    let mut report = stop_and_revert(context, undone).await;
+    report.deploy.undid = Some(undone.id.clone());
+    report
+}
+
+async fn stop_and_revert(context: &Context, undone: &UndonePlan) -> Report {
     let plan = context.plan();
     let ready = async {
         if undone.is_unfinished {

@@ -25,6 +25,8 @@ pub struct Member {
     pub protected: bool,
     /// An operator has taken it out of its load balancer, so it takes no traffic whatever its health.
     pub drained: bool,
+    /// The cloud keeps repairing it, or replacing the members in its place, so a healthy read says nothing of it.
+    pub in_repair_loop: bool,
     pub error: Option<Text>,
     pub created_at: Option<Timestamp>,
     /// When the cloud last reimaged or restarted it. Only a node pool's members have it.
@@ -47,6 +49,7 @@ impl Member {
             action: None,
             protected: false,
             drained: false,
+            in_repair_loop: false,
             error: None,
             created_at: None,
             updated_at: None,

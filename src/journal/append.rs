@@ -3,7 +3,7 @@
 
 use std::io;
 
-use super::{Alive, Error, Event, Journal, JournalEntry, StopCause, StoredGroupPlan, View, liveness};
+use super::{Alive, Error, Event, Journal, JournalEntry, StopCause, StoredGroupPlan, View, liveness, retry};
 use crate::fleet::ResourceId;
 use crate::plan::{GroupPlan, Plan, PlanId, SelectedBy, TemporaryChange};
 
@@ -140,7 +140,12 @@ impl Journal {
                 are_free(view, first_planned.flat_map(|(group_plan, _)| group_plan.locks.clone()).collect())
             })?;
         } else {
-            let group_plans = plan.group_plans.iter().map(StoredGroupPlan::of).collect();
+            let earlier = self.plan_statuses();
+            let store = |group_plan: &GroupPlan| {
+                let inherited = retry::inherited(&earlier, group_plan);
+                StoredGroupPlan::of(group_plan, inherited.into_iter().map(|(_, it)| it.clone()).collect())
+            };
+            let group_plans = plan.group_plans.iter().map(store).collect();
             let left_alone = plan.left_alone.iter().map(|group| group.id.clone()).collect();
             let waves = plan.schedule.waves.clone();
             self.append_if(

@@ -12,7 +12,7 @@ use super::{GroupRecord, Origin, PendingRestore, PlanStatus};
 use crate::fleet::{Resource, ResourceId, SourceName};
 use crate::plan::{
     DrivenBy, Gate, GateId, GateOutcome, Goal, GroupPlan, GroupRequest, GuardId, Impact, Outcome, PlanId,
-    RunOptions, Step, TemporaryChange, Wave, exact_duration,
+    RunOptions, Step, TargetChange, TemporaryChange, Wave, exact_duration,
 };
 use crate::text::Text;
 
@@ -225,10 +225,13 @@ pub struct StoredGroupPlan {
     #[serde(rename = "basis")]
     pub preconditions: BTreeMap<Text, Text>,
     pub effect: Impact,
+    /// The changes of earlier plans that it continues. A rollback of this plan reverts them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<TargetChange>,
 }
 
 impl StoredGroupPlan {
-    pub(super) fn of(group_plan: &GroupPlan) -> Self {
+    pub(super) fn of(group_plan: &GroupPlan, inherited: Vec<TargetChange>) -> Self {
         Self {
             source: group_plan.source.clone(),
             identity: group_plan.identity.clone(),
@@ -237,6 +240,7 @@ impl StoredGroupPlan {
             request: group_plan.request.clone(),
             preconditions: group_plan.proposal.preconditions.clone(),
             effect: group_plan.impact(),
+            inherited,
         }
     }
 }

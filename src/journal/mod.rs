@@ -16,6 +16,7 @@ mod open_plan;
 mod origin;
 mod outstanding;
 mod plan_status;
+mod retry;
 mod rotation;
 mod salvage;
 mod tail;
@@ -61,7 +62,7 @@ pub enum Error {
     Paused(Text),
     #[error("stopped by {0}")]
     Stopped(Text),
-    #[error("another rolltop process has resumed plan {0} meanwhile; check with `rolltop resume`")]
+    #[error("another rolltop process has resumed plan {0} meanwhile; see `rolltop plans {0}`")]
     NotResumable(PlanId),
     #[error("the team's bucket {url} cannot be used ({why})")]
     TeamUnreachable { url: Text, why: Text },

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Damage, GroupState, OpenPlan, Origin, PendingRestore, PlanStatus, TeamStatus, View};
+use super::{Damage, GroupState, OpenPlan, Origin, PendingRestore, PlanState, PlanStatus, TeamStatus, View};
+use crate::fleet::ResourceId;
 use crate::plan::PlanId;
 use crate::text::Text;
 
@@ -75,6 +76,17 @@ impl Outstanding {
         self.pending_restores
             .iter()
             .filter(move |restore| !open().any(|plan| plan.id == restore.plan) && !is_taken_on(restore))
+    }
+
+    /// Returns the deploy that failed or was stopped part way through a group, if it is the last to have rolled it.
+    /// `restore` refuses while such a group has outdated members.
+    pub fn unfinished_deploy(&self, group: &ResourceId) -> Option<&PlanStatus> {
+        let last = self.plans.iter().find(|plan| {
+            plan.intent.as_ref().is_some_and(|intent| intent.roll_options().is_some())
+                && plan.parts.iter().any(|part| part.resource.id == *group)
+        })?;
+        let is_unfinished = matches!(last.state, PlanState::Failed | PlanState::Stopped);
+        (is_unfinished && !last.is_rollback()).then_some(&**last)
     }
 
     pub(super) fn of(view: &View) -> Self {

@@ -10,7 +10,7 @@ use strum::Display;
 use super::index::{JournalIndex, Line};
 use super::{BakeProgress, Error, GroupPlanState, Journal, OpenPlan, Origin, View};
 use crate::fleet::{Hold, Resource, ResourceId, SourceName};
-use crate::plan::{DeployOptions, DrivenBy, Gate, GateId, Intent, Outcome, PlanId, TargetChange};
+use crate::plan::{DeployOptions, DrivenBy, Gate, GateId, Goal, Intent, Outcome, PlanId, TargetChange};
 use crate::text::Text;
 
 /// Older plans are still found by their id, in the journal itself.
@@ -76,6 +76,7 @@ pub struct PlanStatus {
     /// Each group in each wave, in plan order. A group with a canary is here twice.
     pub parts: Vec<GroupStatus>,
     /// For each group that it gave a new target, or may have: the target before the plan, and after. In plan order.
+    /// A retry also has the changes of the unfinished plan that it continues.
     pub changes: Vec<TargetChange>,
 }
 
@@ -245,11 +246,16 @@ impl OpenPlan {
         parts
     }
 
-    /// A group can be given its target twice, by its canary and by the wave after it.
+    /// A group can be given its target twice, by its canary and by the wave after it. A change that is inherited
+    /// comes before the plan's own, so it says what the group had before.
     fn target_changes(&self) -> Vec<TargetChange> {
         let mut changes: IndexMap<&ResourceId, TargetChange> = IndexMap::new();
-        for change in self.deploy.target_changes.values().flat_map(|by_step| by_step.values()).flatten() {
-            changes.entry(&change.group).or_insert_with(|| change.clone()).to = change.to.clone();
+        for (index, (stored, _)) in self.group_plans.iter().enumerate() {
+            let sent =
+                self.deploy.target_changes.get(&index).into_iter().flat_map(|it| it.values()).flatten();
+            for change in stored.inherited.iter().chain(sent) {
+                changes.entry(&change.group).or_insert_with(|| change.clone()).to = change.to.clone();
+            }
         }
         changes.into_values().collect()
     }
@@ -286,6 +292,20 @@ impl Journal {
     /// Returns the open plans and those that ended recently, newest first.
     pub fn plan_statuses(&self) -> Vec<Arc<PlanStatus>> {
         self.view.lock().plan_statuses()
+    }
+
+    /// Returns the goal of a group's canary, if that is done and its plan is awaiting promotion right after it.
+    pub fn held_canary(&self, id: &ResourceId) -> Option<Goal> {
+        let view = self.view.lock();
+        let is_at_canary = |plan: &&OpenPlan| plan.is_held() && plan.deploy.schedule.progress.begun == 1;
+        let parts = view.index.plans.iter().filter(is_at_canary).flat_map(|plan| &plan.group_plans);
+        let mut goals = parts.flat_map(|(_, state)| match state {
+            GroupPlanState::Ended { outcome: Outcome::Done, goals, .. } => goals.as_slice(),
+            _ => &[],
+        });
+        goals
+            .find(|goal| goal.group == *id && goal.named_members.as_ref().is_some_and(|it| it.is_canary))
+            .cloned()
     }
 
     /// Returns an open plan, or one that ended recently.

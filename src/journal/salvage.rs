@@ -55,6 +55,7 @@ fn group_plan(locks: Vec<ResourceId>) -> StoredGroupPlan {
     StoredGroupPlan {
         source: unknown_source(),
         identity: None,
+        inherited: Vec::new(),
         resources: locks.iter().cloned().map(Resource::unread).collect(),
         locks,
         request: GroupRequest {

@@ -7,8 +7,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{BatchSize, GroupRequest, Intent, RollOptions};
-use crate::fleet::Percent;
+use super::{BatchSize, GroupRequest, Intent, RollOptions, Step};
+use crate::fleet::{Group, Health, Member, Percent, UpdateStatus};
+use crate::text::Text;
 
 /// How many of a group's members a canary updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,26 @@ impl fmt::Display for CanarySize {
             Self::Count(count) => count.fmt(f),
             Self::Percent(percent) => percent.fmt(f),
         }
+    }
+}
+
+impl RollOptions {
+    /// Returns the ids of the members that count towards the canary because they already run its target, as after
+    /// an earlier attempt. `group` is the read from which `steps` were planned.
+    pub fn existing_canary(&self, group: &Group, steps: &[Step]) -> Vec<Text> {
+        let is_repointed = steps.iter().flat_map(|step| &step.target_changes).any(|it| it.group == group.id);
+        // With two saved versions, or with no outdated member, being up to date does not set a member apart.
+        let is_part_way = group.stable_target.is_none()
+            && group.members().iter().any(|member| member.update_status == UpdateStatus::Outdated);
+        if self.canary.is_none() || self.include_current || is_repointed || !is_part_way {
+            return Vec::new();
+        }
+        let runs_target = |member: &&Member| {
+            member.update_status == UpdateStatus::OnTarget
+                && !member.drained
+                && !matches!(member.health, Health::Leaving | Health::Stopped)
+        };
+        group.members().iter().filter(runs_target).map(|member| member.id.clone()).collect()
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a plan must show of a group before it may say that it is done.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Disruption, GroupRequest, Step};
@@ -34,7 +36,7 @@ pub struct NamedMembers {
 }
 
 impl NamedMembers {
-    /// Returns `None` if the canary takes no member of the group. The proof then covers the whole group.
+    /// Returns `None` if no member of the group is in the canary. The proof then covers the whole group.
     pub fn of_canary(group: &Group, is_taken: impl Fn(&Text) -> bool) -> Option<Self> {
         let ids = group.members().iter().map(|member| member.id.clone());
         let (taken, others): (Vec<_>, Vec<_>) = ids.partition(is_taken);
@@ -62,7 +64,10 @@ impl Goal {
                         .any(|it| matches!(it, Disruption::Named { members, .. } if members.contains(member)))
                 };
                 let group = groups.iter().find(|group| group.id == *id);
-                group.and_then(|group| NamedMembers::of_canary(group, is_taken))
+                group.zip(request.intent.roll_options()).and_then(|(group, options)| {
+                    let existing: HashSet<_> = options.existing_canary(group, steps).into_iter().collect();
+                    NamedMembers::of_canary(group, |member| existing.contains(member) || is_taken(member))
+                })
             } else {
                 let count = count(named.iter());
                 (count > 0).then(|| NamedMembers { count, others: others.collect(), is_canary: false })

@@ -30,6 +30,11 @@ pub enum Standing<'g> {
 }
 
 impl TargetChange {
+    /// Whether this is the target that the change saved.
+    pub fn is_to(&self, target: &Target) -> bool {
+        still_names(target, &self.to)
+    }
+
     pub fn standing<'g>(&self, group: &'g Group) -> Standing<'g> {
         let is_ours = |saved: &&Target| self.from.iter().chain([&self.to]).any(|it| still_names(saved, it));
         match (group.target.as_ref().filter(is_ours), group.stable_target.as_deref().filter(is_ours)) {

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{GroupSlot, Matched, PLAN_CONCURRENCY, Planner, Result, UnitGroups};
-use crate::plan::{BlastRadius, Disruption, GroupPlan, Intent, Plan, Step, StepKind, Wave};
+use crate::fleet::Health;
+use crate::plan::{
+    BlastRadius, Disruption, GroupPlan, GuardId, Intent, Plan, Step, StepKind, Violation, Wave,
+};
 use crate::text::counted;
 
 impl Planner {
@@ -35,6 +38,7 @@ impl Planner {
         self.add_units(plan, units).await?;
         if plan.intent.canary().is_some() || !plan.options.deploy.is_default() {
             add_schedule(plan, &lengths);
+            refuse_empty_first_wave(plan, lengths.first().copied().unwrap_or_default());
         }
         Ok(())
     }
@@ -49,6 +53,32 @@ impl Planner {
         plan.group_plans.extend(planned);
         Ok(())
     }
+}
+
+/// A first wave with nothing running would pass its gates without having tried the target.
+fn refuse_empty_first_wave(plan: &mut Plan, length: usize) {
+    let Some((first, later)) = plan.group_plans.split_at_mut_checked(length) else { return };
+    // A group that could not be planned is refused for its own reason.
+    let is_empty = |it: &GroupPlan| !it.proposal.groups.is_empty() && !has_running_members(it);
+    if !first.iter().all(is_empty) || !later.iter().any(has_running_members) {
+        return;
+    }
+    for group_plan in first {
+        let message = format!(
+            "{} has no running instances, so the first wave would try nothing; put a group with instances first",
+            group_plan.title()
+        );
+        group_plan.violations.push(Violation::new(GuardId::Unsupported, message));
+    }
+}
+
+fn has_running_members(GroupPlan { request, proposal, .. }: &GroupPlan) -> bool {
+    let mut groups =
+        proposal.groups.iter().filter(|group| request.changes.iter().any(|it| it.id == group.id));
+    groups.any(|group| match group.members.loaded() {
+        Some(members) => members.iter().any(|it| !matches!(it.health, Health::Leaving | Health::Stopped)),
+        None => group.counts.total.or(group.desired) != Some(0),
+    })
 }
 
 fn add_schedule(plan: &mut Plan, lengths: &[usize]) {

@@ -2,7 +2,7 @@
 
 use crate::exec::{GroupReport, Report, StepState, Update};
 use crate::fleet::{Resource, RowKey, SourceName, Unverified};
-use crate::plan::{EndedGroupPlan, GroupPlan, Outcome, Plan, Step};
+use crate::plan::{EndedGroupPlan, GroupPlan, Outcome, Plan, PlanId, Step};
 use crate::text::Text;
 
 const MAX_NAMES: usize = 8;
@@ -14,6 +14,8 @@ pub struct RunProgress {
     pub groups: Vec<GroupProgress>,
     /// The names of selected groups that a rollback does not touch.
     pub left_alone: Vec<Text>,
+    /// For a rollback of a whole plan, that plan.
+    pub undoes: Option<PlanId>,
     /// Set once the plan has ended.
     pub report: Option<Report>,
 }
@@ -71,6 +73,7 @@ impl RunProgress {
         Self {
             groups: current.chain(plan.earlier.iter().map(GroupProgress::ended_earlier)).collect(),
             left_alone: plan.left_alone.iter().map(|group| group.name.clone()).collect(),
+            undoes: plan.undoes.as_ref().map(|undone| undone.id.clone()),
             report: None,
         }
     }

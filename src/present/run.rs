@@ -112,7 +112,13 @@ pub fn left_alone(progress: &RunProgress) -> Blocks {
     let mut blocks = Blocks::default();
     if !progress.left_alone.is_empty() {
         let names = Text::list(&progress.left_alone, MAX_NAMES);
-        blocks.paragraph(Tone::Warning, format!("Not rolled back: {names}"));
+        let (tone, text) = match &progress.undoes {
+            Some(plan) => {
+                (Tone::Plain, format!("Plan {plan} never changed the image or template of {names}"))
+            }
+            None => (Tone::Warning, format!("Not rolled back: {names}")),
+        };
+        blocks.paragraph(tone, text);
     }
     blocks
 }

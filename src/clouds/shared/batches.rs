@@ -34,12 +34,13 @@ impl Retry {
 }
 
 /// Unhealthy members go first, since replacing them costs no capacity. Members that are leaving are skipped.
-/// With a canary, the batches end after its members.
+/// With a canary, the batches end once it has its size. `existing_canary` is how many members it has already.
 pub fn batches<'a>(
     group: &'a Group,
     filter: MemberFilter,
     options: &RollOptions,
     retry: Retry,
+    existing_canary: usize,
 ) -> Batches<'a> {
     let group_size = group.desired.or(group.counts.total).unwrap_or(1);
     let size = options.batch().of(group_size) as usize;
@@ -63,7 +64,7 @@ pub fn batches<'a>(
         rest.into_iter().filter(|member| is_due(member)).partition(|member| member.protected);
     chosen.sort_by_key(|member| (member.health != Health::Unhealthy, member.is_serving()));
     if let Some(canary_size) = options.canary {
-        canary::choose(&mut chosen, canary_size, group_size);
+        canary::choose(&mut chosen, canary_size, group_size, if replaces_all { 0 } else { existing_canary });
     }
     let skipped = (!protected.is_empty()).then(|| {
         let names = Text::list(protected.iter().map(|member| &member.name), 10);

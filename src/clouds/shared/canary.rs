@@ -8,12 +8,13 @@ use crate::plan::{CanarySize, Disruption, Proposal, Step};
 use crate::text::counted;
 
 /// Keeps the members of `due` that make the canary of a group of `group_size`. Those that would show nothing about the
-/// target come last: one that takes no traffic, and one that has the target already.
-pub fn choose(due: &mut Vec<&Member>, size: CanarySize, group_size: u32) {
+/// target come last: one that takes no traffic, and one that has the target already. The canary has `existing`
+/// members already, so a retry does not widen it.
+pub fn choose(due: &mut Vec<&Member>, size: CanarySize, group_size: u32, existing: usize) {
     due.sort_by_key(|member| {
         (member.health == Health::Stopped || member.drained, member.update_status == UpdateStatus::OnTarget)
     });
-    due.truncate(size.of(group_size.max(1)) as usize);
+    due.truncate((size.of(group_size.max(1)) as usize).saturating_sub(existing));
 }
 
 /// Says what each group is left running while its canary is held, and what a scale-out then boots.
@@ -36,6 +37,9 @@ pub fn describe(proposal: &mut Proposal) {
             notes.push(format!("The canary is {updated} of {members}. {scale_out}").into());
         } else if change.is_some() {
             notes.push(scale_out.into());
+        } else if group.update_status == UpdateStatus::Outdated && group.counts.on_target > Some(0) {
+            let (name, label) = (&group.name, &target.label);
+            notes.insert(0, format!("The canary of {name} already runs {label}. {scale_out}").into());
         }
     }
     let restores = || steps.iter().filter(|step| step.only_restores()).flat_map(|step| &step.restores);
@@ -69,7 +73,7 @@ mod tests {
         ];
         for (size, expected) in [("1", "a"), ("21%", "a b"), ("4", "a b current stopped")] {
             let mut due: Vec<_> = members.iter().collect();
-            choose(&mut due, size.parse().unwrap(), 5);
+            choose(&mut due, size.parse().unwrap(), 5, 0);
             assert_eq!(due.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" "), expected);
         }
     }

@@ -304,6 +304,53 @@ fn a_canary_that_no_longer_exists_is_not_promoted() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_retry_keeps_its_canary_and_is_undone_to_before_the_first_attempt_in_every_cloud() {
+    for kind in kinds() {
+        let world = kind.world();
+        let deploy = format!("repoint web --to {} --roll --canary 1 --verify false --yes", kind.new);
+        for _ in 0..2 {
+            let failed = world.run(&deploy).exits(3).stderr_has("verify");
+            let id = newest_plan(&world)["id"].as_str().unwrap().to_owned();
+            failed.stderr_has(&format!("rollback --plan {id}"));
+            assert_eq!(share(&world, "web", kind.new), (1, 5), "{}", kind.scenario);
+        }
+        world.run("rollback --plan last --yes").success();
+        assert_runs(&world, "web", kind.old);
+        assert_nothing_to_restore(&world);
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_retry_fills_its_canary_and_can_finish_in_every_cloud() {
+    for kind in kinds() {
+        let world = kind.world();
+        let deploy = format!("repoint web --to {} --roll --yes", kind.new);
+        world.run(&format!("{deploy} --canary 1 --verify false")).exits(3);
+        world.run(&format!("{deploy} --canary 2 --hold --detach")).success();
+        assert_eq!(share(&world, "web", kind.new), (2, 5), "{}", kind.scenario);
+        world.run("promote --yes").success();
+        assert_runs(&world, "web", kind.new);
+        assert_nothing_to_restore(&world);
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn wait_passes_on_a_held_canary_unless_it_must_be_full() {
+    for kind in kinds() {
+        let (world, wait) = (kind.held(), format!("wait web={}", kind.new));
+        world.run(&wait).success().stdout_has(&format!("2 of 5 on {} (canary)", kind.new));
+        world.run(&format!("{wait} --full --timeout 3s")).exits(4);
+    }
+}
+
+fn kinds() -> [Kind; 4] {
+    [Kind::azure("mode = 'rolling'"), Kind::gcp("policy = 'proactive'"), Kind::aws(""), Kind::ocean()]
+}
+
+#[test]
 fn a_canary_is_refused_where_nothing_can_stop_there() {
     let world = World::new(
         "azure.pool = [{ name = 'aks' }]

@@ -3,6 +3,8 @@
 mod clouds;
 mod four_clouds;
 mod pipelines;
+mod repair_loops;
+mod retries;
 mod undo;
 
 use serde_json::Value;

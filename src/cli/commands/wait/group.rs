@@ -10,7 +10,8 @@ use crate::cli::json::GroupJson;
 use crate::cli::output;
 use crate::engine::{Engine, NamedGroup};
 use crate::fleet::{
-    Coverage, Expected, ExpectedTarget, Obstacle, Phase, Row, RowKey, Shortfall, VersionEvidence, prove,
+    Coverage, Expected, ExpectedTarget, Health, Obstacle, Phase, Row, RowKey, Shortfall, VersionEvidence,
+    prove,
 };
 use crate::present::{self, Arrow, Tone};
 use crate::text::Text;
@@ -31,7 +32,7 @@ pub struct WatchedGroup {
     row: Option<Arc<Row>>,
     /// Why the group cannot be read now, if it cannot.
     error: Option<Text>,
-    /// `3 of 30 on REF (canary)`, in a group that runs two versions on purpose.
+    /// `3 of 30 on REF (canary)`, in a group that runs two versions on purpose or whose canary is held.
     canary: Option<String>,
     last_line: String,
 }
@@ -68,10 +69,7 @@ impl WatchedGroup {
             self.record_error(error.clone());
             return Ok(());
         }
-        // The same refresh is evaluated again when the journal changes. That may undo a pass, but it must not
-        // count as a second settled refresh.
-        let is_repeat = self.row.as_ref().and_then(|last| last.observed_at) == row.observed_at;
-        if row.observed_at.is_none() || is_repeat && row.phase() == Phase::Settled {
+        if row.observed_at.is_none() {
             return Ok(());
         }
         let (target, was_attempted) = match self.reference() {
@@ -81,6 +79,17 @@ impl WatchedGroup {
             ),
             None => (ExpectedTarget::Any, false),
         };
+        let held = match target {
+            ExpectedTarget::Saved(target) => engine.held_canary(row, target),
+            ExpectedTarget::Any | ExpectedTarget::NotSaved => None,
+        };
+        let judged: &Row = held.as_ref().filter(|_| self.criteria.coverage != Coverage::Full).unwrap_or(row);
+        // The same refresh is evaluated again when the journal changes. That may undo a pass, but it must not
+        // count as a second settled refresh.
+        let is_repeat = self.row.as_ref().and_then(|last| last.observed_at) == row.observed_at;
+        if is_repeat && judged.phase() == Phase::Settled {
+            return Ok(());
+        }
         let current = row.group.target.as_ref().map(|target| &target.reference);
         let saved = self.named.saved.as_ref().filter(|(known, _)| Some(known) == current);
         self.gate.update(&GateInput {
@@ -88,12 +97,12 @@ impl WatchedGroup {
             uses_reference: !matches!(target, ExpectedTarget::NotSaved),
             was_attempted,
             proof: prove(
-                row,
+                judged,
                 Expected { target, coverage: self.criteria.coverage, version: self.criteria.version },
             ),
             saved_by: saved.map(|(_, at)| *at),
         });
-        self.canary = self.describe_canary(row, target);
+        self.canary = self.describe_canary(row, target, held.as_ref());
         self.named.name = row.group.name.clone();
         self.row = Some(Arc::clone(row));
         self.error = None;
@@ -143,7 +152,12 @@ impl WatchedGroup {
         }
     }
 
-    fn describe_canary(&self, row: &Row, expected: ExpectedTarget) -> Option<String> {
+    fn describe_canary(&self, row: &Row, expected: ExpectedTarget, held: Option<&Row>) -> Option<String> {
+        if let Some(canary) = held {
+            let size =
+                |row: &Row| row.group.members().iter().filter(|it| it.health != Health::Leaving).count();
+            return Some(format!("{} of {} on {} (canary)", size(canary), size(row), self.reference()?));
+        }
         let ExpectedTarget::Saved(target) = expected else { return None };
         let (count, total) = row.canary_share(target)?;
         let role = if row.group.target.as_ref() == Some(target) { "canary" } else { "beside a canary" };

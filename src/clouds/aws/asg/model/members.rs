@@ -78,6 +78,7 @@ impl AsgState {
         let (update_status, joins) = (self.status_against(goal), self.join_activities());
         let main_template = self.effective_launch().spec().map(|spec| spec.template);
         let none_serves = self.all_fail_ignored_check();
+        let loops_from = self.replacement_loop.as_ref().and_then(|it| it.continues_from);
         let member = |instance: &Instance| {
             let (stage, id) = (instance.stage(), &instance.instance_id);
             let join = joins.get(id.as_str()).copied();
@@ -97,6 +98,7 @@ impl AsgState {
                 health,
                 action: is_in_flight.then(|| (&instance.lifecycle_state).into()),
                 protected: instance.is_protected() || stage == LifecycleStage::Standby,
+                in_repair_loop: loops_from.is_some() && join.and_then(|it| it.start_time) >= loops_from,
                 error,
                 created_at: join.filter(|it| it.is_launch()).and_then(|it| it.start_time),
                 ..Member::new(id, id)

@@ -20,6 +20,9 @@ pub struct ReplacementLoop {
     pub started_at: Timestamp,
     /// Auto Scaling's description of the last failure.
     pub cause: String,
+    /// The instances that joined from this time on are part of it. It is `None` if no instance has failed that was
+    /// launched after the last termination by name, with which a canary or an operator may have ended the loop.
+    pub continues_from: Option<Timestamp>,
 }
 
 impl AsgState {
@@ -59,9 +62,18 @@ impl AsgState {
             Some(longest) if self.is_all_healthy_at_load_balancer() => cycle.min(*longest * 2),
             _ => cycle,
         };
+        let by_name = self.activities().iter().filter(|it| it.is_termination_by_name());
+        let replaced_at = by_name.filter_map(|it| it.start_time).max();
+        let launches =
+            failures.iter().filter_map(|it| if it.is_launch() { it.start_time } else { launched_at(it) });
+        let continues_from = match replaced_at {
+            Some(replaced_at) => launches.filter(|at| *at >= replaced_at).min(),
+            None => Some(started_at),
+        };
         (is_loop && last.age() < quiet_for).then(|| ReplacementLoop {
             failures: total,
             started_at,
+            continues_from,
             cause: if last.is_launch() { last.description.clone() } else { last.cause.clone() },
         })
     }

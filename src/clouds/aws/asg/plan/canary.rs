@@ -29,7 +29,8 @@ impl Planner<'_> {
             Replace::All => MemberFilter::All,
             Replace::Outdated => MemberFilter::Outdated,
         };
-        let batches = batches(&group, filter, options, Retry::First).batches;
+        let existing = options.existing_canary(&self.group, &self.proposal.steps).len();
+        let batches = batches(&group, filter, options, Retry::First, existing).batches;
         if batches.is_empty() {
             self.proposal.note(format!("{} has no instance for a canary to replace.", group.name));
         } else {

@@ -21,7 +21,7 @@ impl Planner<'_> {
         let version = resolved.map(|it| it.numbered);
         self.proposal
             .require(TARGET_KEY, version.as_ref().map_or_else(|| saved.describe(), ToString::to_string));
-        let batches = batches(&group, MemberFilter::All, options, Retry::Never).batches;
+        let batches = batches(&group, MemberFilter::All, options, Retry::Never, 0).batches;
         let label = self.terminate(&batches, &saved, version.as_ref())?;
         // A plan that is queued behind a refresh is checked when that refresh has ended.
         if self.state.active_refresh().is_none() {

@@ -90,6 +90,10 @@ impl ScalingActivity {
             || self.is_launch() && self.has_failed() && self.instance().is_some()
     }
 
+    pub fn is_termination_by_name(&self) -> bool {
+        self.is_termination() && self.cause_contains(&["in response to a user request"])
+    }
+
     pub fn age(&self) -> Duration {
         self.time().map_or(Duration::MAX, |at| elapsed(at, Timestamp::now()))
     }

@@ -1,5 +1,6 @@
 //! A group together with its VMs, and its conversion to a [`Group`].
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -89,10 +90,15 @@ impl MigSnapshot {
 
     /// The VMs that are healthy only between two repairs of an autohealing loop.
     pub fn flapping(&self) -> impl Iterator<Item = &Vm> {
+        self.in_repair_loop().filter(|vm| vm.is_idle())
+    }
+
+    /// The same, with the VMs that are being repaired now.
+    fn in_repair_loop(&self) -> impl Iterator<Item = &Vm> {
         let last_write =
             self.operations.iter().rfind(|operation| operation.saves_settings() || operation.updates_vms());
         let since = last_write.and_then(|operation| operation.insert_time);
-        self.vms.iter().filter(move |vm| !self.operations_unreadable && vm.is_idle() && vm.is_flapping(since))
+        self.vms.iter().filter(move |vm| !self.operations_unreadable && vm.is_flapping(since))
     }
 
     pub fn is_updating_standby(&self) -> bool {
@@ -154,9 +160,12 @@ impl MigSnapshot {
     /// The group with its VMs and rollout, but without findings.
     pub fn to_group(&self, history: &GroupHistory) -> Group {
         let mut group = self.mig.to_summary();
-        group.set_members(
-            self.vms.iter().zip(&self.update_statuses).map(|(vm, status)| self.member(vm, *status)).collect(),
-        );
+        let looping: HashSet<_> = self.in_repair_loop().map(|vm| &vm.name).collect();
+        let member = |(vm, status): (&Vm, &UpdateStatus)| Member {
+            in_repair_loop: looping.contains(&vm.name),
+            ..self.member(vm, *status)
+        };
+        group.set_members(self.vms.iter().zip(&self.update_statuses).map(member).collect());
         let any = |update_status| self.vms_with(update_status).next().is_some();
         let is_outdated = any(UpdateStatus::Outdated)
             || self.mig.has_pending_config

@@ -30,7 +30,7 @@ pub async fn plan_members(
     let limit = owners_limits(builder, mig).map(|limits| limits.unavailable);
     let size = NonZeroU32::new(batch_within(builder, mig, options, "maxUnavailable", limit));
     let options = RollOptions { batch: size.map(BatchSize::Count), ..options.clone() };
-    for members in batches(group, MemberFilter::All, &options, Retry::Never).batches {
+    for members in batches(group, MemberFilter::All, &options, Retry::Never, 0).batches {
         let is_in_batch = |vm: &&Vm| members.iter().any(|member| member.name == vm.name.as_str());
         let vms: Vec<_> = named.iter().copied().filter(is_in_batch).collect();
         let step = recreate_step(builder, snapshot, &vms)?;

@@ -123,7 +123,9 @@ fn split_batches<'p>(
     after_save.set_members(running.iter().map(|(vm, status)| vm.member(*status)).collect());
     let by_name: HashMap<_, _> = running.iter().map(|due| (due.0.name.as_str(), *due)).collect();
     let retry = Retry::of(&builder.request.intent);
-    let batches = batches::batches(&after_save, filter, options, retry).batches.into_iter().map(|members| {
+    let existing = options.existing_canary(group, &builder.proposal.steps).len();
+    let split = batches::batches(&after_save, filter, options, retry, existing);
+    let batches = split.batches.into_iter().map(|members| {
         let is_retry = members.iter().all(|member| member.is_unhealthy_on_target());
         let vms = members.iter().filter_map(|member| by_name.get(member.name.as_str()).copied());
         (if is_retry { BatchKind::Retry } else { BatchKind::Running }, vms.collect())

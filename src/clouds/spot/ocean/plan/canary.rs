@@ -13,18 +13,23 @@ use crate::plan::{CanarySize, Goal, NamedMembers, RollOptions};
 use crate::text::{Text, counted};
 
 pub fn plan(builder: &mut PlanBuilder, size: CanarySize, options: &RollOptions) -> Result<(), PlanError> {
-    let mut ids = BTreeSet::new();
+    let (mut ids, mut existing) = (BTreeSet::new(), BTreeSet::new());
     for selected in builder.selected_node_groups() {
+        let running = existing_canary(builder, selected, options);
         let members = candidates(builder, selected);
-        let mut due: Vec<_> = members.iter().collect();
+        let mut due: Vec<_> = members.iter().filter(|member| !running.contains(&member.id)).collect();
         due.sort_by_key(|member| member.health != Health::Unhealthy);
-        canary::choose(&mut due, size, count(members.iter()));
+        canary::choose(&mut due, size, count(members.iter()), running.len());
         ids.extend(due.into_iter().map(|member| member.id.clone()));
+        existing.extend(running);
     }
     let snapshot = builder.snapshot;
     let has_canary = |it: &&NodeGroup| snapshot.nodes_of(&it.id).iter().any(|node| ids.contains(&node.id));
     let of = snapshot.all_node_groups().filter(has_canary).map(|it| it.id.clone()).collect();
-    add_roll_steps(builder, RollSelection::Named { of, ids: ids.clone() }, options)?;
+    if !ids.is_empty() || existing.is_empty() {
+        add_roll_steps(builder, RollSelection::Named { of, ids: ids.clone() }, options)?;
+    }
+    ids.extend(existing);
     builder.warn_of_scheduled_rolls();
     canary::describe(&mut builder.proposal);
 
@@ -36,6 +41,16 @@ pub fn plan(builder: &mut PlanBuilder, size: CanarySize, options: &RollOptions) 
     }
     builder.proposal.goals = goals;
     Ok(())
+}
+
+fn existing_canary<'a>(
+    builder: &PlanBuilder<'a>,
+    selected: &'a NodeGroup,
+    options: &RollOptions,
+) -> Vec<Text> {
+    let keeps_images = !covered_by(builder, selected).into_iter().any(|it| changes_image(builder, it));
+    let group = builder.proposal.groups.iter().find(|group| keeps_images && group.id == selected.id);
+    group.map(|group| options.existing_canary(group, &builder.proposal.steps)).unwrap_or_default()
 }
 
 /// The nodes of a selected group, as they will be once its image is saved. A cluster has those of every node group.

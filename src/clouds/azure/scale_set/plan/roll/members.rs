@@ -31,7 +31,7 @@ impl RollPlanner<'_> {
             self.enter_manual_mode()?;
         }
         let group = set.to_group(&NoHistory);
-        for members in batches(&group, MemberFilter::All, options, Retry::Never).batches {
+        for members in batches(&group, MemberFilter::All, options, Retry::Never, 0).batches {
             let vms: Vec<_> = members.iter().filter_map(|member| set.vm(&member.id)).collect();
             self.push_replacement(&vms)?;
         }

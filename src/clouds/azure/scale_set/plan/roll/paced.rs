@@ -105,8 +105,9 @@ impl RollPlanner<'_> {
 
     fn push_batches(&mut self, options: &RollOptions) -> Result<(), PlanError> {
         let (set, group) = (self.set, self.projected_group());
-        let split =
-            batches::batches(&group, MemberFilter::Outdated, options, batches::Retry::of(self.intent));
+        let existing = options.existing_canary(&set.to_group(&NoHistory), &self.proposal.steps).len();
+        let retry = batches::Retry::of(self.intent);
+        let split = batches::batches(&group, MemberFilter::Outdated, options, retry, existing);
         let left_unhealthy =
             group.members().iter().filter(|m| self.is_rollback() && m.is_unhealthy_on_target());
         let exempt_from_health_check: Vec<_> = left_unhealthy.map(|member| member.id.clone()).collect();
