@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{assert_runs, share};
-use crate::support::{World, eventually, finding_ids};
+use crate::support::{Effect, When, World, eventually, finding_ids};
 
 fn gcp(template: &str) -> World {
     let scenario = format!(
@@ -52,15 +52,21 @@ fn an_autohealing_loop_of_the_old_vms_does_not_fail_their_fix() {
     assert_runs(&world, "web", "good");
 }
 
+fn target_health() -> When {
+    When::any().body("DescribeTargetHealth")
+}
+
 fn aws(keys: &str) -> World {
     let group = "name = 'web', size = 3, grace = 0, replace_unhealthy = true, unhealthy_after = '10m'";
-    World::new(&format!("speed = 200\naws.group = [{{ {group}, {keys} }}]")).without_stalls()
+    World::new(&format!("speed = 100\naws.group = [{{ {group}, {keys} }}]")).without_stalls()
 }
 
 #[test]
 #[ignore = "slow"]
 fn a_canary_in_a_replacement_loop_is_not_promoted() {
     let world = aws("bad = [2]");
+    // Each bad instance passes its health check until it fails.
+    world.fault(target_health(), Effect::replace(">initial<", ">healthy<"));
     world.run("repoint web --to 2 --roll --canary 1 --hold --detach --yes").success();
     pause_between_repairs(&world, "aws-replacement-loop");
     let earlier = world.writes().len();
@@ -74,6 +80,20 @@ fn a_replacement_loop_of_the_old_version_does_not_fail_its_fix() {
     let world = aws("bad = [1], age = '62m'");
     assert!(finding_ids(&world.group("web")).contains(&"aws-replacement-loop"));
     world.run("repoint web --to 2 --roll --canary 1 --hold --detach --yes").success();
+    eventually("the loop has replaced the rest", || share(&world, "web", "2") == (3, 3));
     world.run("promote --yes").success();
     assert_runs(&world, "web", "2");
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_instance_that_fails_and_leaves_during_a_read_is_not_healthy() {
+    let world = aws("bad = [1], age = '5m'");
+    let gate = world.fault(target_health(), Effect::HoldBefore);
+    let status = world.spawn("status web -o json");
+    gate.wait_for_hits(1);
+    world.http("POST", "/_sim/clock", json!({ "pause_after": "6m" }));
+    gate.clear();
+    let web = status.finish().success().group("web");
+    assert!(web["phase"] != "settled" && web["members"]["healthy"] == 0, "{web}");
 }

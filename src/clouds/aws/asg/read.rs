@@ -186,10 +186,14 @@ pub async fn target_health(
             combined.insert(instance.clone(), health);
         }
     }
-    // An instance that left the group after it was read also looks unregistered, so the group is read again.
-    if combined.values().any(|health| *health == TargetHealth::Unregistered) {
+    // An instance that left the group after it was read also looks unregistered or draining, so the group is read
+    // again. It may have left because it failed, so it counts as not yet checked: neither an alarm nor a pass.
+    if combined.values().any(|health| matches!(health, TargetHealth::Unregistered | TargetHealth::Draining)) {
         let now = api::group(client, id).await?.asg;
-        combined = in_service(&now).filter_map(|instance| combined.remove_entry(instance)).collect();
+        let remaining: Vec<_> = in_service(&now).collect();
+        for (_, health) in combined.iter_mut().filter(|(instance, _)| !remaining.contains(instance)) {
+            *health = TargetHealth::Initial;
+        }
     }
     Ok(combined)
 }

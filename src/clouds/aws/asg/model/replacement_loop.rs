@@ -70,7 +70,13 @@ impl AsgState {
             Some(replaced_at) => launches.filter(|at| *at >= replaced_at).min(),
             None => Some(started_at),
         };
-        (is_loop && last.age() < quiet_for).then(|| ReplacementLoop {
+        // After a canary of another version, the loop itself can replace the rest, which ends it with no refresh.
+        let is_newer = |id: &str| joins.get(id).is_some_and(|join| join.start_time >= replaced_at);
+        let mut instances = self.asg.instances.iter().filter(|it| it.counts_as_capacity());
+        let is_over = continues_from.is_none()
+            && self.is_all_healthy_at_load_balancer()
+            && instances.all(|it| is_newer(it.instance_id.as_str()));
+        (is_loop && !is_over && last.age() < quiet_for).then(|| ReplacementLoop {
             failures: total,
             started_at,
             continues_from,
