@@ -70,7 +70,8 @@ fn a_canary_in_a_replacement_loop_is_not_promoted() {
     world.run("repoint web --to 2 --roll --canary 1 --hold --detach --yes").success();
     pause_between_repairs(&world, "aws-replacement-loop");
     let earlier = world.writes().len();
-    world.run("promote --yes").exits(3).stderr_has("repair loop");
+    world.run("promote --yes").refused_by("unhealthy-target");
+    world.run("promote --yes --override unhealthy-target --reason test").exits(3).stderr_has("repair loop");
     assert_eq!(world.writes().len(), earlier);
 }
 
@@ -78,8 +79,10 @@ fn a_canary_in_a_replacement_loop_is_not_promoted() {
 #[ignore = "slow"]
 fn a_replacement_loop_of_the_old_version_does_not_fail_its_fix() {
     let world = aws("bad = [1], age = '62m'");
+    world.fault(target_health(), Effect::replace(">initial<", ">healthy<"));
     assert!(finding_ids(&world.group("web")).contains(&"aws-replacement-loop"));
     world.run("repoint web --to 2 --roll --canary 1 --hold --detach --yes").success();
+    world.run("promote --dry-run").success();
     eventually("the loop has replaced the rest", || share(&world, "web", "2") == (3, 3));
     world.run("promote --yes").success();
     assert_runs(&world, "web", "2");

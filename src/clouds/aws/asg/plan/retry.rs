@@ -21,7 +21,12 @@ impl Planner<'_> {
         let terminates_first = batch_size > surge && members.iter().any(Member::is_serving);
         let is_current = state.is_same_version(goal, state.effective_launch());
         let failed = failed_refresh_to(state, goal, &members);
-        let why = match (&state.replacement_loop, failed) {
+        // A loop says nothing against a canary that was launched after it and is serving.
+        let has_canary =
+            members.iter().any(|it| it.is_serving() && it.update_status == UpdateStatus::OnTarget);
+        let replacement_loop =
+            state.replacement_loop.as_ref().filter(|it| it.continues_from.is_some() || !has_canary);
+        let why = match (replacement_loop, failed) {
             (Some(replacement_loop), _) if is_current && members.iter().any(is_at_risk) => {
                 format!("{} failed recently", counted(replacement_loop.failures, "instance"))
             }
