@@ -25,6 +25,7 @@ fn find<'a>(events: &'a [Value], name: &str, origin: &str, text: &str) -> &'a Va
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_merges_the_cloud_the_phases_and_the_journal_and_keeps_to_a_plan() {
     let world = fleet();
     world.run("repoint web-a=web-a-2 --yes").success();

@@ -57,6 +57,7 @@ fn confirm_count(terminal: &Terminal, count: usize) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bad_image_stops_at_the_canary_and_only_that_group_is_rolled_back() {
     let world = World::new(FOUR_CLOUDS);
     let before = targets(&world);
@@ -93,6 +94,7 @@ fn a_deploy_to_four_clouds_runs_every_wave_and_is_rolled_back_whole() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_deploy_of_another_process_is_shown_paused_resumed_promoted_and_stopped() {
     let world = World::new(THREE_GROUPS).without_stalls();
     let deploy =

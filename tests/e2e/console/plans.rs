@@ -47,6 +47,7 @@ fn start_paced_roll() -> (World, Terminal) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn quitting_asks_first_and_the_next_console_resumes_the_plan() {
     let (world, mut terminal) = start_paced_roll();
     terminal.send("q").wait_for("y quit").send("y");

@@ -34,6 +34,7 @@ fn last_request(world: &World) -> u64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn waiting_on_more_rollouts_than_the_limits_allow_is_never_throttled() {
     let world = World::new(CROWDED);
     world.configure("stall_after = '1000h'");

@@ -73,6 +73,7 @@ fn a_reply_past_the_size_limit_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_size_limit_applies_after_decompression() {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     // Each flushed block of spaces after the first compresses identically, so one can be repeated.

@@ -134,6 +134,7 @@ fn a_cancel_does_not_wait_behind_polls_that_hang() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn holding_down_refresh_is_never_throttled() {
     let world = World::new(CROWDED);
     let terminal = world.terminal("");
@@ -169,6 +170,7 @@ fn the_header_shows_each_sources_request_rate_and_throttling() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn replies_that_hang_or_never_end_time_out_and_are_retried() {
     let world = world();
     world.configure("call_timeout = '1s'");

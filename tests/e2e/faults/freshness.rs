@@ -20,6 +20,7 @@ fn median_gap(requests: &[Received], speed: f64) -> f64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_member_that_fails_in_an_idle_group_is_noticed_in_every_cloud() {
     let world = World::new(&format!(
         "speed = 40

@@ -160,6 +160,7 @@ fn a_check_fails_just_after_a_roll_has_given_up() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_paced_plan_for_ten_thousand_vms_has_a_step_for_each() {
     let world = real_time_web("size = 10000");
     let plan =

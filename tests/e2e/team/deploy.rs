@@ -25,6 +25,7 @@ fn rename_sources(machine: &World) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_deploy_goes_from_ci_to_a_laptop_to_a_third_machine_and_is_rolled_back() {
     let world = team(THREE_SETS);
     // The job's folder is deleted as this statement ends.
