@@ -167,7 +167,8 @@ fn never_joined(state: &PoolState) -> Option<String> {
 /// Says so if someone has stopped the drift with nodes left to start on.
 fn stopped(state: &PoolState) -> Option<String> {
     let name = &state.id.name;
-    if state.due().next().is_none() {
+    // Until the class has resolved, it is not known which nodes are left.
+    if state.is_resolving() || state.due().next().is_none() {
         None
     } else if state.pool.pause().is_some() {
         Some(format!("the drift of {name} has been paused; `rolltop roll {name}` continues it"))
