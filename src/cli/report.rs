@@ -3,12 +3,11 @@
 use super::json::ReportJson;
 use super::output::{self, Table};
 use super::session::Session;
-use crate::engine;
 use crate::exec::{DeployUpdate, GroupReport, Report, Run, Update};
 use crate::plan::{GuardId, Outcome, Plan};
 use crate::present::progress::{Change, RunProgress};
 use crate::present::{self, Tone};
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 /// Logs the run until it ends. Returns `None` if the executor stopped without a report.
 pub async fn follow(plan: &Plan, mut run: Run) -> Option<Report> {
@@ -60,7 +59,7 @@ pub fn print_summary(report: &Report, session: &Session) {
             "The plan is awaiting promotion after wave {wave}. To continue, run: {command}"
         ));
     } else if let Some(arguments) = &deploy.rollback {
-        let words: Vec<_> = arguments.iter().map(|word| engine::quoted(word)).collect();
+        let words: Vec<_> = arguments.iter().map(|word| quoted(word)).collect();
         let command = session.with_global_flags(&format!("rolltop {}", words.join(" ")));
         output::eprint(format!("Nothing was rolled back. To undo the deploy, run: {command}"));
     }

@@ -14,7 +14,7 @@ use super::signals::Signals;
 use crate::config::{self, Config, SourceConfig, TeamConfig};
 use crate::engine::{self, Discovery, Engine, EngineOptions};
 use crate::journal::{Hurry, TeamStatus};
-use crate::text::{Text, counted};
+use crate::text::{Text, counted, quoted};
 
 const MAX_SETTINGS_NAMED: usize = 5;
 
@@ -139,13 +139,13 @@ impl Session {
     pub fn with_global_flags(&self, command: &str) -> String {
         let mut command = command.to_owned();
         if let Some(path) = &self.global.config {
-            command += &format!(" --config {}", engine::quoted(&path.to_string_lossy()));
+            command += &format!(" --config {}", quoted(&path.to_string_lossy()));
         }
         for context in &self.global.kube_contexts {
-            command += &format!(" --kube-context {}", engine::quoted(context));
+            command += &format!(" --kube-context {}", quoted(context));
         }
         for source in &self.global.sources {
-            command += &format!(" --source {}", engine::quoted(source));
+            command += &format!(" --source {}", quoted(source));
         }
         command
     }
@@ -187,7 +187,7 @@ pub async fn print_reminders(engine: &Engine) {
             if plan.repoints().iter().any(|it| it.group == change.group) {
                 format!("--plan {}", plan.id)
             } else {
-                engine::quoted(&change.group_name)
+                quoted(&change.group_name)
             }
         });
         let advice = match undo {

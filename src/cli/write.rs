@@ -15,7 +15,7 @@ use crate::exec::{Report, Verdict};
 use crate::plan::{Answer, Confirmed, GuardId, Impact, Intent, Plan, Question, Violation};
 use crate::present::plan::Detail;
 use crate::present::{self, Arrow, Blocks, Tone};
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 const MAX_CHOICES: usize = 10;
 
@@ -294,7 +294,7 @@ async fn prompt_for_answer(plan: &Plan) -> Result<Answer, Failure> {
 /// The flags that confirm a plan in a script.
 fn unattended_flags(plan: &Plan) -> String {
     match plan.unattended_confirmation() {
-        Some(value) => format!("--yes --confirm {}", engine::quoted(&value)),
+        Some(value) => format!("--yes --confirm {}", quoted(&value)),
         None => "--yes".into(),
     }
 }

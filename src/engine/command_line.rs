@@ -1,6 +1,7 @@
 //! Writes a plan as the command that would make it again.
 
 use crate::plan::{GroupChange, Intent, Plan, RollOptions, SelectedBy, exact_duration};
+use crate::text::quoted;
 
 /// Groups are given by id, so that the command means the same whatever is created meanwhile. It never contains `--yes`.
 pub fn command_line(plan: &Plan) -> String {
@@ -69,9 +70,4 @@ impl CommandLine {
             self.0.extend([name.to_owned(), value.to_string()]);
         }
     }
-}
-
-/// Quotes a word for a POSIX shell. Quoting fails only on a NUL, which no `Text` contains.
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -20,7 +20,7 @@ use crate::paste::{self, ParsedError};
 use crate::plan::{Intent, RollOptions, RunOptions};
 use crate::planner::{ListingGaps, Resolver};
 use crate::source::Source;
-use crate::text::{Text, or_unknown};
+use crate::text::{Text, or_unknown, quoted};
 
 /// The text is worth explaining at once, so a network that does not answer is not waited for in full.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -184,7 +184,6 @@ impl Recovery {
 
     /// The command that opens the same plan.
     pub fn command(&self) -> String {
-        let quoted = |id: &str| super::command_line::quoted(id);
         let on = self.fix.on.iter().map(|id| quoted(id.as_str())).collect::<Vec<_>>().join(" ");
         match self.fix.action {
             FixAction::Cancel => format!("rolltop cancel {on}"),

@@ -1,12 +1,24 @@
-//! Reads a member's boot log, for `rolltop logs` and the console's log view.
+//! Reads what a group's own read leaves out about one member: its boot log and its address.
+
+use std::net::IpAddr;
 
 use super::{Engine, Error, Result, Selector};
-use crate::fleet::{BootLog, Group, Member};
+use crate::fleet::{BootLog, Group, Member, Row};
 use crate::http::ErrorKind;
 use crate::planner::{ListingGaps, Resolver, find_member, list_members};
 use crate::text::Text;
 
 impl Engine {
+    /// Returns the IP address of the member with this id. Its Node, if it has one, saves the call.
+    pub async fn member_address(&self, row: &Row, id: &str) -> Result<Option<IpAddr>> {
+        let Some(member) = row.group.members().iter().find(|member| member.id == id) else { return Ok(None) };
+        if let Some(address) = member.node.as_ref().and_then(|node| node.address) {
+            return Ok(Some(address));
+        }
+        let address = self.planner.source(&row.source)?.cloud.member_address(&row.group, member).await;
+        address.map_err(|error| Error::Incomplete(error.kind.label().into()))
+    }
+
     /// Returns the last `max_lines` lines of the named member's log, or else of the newest failing member's.
     pub async fn boot_log(
         &self,

@@ -17,7 +17,7 @@ mod undo;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use command_line::{command_line, quoted};
+pub use command_line::command_line;
 pub use doctor::{Check, CheckStatus, DoctorReport};
 pub use explain::{
     ErrorStatus, Explanation, LiveResource, Recovery, can_be_looked_up, default_to_resources, finding_ids,

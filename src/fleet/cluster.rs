@@ -1,5 +1,7 @@
 //! What a Kubernetes cluster shows about a group: its members' Nodes, and the pods that would hold a drain.
 
+use std::net::IpAddr;
+
 use serde::Serialize;
 use strum::Display;
 
@@ -76,6 +78,9 @@ pub struct Node {
     pub kubelet: Option<Text>,
     /// Why it is not Ready, in Kubernetes' words.
     pub problem: Option<Text>,
+    /// Its `InternalIP`.
+    #[serde(skip)]
+    pub address: Option<IpAddr>,
 }
 
 /// One reason why one pod would hold a drain of its node.

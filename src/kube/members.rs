@@ -103,6 +103,12 @@ fn to_node(wire: &wire::Node) -> Node {
         draining: cordoned || is_tainted || wire.metadata.deletion_timestamp.is_some(),
         kubelet: wire.status.node_info.kubelet_version.clone().filter(|version| !version.is_empty()),
         problem: ready.filter(|it| !it.is_true()).and_then(|it| it.message.clone().or(it.reason.clone())),
+        address: wire
+            .status
+            .addresses
+            .iter()
+            .filter(|it| it.kind == "InternalIP")
+            .find_map(|it| it.address.parse().ok()),
     }
 }
 
@@ -256,8 +262,15 @@ mod tests {
         ];
         for (index, (health, ready, created_at, updated_at, expected)) in cases.into_iter().enumerate() {
             let (name, kubelet, problem) = ("n".into(), None, None);
-            let node =
-                ready.map(|ready| Node { name, ready, cordoned: false, draining: false, kubelet, problem });
+            let node = ready.map(|ready| Node {
+                name,
+                ready,
+                cordoned: false,
+                draining: false,
+                kubelet,
+                problem,
+                address: None,
+            });
             let mut member =
                 Member { health, created_at, updated_at, node: node.map(Arc::new), ..Member::new("1", "vm") };
             apply_readiness(&mut member, false, now);

@@ -88,6 +88,16 @@ pub struct NodeStatus {
     #[serde(deserialize_with = "null_as_default")]
     pub conditions: Vec<Condition>,
     pub node_info: NodeInfo,
+    #[serde(deserialize_with = "null_as_default")]
+    pub addresses: Vec<NodeAddress>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeAddress {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub address: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,7 @@
 //! Completes the commands that findings suggest, and finds them in a finding's text so that they can be copied.
 
-use crate::engine::quoted;
-use crate::fleet::{Finding, Group};
+use crate::fleet::{Finding, Group, Member};
+use crate::text::quoted;
 
 const PROGRAMS: [&str; 6] = ["rolltop", "aws", "az", "gcloud", "kubectl", "eksctl"];
 
@@ -12,10 +12,15 @@ pub fn complete(text: &str, group: &Group, name: &str) -> String {
     let failing = group.members().iter().find(|member| member.is_failing());
     let complete_one = |command: &str| match command {
         "rolltop roll" | "rolltop rollback" | "rolltop ack" | "rolltop cancel" => format!("{command} {name}"),
-        _ if command.starts_with("rolltop ") => {
+        _ if is_command(command) => {
             let word = |word: &str| match (word, failing) {
                 ("GROUP" | "POOL", _) => name.clone(),
+                ("LOCATION", _) => quoted(&group.location),
+                ("NODE", Some(Member { node: Some(node), .. })) if command.starts_with("kubectl ") => {
+                    quoted(&node.name)
+                }
                 ("NAME", Some(member)) if command.contains("--member") => quoted(&member.name),
+                ("ID" | "INSTANCE" | "NODE" | "VM", Some(member)) => quoted(&member.name),
                 _ => word.to_owned(),
             };
             command.split(' ').map(word).collect::<Vec<_>>().join(" ")
@@ -63,6 +68,14 @@ mod tests {
         let row = row(group("TX"));
         let commands = in_finding(&row.findings()[0], |text| complete(text, &row.group, "web"));
         assert_eq!(commands, ["rolltop logs web", "rolltop roll web --member web_1", "rolltop rollback web"]);
-        assert_eq!(complete("A GROUP: `rolltop ack`", &row.group, "a b"), "A GROUP: `rolltop ack 'a b'`");
+        let skus = format!("`az vm list-skus --location {}`", row.group.location);
+        for (advice, expected) in [
+            ("A GROUP: `rolltop ack`", "A GROUP: `rolltop ack 'a b'`"),
+            ("`rolltop logs GROUP INSTANCE`", "`rolltop logs 'a b' web_1`"),
+            ("`kubectl describe node NODE`", "`kubectl describe node web_1`"),
+            ("`az vm list-skus --location LOCATION`", &skus),
+        ] {
+            assert_eq!(complete(advice, &row.group, "a b"), expected);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The events that go into [`App::update`](super::app::App::update), and the effects that it returns.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -55,6 +56,7 @@ pub enum AppEvent {
     Choices(RowKey, Vec<TargetChoice>),
     Diff(Ticket, engine::Result<TargetDiff>),
     BootLog(Ticket, engine::Result<BootLog>),
+    Address(Ticket, engine::Result<Option<IpAddr>>),
     /// The result of parsing the pasted text. [`AppEvent::Checked`] follows once the clouds have answered.
     Parsed(Ticket, Result<Vec<Explanation>, Text>),
     Checked(Ticket, Vec<Explanation>),
@@ -72,13 +74,14 @@ pub enum Effect {
     Run(Ticket, Confirmed),
     /// Tells running plans to send no further step.
     Interrupt,
-    Ack(Vec<Arc<Row>>),
     /// Journals a confirmed decision, with its reason.
     Record(Record, Option<Text>),
     Choices(RowKey),
     Diff(Ticket, Arc<Row>),
     /// Loads the boot log of the member with this id.
     BootLog(Ticket, RowKey, Text),
+    /// Looks up the IP address of the member with this id.
+    Address(Ticket, Arc<Row>, Text),
     Explain(Ticket, Arc<str>),
     /// Loads the end of the journal, or the entries of one plan.
     Journal(Option<PlanId>),
@@ -101,6 +104,7 @@ pub enum PlanInput {
     Promote(PlanId, RunOptions),
     Pause(PlanId, RunOptions),
     RollbackPlan(PlanId, RollOptions, RunOptions),
+    Ack(Vec<Arc<Row>>, RunOptions),
 }
 
 impl PlanInput {
@@ -110,6 +114,7 @@ impl PlanInput {
         | Self::Restore(_, options)
         | Self::Promote(_, options)
         | Self::Pause(_, options)
+        | Self::Ack(_, options)
         | Self::RollbackPlan(.., options)) = self;
         options
     }
@@ -120,6 +125,7 @@ impl PlanInput {
         | Self::Restore(_, options)
         | Self::Promote(_, options)
         | Self::Pause(_, options)
+        | Self::Ack(_, options)
         | Self::RollbackPlan(.., options)) = self;
         options
     }

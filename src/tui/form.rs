@@ -102,14 +102,16 @@ impl PlanForm {
             PlanInput::Promote(plan, _) => format!("promote {plan}"),
             PlanInput::Pause(plan, _) => format!("pause {plan}"),
             PlanInput::RollbackPlan(plan, ..) => format!("roll back {plan}"),
+            PlanInput::Ack(..) => "acknowledge".into(),
         }
     }
 
-    /// What to journal in place of making a plan, if a switch asks for that.
+    /// What to journal in place of making a plan, if the form asks for that.
     pub fn record(&self) -> Option<Record> {
         match &self.base {
             PlanInput::Resume(plan, _) if self.only_records => Some(Record::Discard(plan.clone())),
             PlanInput::Restore(group, _) if self.only_records => Some(Record::Keep(group.clone())),
+            PlanInput::Ack(rows, _) => Some(Record::Ack(rows.clone())),
             _ => None,
         }
     }

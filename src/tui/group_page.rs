@@ -1,5 +1,6 @@
 //! The state of a group's page: its tab, its selected instance, and what has been fetched for it.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use strum::{Display, EnumCount, EnumIter, IntoEnumIterator};
@@ -11,6 +12,7 @@ use super::report_page::{ReportPage, ReportRequest};
 use super::scroll::{Motion, Scroll};
 use crate::engine;
 use crate::fleet::{Member, Row, TargetDiff};
+use crate::text::Text;
 
 /// What the lower part of the page shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumCount, EnumIter)]
@@ -34,6 +36,13 @@ impl Tab {
     }
 }
 
+/// The IP address of one member.
+pub struct AddressLookup {
+    member_id: Text,
+    ticket: Ticket,
+    answer: Option<engine::Result<Option<IpAddr>>>,
+}
+
 /// The page for one group.
 pub struct GroupPage {
     /// The latest row. It is kept after the group disappears.
@@ -43,6 +52,8 @@ pub struct GroupPage {
     pub members: MemberSelection,
     /// The boot log of the failing instance on which the cursor last rested.
     pub log_preview: Option<LogPage>,
+    /// The address of the instance on which the cursor last rested.
+    pub address: Option<AddressLookup>,
     /// It is fetched when its tab is first opened.
     pub timeline: Option<ReportPage>,
     scrolls: [Scroll; Tab::COUNT],
@@ -60,6 +71,7 @@ impl GroupPage {
             tab: Tab::Members,
             members: MemberSelection::default(),
             log_preview: None,
+            address: None,
             timeline: None,
             scrolls: Default::default(),
             diff: None,
@@ -95,6 +107,23 @@ impl GroupPage {
         self.log_preview.as_ref().is_none_or(|log| log.member_id != member.id).then_some(member)
     }
 
+    /// The selected member, if its address has not been requested.
+    pub fn member_to_look_up(&self) -> Option<&Member> {
+        self.selected_member()
+            .filter(|member| self.address.as_ref().is_none_or(|it| it.member_id != member.id))
+    }
+
+    pub fn on_address(&mut self, ticket: Ticket, answer: engine::Result<Option<IpAddr>>) {
+        if let Some(lookup) = self.address.as_mut().filter(|lookup| lookup.ticket == ticket) {
+            lookup.answer = Some(answer);
+        }
+    }
+
+    /// This is `None` until the cloud has answered for this member.
+    pub fn address_of(&self, member: &Member) -> Option<&engine::Result<Option<IpAddr>>> {
+        self.address.as_ref().filter(|lookup| lookup.member_id == member.id)?.answer.as_ref()
+    }
+
     pub fn needs_timeline(&self) -> bool {
         self.tab == Tab::Timeline && self.timeline.is_none()
     }
@@ -103,6 +132,11 @@ impl GroupPage {
     pub fn load(&mut self, effects: &mut EffectQueue) {
         if let Some(member) = self.member_to_preview() {
             self.log_preview = Some(LogPage::open(&self.row, member, effects));
+        }
+        if let Some(member_id) = self.member_to_look_up().map(|member| member.id.clone()) {
+            let ticket = effects
+                .push_with_ticket(|ticket| Effect::Address(ticket, Arc::clone(&self.row), member_id.clone()));
+            self.address = Some(AddressLookup { member_id, ticket, answer: None });
         }
         if self.needs_timeline() {
             self.timeline =

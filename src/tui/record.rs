@@ -1,7 +1,9 @@
 //! Decisions that are confirmed in the plan dialog, and that write to the journal but not to a cloud.
 
+use std::sync::Arc;
+
 use crate::engine::{self, Delivery, Engine, PlanMessage};
-use crate::fleet::ResourceId;
+use crate::fleet::{ResourceId, Row};
 use crate::plan::{PlanId, Violation};
 use crate::text::{Text, counted};
 
@@ -12,6 +14,8 @@ pub enum Record {
     Discard(PlanId),
     /// Keeps a group's temporary changes.
     Keep(ResourceId),
+    /// Acknowledges each group's failed or stopped rollout.
+    Ack(Vec<Arc<Row>>),
 }
 
 impl Record {
@@ -22,6 +26,10 @@ impl Record {
                 format!("Discard plan {plan}? What it did stays done, and the rest is dropped.")
             }
             Self::Keep(_) => "Keep the group's settings as they are now, and stop warning about them?".into(),
+            Self::Ack(rows) => format!(
+                "Stop showing the last rollout of {} as failed or halted? This sends nothing to the cloud, and fixes nothing.",
+                Text::list(rows.iter().map(|row| &row.group.name), 12)
+            ),
         }
     }
 
@@ -45,6 +53,16 @@ impl Record {
             Self::Keep(group) => {
                 let kept = engine.keep(&[group.to_string()], reason).await?;
                 format!("Kept {} as changed.", counted(kept.len(), "setting")).into()
+            }
+            Self::Ack(rows) => {
+                for row in &rows {
+                    engine.ack(row, reason.clone()).await.map_err(|error| {
+                        engine::Error::Failed(
+                            format!("{} was not acknowledged: {error}", row.group.name).into(),
+                        )
+                    })?;
+                }
+                format!("Acknowledged {}.", Text::list(rows.iter().map(|row| &row.group.name), 3)).into()
             }
         })
     }

@@ -1,6 +1,7 @@
 //! A page for what a read-only command would print: a timeline, the handover note, or the checks of `doctor`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::event::{Effect, EffectQueue, Ticket};
 use super::scroll::Scroll;
@@ -8,12 +9,16 @@ use crate::engine::{self, Timeline, TimelineRequest};
 use crate::fleet::Row;
 use crate::present::Blocks;
 
+/// How far back a report can go. It opens on the first.
+pub const PERIODS: [Duration; 3] =
+    [Duration::from_hours(24), Duration::from_hours(7 * 24), Duration::from_hours(30 * 24)];
+
 #[derive(Clone, Debug)]
 pub enum ReportRequest {
     Timeline(TimelineRequest),
     /// The last day of one group.
     GroupTimeline(Arc<Row>),
-    Handover,
+    Handover(Duration),
     Doctor,
 }
 
@@ -45,6 +50,26 @@ impl ReportPage {
             self.pending =
                 Some(effects.push_with_ticket(|ticket| Effect::Report(ticket, self.request.clone())));
         }
+    }
+
+    /// The next longer period. A plan's timeline always begins with the plan.
+    pub fn longer_period(&self) -> Option<Duration> {
+        let period = match &self.request {
+            ReportRequest::Timeline(request) if request.plan.is_none() => request.since.unwrap_or(PERIODS[0]),
+            ReportRequest::Handover(period) => *period,
+            _ => return None,
+        };
+        PERIODS.into_iter().find(|longer| *longer > period)
+    }
+
+    pub fn lengthen(&mut self, effects: &mut EffectQueue) {
+        match (self.longer_period(), &mut self.request) {
+            (Some(longer), ReportRequest::Timeline(request)) => request.since = Some(longer),
+            (Some(longer), ReportRequest::Handover(period)) => *period = longer,
+            _ => return,
+        }
+        (self.report, self.pending) = (None, None);
+        self.load(effects);
     }
 
     pub fn awaits(&self, ticket: Ticket) -> bool {

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
@@ -10,10 +9,9 @@ use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::event::{AppEvent, Effect, PlanInput, Ticket};
-use super::report_page::{Report, ReportRequest};
+use super::report_page::{PERIODS, Report, ReportRequest};
 use super::terminal::Terminal;
 use crate::engine::{self, Continuation, Engine, Explanation, PlanChoice, RollbackPlanRequest, Selector};
-use crate::fleet::Row;
 use crate::journal::{Event, JournalEntry, JournalTail};
 use crate::plan::{Confirmed, PlanId};
 use crate::present::{Tone, doctor, handover};
@@ -21,8 +19,6 @@ use crate::text::Text;
 use crate::watch::{Snapshot, Urgency, Watcher};
 
 const MAX_JOURNAL_ENTRIES: usize = 1000;
-/// How far back a timeline and the handover note go.
-const REPORT_PERIOD: Duration = Duration::from_hours(24);
 
 /// Connects the console's effects to the engine, the watcher and the terminal.
 pub struct EffectRunner {
@@ -51,9 +47,6 @@ impl EffectRunner {
             }
             Effect::Run(ticket, confirmed) => self.start_plan(ticket, confirmed),
             Effect::Interrupt => self.interrupt.cancel(),
-            Effect::Ack(rows) => {
-                self.spawn(async move { acknowledge(&engine, &rows).await });
-            }
             // It is safe to ignore an error here. The list is a convenience, and the image can still be
             // typed.
             Effect::Choices(key) => {
@@ -70,6 +63,11 @@ impl EffectRunner {
                     let log = engine.boot_log(&Selector::Id(group), Some(member.as_str()), usize::MAX).await;
                     AppEvent::BootLog(ticket, log)
                 });
+            }
+            Effect::Address(ticket, row, member) => {
+                self.spawn(
+                    async move { AppEvent::Address(ticket, engine.member_address(&row, &member).await) },
+                );
             }
             Effect::Explain(ticket, text) => {
                 tokio::spawn(explain(engine, ticket, text, self.events.clone()));
@@ -143,6 +141,8 @@ async fn plan(engine: &Engine, plan_input: PlanInput) -> engine::Result<Option<C
                 .await?
         }
         PlanInput::New(request) => engine.plan(&request).await?,
+        // Its form makes the record, and asks for no plan.
+        PlanInput::Ack(..) => return Ok(None),
     };
     Ok(Some(Continuation::Run(Box::new(plan))))
 }
@@ -150,21 +150,13 @@ async fn plan(engine: &Engine, plan_input: PlanInput) -> engine::Result<Option<C
 async fn report(engine: &Engine, request: ReportRequest, fleet: &Snapshot) -> engine::Result<Report> {
     Ok(match request {
         ReportRequest::Timeline(request) => Report::Timeline(Box::pin(engine.timeline(&request)).await?),
-        ReportRequest::GroupTimeline(row) => {
-            Report::Timeline(engine.group_timeline(&row, REPORT_PERIOD).await)
-        }
-        ReportRequest::Handover => {
+        ReportRequest::GroupTimeline(row) => Report::Timeline(engine.group_timeline(&row, PERIODS[0]).await),
+        ReportRequest::Handover(period) => {
             let (mut fleet, now) = (fleet.clone(), Timestamp::now());
             fleet.rows.sort_by_cached_key(|row| (Urgency::of(row), row.group.name.clone()));
             let tail = engine.journal_tail(handover::MAX_JOURNAL_ENTRIES).await;
-            let actions = tail.map(|tail| handover::past_actions(&tail.entries, REPORT_PERIOD, now));
-            Report::Markdown(handover::note(
-                &fleet,
-                &engine.outstanding().await,
-                &actions,
-                REPORT_PERIOD,
-                now,
-            ))
+            let actions = tail.map(|tail| handover::past_actions(&tail.entries, period, now));
+            Report::Markdown(handover::note(&fleet, &engine.outstanding().await, &actions, period, now))
         }
         ReportRequest::Doctor => {
             let mut blocks = doctor::journal(engine.check_journal().await.err().map(Text::of).as_ref());
@@ -188,19 +180,6 @@ async fn read_journal(engine: &Engine, plan: Option<PlanId>) -> engine::Result<J
     let mut tail = engine.journal_tail(MAX_JOURNAL_ENTRIES).await?;
     tail.entries.retain(|entry| !is_routine(entry));
     Ok(tail)
-}
-
-async fn acknowledge(engine: &Engine, rows: &[Arc<Row>]) -> AppEvent {
-    for row in rows {
-        if let Err(error) = engine.ack(row, None).await {
-            return AppEvent::Notice(
-                Tone::Bad,
-                format!("{} was not acknowledged: {error}", row.group.name).into(),
-            );
-        }
-    }
-    let names = Text::list(rows.iter().map(|row| &row.group.name), 3);
-    AppEvent::Notice(Tone::Plain, format!("Acknowledged {names}.").into())
 }
 
 /// Replies twice: as soon as the text is parsed, and again once the clouds have answered.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::protocol::{ApiError, Call, caller, page, text, texts};
 use super::region::Region;
 use super::template::{INSTANCE_TYPE, Image, Template};
-use super::{console, image};
+use super::{console, image, nodes};
 use crate::clock::{Clock, Moment, Span};
 
 pub fn handle_call(
@@ -30,22 +30,29 @@ fn invalid_page() -> ApiError {
 
 /// Supports one filter only: the tag that Auto Scaling puts on each instance of a group.
 fn instances(region: &mut Region, input: &Value, page_size: usize, clock: &Clock) -> Result<Value, ApiError> {
-    let (Some("tag:aws:autoscaling:groupName"), Some(name)) =
-        (text(input, "/Filter/0/Name"), text(input, "/Filter/0/Value/0"))
-    else {
-        return Err(ApiError::new(
-            400,
-            "InvalidParameterValue",
-            "The simulator lists the instances of one group.",
-        ));
+    let (name, only) = match (text(input, "/Filter/0/Name"), text(input, "/Filter/0/Value/0")) {
+        (Some("tag:aws:autoscaling:groupName"), Some(name)) => (name.to_owned(), None),
+        (Some("instance-id"), Some(id)) => (
+            region.group_of(id, clock.now()).map(|group| group.spec.name.clone()).unwrap_or_default(),
+            Some(id),
+        ),
+        _ => {
+            let message = "The simulator lists one instance, or those of one group.";
+            return Err(ApiError::new(400, "InvalidParameterValue", message));
+        }
     };
-    region.advance_group(name, clock.now());
-    let all = region.groups.get(name).into_iter().flat_map(|group| group.instances.iter().chain(&group.warm));
+    region.advance_group(&name, clock.now());
+    let all =
+        region.groups.get(&name).into_iter().flat_map(|group| group.instances.iter().chain(&group.warm));
+    let all = all.filter(|instance| only.is_none_or(|id| instance.id == id));
     let (instances, next) =
         page(all.collect(), text(input, "/NextToken"), page_size).ok_or_else(invalid_page)?;
     let reservations = instances.into_iter().map(|it| {
         let image = region.templates.get(&it.template).map(|template| template.ami(it.image));
-        json!({ "instancesSet": [{ "instanceId": it.id, "imageId": image, "instanceType": it.kind }] })
+        let instance = json!({
+            "instanceId": it.id, "imageId": image, "instanceType": it.kind, "privateIpAddress": nodes::address(it),
+        });
+        json!({ "instancesSet": [instance] })
     });
     Ok(json!({ "reservationSet": Value::from_iter(reservations), "nextToken": next }))
 }

@@ -54,11 +54,16 @@ impl Aws {
     }
 }
 
-/// The private DNS name, with an address that is derived from the instance's id.
-pub fn node_name(instance: &Instance) -> String {
+/// The private address, which is derived from the instance's id.
+pub fn address(instance: &Instance) -> String {
     let octet =
         |at| instance.id.get(at..at + 2).and_then(|hex| u8::from_str_radix(hex, 16).ok()).unwrap_or(0);
-    format!("ip-10-{}-{}-{}.ec2.internal", octet(3), octet(5), octet(7))
+    format!("10.{}.{}.{}", octet(3), octet(5), octet(7))
+}
+
+/// The private DNS name.
+pub fn node_name(instance: &Instance) -> String {
+    format!("ip-{}.ec2.internal", address(instance).replace('.', "-"))
 }
 
 fn machine(node_group: &NodeGroup, group: &Group, instance: &Instance) -> Machine {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, set_field};
 use super::error::{ApiError, RouteResult};
+use crate::clock::{Moment, Span};
 use crate::exchange::Reply;
 
 /// An image without its version.
@@ -254,6 +255,9 @@ impl Catalog {
     pub fn gallery_versions(&self, call: &Call, definition: &str, version: Option<&str>) -> RouteResult {
         let builds = self.builds.get(definition).ok_or_else(ApiError::entity_not_found)?;
         let render = |build: &Arc<Build>| {
+            // Invented: the versions were published a week apart, in the order of their numbers.
+            let newer = builds.iter().rev().take_while(|other| *other != build).count();
+            let published = call.time(Moment::START - Span::seconds(86_400 * (1 + 7 * newer as i64)));
             json!({
                 "name": build.version,
                 "id": format!("{definition}/versions/{}", build.version),
@@ -261,7 +265,7 @@ impl Catalog {
                 "location": super::scenario::DEFAULT_LOCATION,
                 "properties": {
                     "provisioningState": "Succeeded",
-                    "publishingProfile": { "excludeFromLatest": false },
+                    "publishingProfile": { "excludeFromLatest": false, "publishedDate": published },
                     "storageProfile": { "osDiskImage": { "sizeInGB": self.size_gb(definition, build) } },
                 },
             })

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::Azure;
 use super::call::{Call, in_scope};
 use super::error::{ApiError, RouteResult};
-use super::set::{Instance, Orchestration, Role, ScaleSet};
-use super::vm::NICS;
+use super::set::{Instance, Role, ScaleSet};
 use crate::exchange::Reply;
 
 const LOAD_BALANCERS: &str = "Microsoft.Network/loadBalancers";
@@ -29,11 +28,7 @@ impl ScaleSet {
     }
 
     fn render_backend(&self, call: &Call, instance: &Instance) -> Value {
-        let id = self.instance_id(instance);
-        let nic = match self.orchestration {
-            Orchestration::Uniform => format!("{}/virtualMachines/{id}/networkInterfaces/nic", self.id()),
-            Orchestration::Flexible => self.address.sibling_id(NICS, &format!("{id}-nic")),
-        };
+        let nic = self.nic_id(instance);
         let (state, reason) = if self.options.admin_down.contains(&instance.id) {
             ("Down", "Down_Admin")
         } else if call.now < instance.until + self.warm_up {
@@ -44,7 +39,7 @@ impl ScaleSet {
             ("Down", "Down_Probe_HttpStatusCodeError")
         };
         json!({
-            "ipAddress": format!("10.0.{}.{}", instance.id / 250, 4 + instance.id % 250),
+            "ipAddress": instance.address(),
             "networkInterfaceIPConfigurationId": format!("{nic}/ipConfigurations/ipconfig1"),
             "state": state,
             "reason": reason,

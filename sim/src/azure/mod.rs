@@ -13,6 +13,7 @@ mod image;
 mod load_balancer;
 mod model;
 mod mutate;
+mod nics;
 mod nodes;
 mod operation;
 mod populate;

@@ -14,7 +14,7 @@ use super::set::{
     Instance, InstanceFault, InstanceOperation, Orchestration, Policy, Role, SCALE_SETS, ScaleSet,
 };
 use super::upgrade::{Status, Upgrade};
-use super::vm::{NICS, VMS, failed_deletion};
+use super::vm::{VMS, failed_deletion};
 use crate::clock::Moment;
 
 /// A placeholder key, for which no private key exists.
@@ -259,7 +259,7 @@ impl ScaleSet {
     /// Renders a Flexible member. It is an ordinary VM, and does not report whether it matches the model.
     pub fn render_member(&self, call: &Call, instance: &Instance) -> Value {
         let name = self.instance_id(instance);
-        let nic = self.address.sibling_id(NICS, &format!("{name}-nic"));
+        let nic = self.nic_id(instance);
         let nics = json!([{ "id": nic, "properties": { "primary": true, "deleteOption": "Delete" } }]);
         let mut properties = self.vm_properties(call, instance);
         set_field(&mut properties, "virtualMachineScaleSet", json!({ "id": self.id() }));

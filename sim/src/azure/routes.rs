@@ -332,6 +332,9 @@ impl Azure {
     }
 
     fn nic(&mut self, call: &Call, resource: &ResourcePath) -> RouteResult {
+        if let Some(nic) = self.flexible_nic(call).filter(|_| call.method() == "GET") {
+            return ok(&nic);
+        }
         let vm = self.nics.get(&resource.key).and_then(|vm| self.vms.get_mut(vm));
         let vm = vm.filter(|vm| vm.has_nic(call.now)).ok_or_else(|| resource.missing(NICS))?;
         let (completion, reply) = match call.method() {
@@ -420,6 +423,9 @@ fn read_set(set: &ScaleSet, call: &Call, path: &[&str]) -> RouteResult {
             ok(&set.render_instance(call, set.find(name).ok_or_else(ApiError::entity_not_found)?))
         }
         ["virtualmachines", name] => ok(&set.render_instance(call, instance(set, name)?)),
+        ["virtualmachines", name, "networkinterfaces"] => {
+            ok(&json!({ "value": [set.render_nic(instance(set, name)?)] }))
+        }
         ["virtualmachines", name, "instanceview"] => {
             ok(&set.render_instance_view(call, instance(set, name)?))
         }

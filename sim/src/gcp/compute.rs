@@ -56,6 +56,7 @@ pub fn answer(project: &mut Project, path: &[&str], call: &Call) -> Result<Reply
         ("GET", ["operations", _]) | ("POST", ["operations", _, "wait"]) => {
             operations::get(project, &key, call)
         }
+        ("GET", ["instances", _]) => super::instances::get(project, &key, call),
         ("GET", ["instances", _, "serialPort"]) => serial_port::get(project, &key, call),
         ("GET", ["images", path @ ..]) => images::get(project, path),
         ("GET", ["machineTypes", name]) => Ok(machine_types::get(project, &scope, name)),

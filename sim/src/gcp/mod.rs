@@ -9,6 +9,7 @@ mod filter;
 mod gke;
 mod group;
 mod images;
+mod instances;
 mod machine_types;
 mod names;
 mod nodes;

@@ -62,6 +62,12 @@ pub fn node(node: &Node, clock: &Clock) -> Value {
     } else {
         ("NodeStatusUnknown", "Kubelet stopped posting node status.")
     };
+    // Only an EC2 node's name tells its address.
+    let address = machine
+        .name
+        .strip_prefix("ip-")
+        .and_then(|rest| rest.split('.').next())
+        .map(|it| it.replace('-', "."));
     without_nulls(json!({
         "metadata": {
             "name": machine.name, "uid": uid(&machine.name), "resourceVersion": "1",
@@ -74,6 +80,7 @@ pub fn node(node: &Node, clock: &Clock) -> Value {
         },
         "status": {
             "conditions": [condition("Ready", machine.ready.then_some(true), why, time(node.since, clock))],
+            "addresses": address.map(|address| json!([{ "type": "InternalIP", "address": address }])),
             "nodeInfo": {
                 "kubeletVersion": machine.kubelet, "architecture": "amd64", "operatingSystem": "linux",
                 "bootID": "", "machineID": "", "systemUUID": "", "kernelVersion": "", "osImage": "",

@@ -108,6 +108,7 @@ pub fn node(cluster: &Cluster, node: &Node, clock: &Clock) -> Value {
         }),
         Flavour::Aks => json!({
             "nodeName": id, "nodePoolName": group_name,
+            "ipAddress": format!("10.224.{}.{}", node.serial / 250 % 256, 4 + node.serial % 250),
             "vmSize": "Standard_D4as_v6", "availabilityZone": (1 + node.serial % 3).to_string(),
             "virtualNodeGroupId": group_id, "virtualNodeGroupName": group_name,
             "nodeStatus": if node.registration == Registration::Registered { "TRUE" } else { "UNKNOWN" },

@@ -9,7 +9,7 @@ pub static CAUSES: &[Cause] = &[
             family: Some(Family::Bootstrap),
             meaning: "The script that sets up a new AKS node failed, so the node did not join the cluster.",
             remediation: "Fix what the exit status points to. Then retry through the pool, with `rolltop \
-                          roll POOL` or `az aks nodepool update`.",
+                          roll POOL`.",
             avoid: "Never reimage or update the node through its scale set: AKS manages it.",
         },
         cloud: Some(CloudName::Azure),
@@ -63,7 +63,7 @@ pub static CAUSES: &[Cause] = &[
             "All cluster resources were brought up, but",
         ],
         summary: "New nodes did not become ready.",
-        check: "Read a new node's boot log, and the conditions in `kubectl describe node`.",
+        check: "Read a new node's boot log, and the conditions in `kubectl describe node NODE`.",
         sample: "timed out waiting for at least 2 nodes to join the cluster and become ready",
         ..Cause::DEFAULT
     },

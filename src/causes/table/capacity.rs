@@ -38,8 +38,8 @@ pub static CAUSES: &[Cause] = &[
             "instance type|machine type|VM size … not supported in … zone|region|location",
         ],
         summary: "The machine size is not available in that location.",
-        check: "List the sizes on offer: `az vm list-skus`, `gcloud compute machine-types list` or `aws ec2 \
-                describe-instance-type-offerings`.",
+        check: "List the sizes on offer: `az vm list-skus --location LOCATION`, `gcloud compute machine-types list` \
+                or `aws ec2 describe-instance-type-offerings --region LOCATION`.",
         sample: "(SkuNotAvailable) Standard_D4s_v5 cannot be had in westus.",
         ..Cause::DEFAULT
     },

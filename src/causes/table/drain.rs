@@ -75,7 +75,7 @@ pub static CAUSES: &[Cause] = &[
             "nodes are available … Insufficient|untolerated taint|didn't match|affinity conflict",
         ],
         summary: "Pods could not be scheduled on any node.",
-        check: "Run `kubectl describe pod` on a pending pod. Its events say why each node was ruled out.",
+        check: "Run `kubectl get events -A --field-selector reason=FailedScheduling`. They say why each node was ruled out.",
         sample: "Warning FailedScheduling 0/3 nodes are available: 3 Insufficient cpu.",
         ..Cause::DEFAULT
     },

@@ -91,7 +91,7 @@ pub static CAUSES: &[Cause] = &[
             "SubscriptionNotEnabledEncryptionAtHost|operation is not available in your account",
         ],
         summary: "The request needs a feature that is not enabled.",
-        check: "Check the feature's registration, for example with `az feature show`.",
+        check: "Check the feature's registration, for example with `az feature list`.",
         sample: "The feature is not enabled for this subscription.",
         ..Cause::DEFAULT
     },

@@ -44,8 +44,7 @@ pub static CAUSES: &[Cause] = &[
             meaning: "A new AKS node could not reach the API server, DNS or a download site while it was \
                       being set up.",
             remediation: "Allow that traffic in the firewall, route table, security group or DNS server. \
-                          Then retry through the pool, with `rolltop roll POOL` or `az aks nodepool \
-                          update`.",
+                          Then retry through the pool, with `rolltop roll POOL`.",
             avoid: "Never reimage or update the node through its scale set: AKS manages it.",
         },
         cloud: Some(CloudName::Azure),

@@ -72,8 +72,8 @@ pub static CAUSES: &[Cause] = &[
              in Kubernetes v1|in GKE 1|in GKE v1|on GKE 1|for Kubernetes 1",
         ],
         summary: "The version is not supported.",
-        check: "List the versions on offer: `az aks get-upgrades`, `gcloud container get-server-config` or \
-                `aws eks describe-cluster-versions`.",
+        check: "List the versions on offer: `az aks get-versions --location LOCATION`, `gcloud container \
+                get-server-config --location LOCATION` or `aws eks describe-cluster-versions --region LOCATION`.",
         sample: "(AgentPoolK8sVersionNotSupported) 1.24.9 is retired in this region.",
         ..Cause::DEFAULT
     },

@@ -14,7 +14,7 @@ use crate::engine::{self, Engine, ErrorStatus, Explanation, LiveResource, Parsed
 use crate::fleet::{CloudName, Finding, Phase, ResourceId, SourceName};
 use crate::present::explanation::Lookup;
 use crate::present::{self, Blocks, Tone};
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -127,10 +127,7 @@ fn next_commands(
     if explanation.status() == ErrorStatus::Unchecked && explanation.error.has_live_rule() {
         let has_names = explanation.error.resources.iter().any(|name| !name.is_masked());
         let target = if has_names { "" } else { " TARGET" };
-        commands.push(format!(
-            "rolltop recover{target} --from-error {}",
-            engine::quoted(&file.to_string_lossy())
-        ));
+        commands.push(format!("rolltop recover{target} --from-error {}", quoted(&file.to_string_lossy())));
     }
     commands.dedup();
     commands.iter().map(|command| session.with_global_flags(command)).collect()

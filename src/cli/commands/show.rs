@@ -11,11 +11,11 @@ use crate::cli::json::{GroupJson, MemberJson, RolloutJson, SourceJson};
 use crate::cli::output::{self, Table, Width};
 use crate::cli::refresh;
 use crate::cli::session::Session;
-use crate::engine::{Engine, Recovery, quoted};
+use crate::engine::{Engine, Recovery};
 use crate::fleet::{Blocker, Group, GroupEvent, Health, Member, Row, ago};
 use crate::present::row::target_noun;
 use crate::present::{self, Blocks, Styled, Tone};
-use crate::text::{Text, or_unknown};
+use crate::text::{Text, or_unknown, quoted};
 use crate::watch::RefreshDetail;
 
 const MAX_EVENTS: usize = 10;

@@ -1,6 +1,7 @@
 //! Implements `Cloud` for one AWS source, which is one login in one or more regions.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -169,6 +170,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         boot_log::read(self, &Region::parse(&group.location)?, &member.id).await
+    }
+
+    async fn member_address(&self, group: &Group, member: &Member) -> Result<Option<IpAddr>> {
+        asg::api::instance_address(self, &Region::parse(&group.location)?, &member.id).await
     }
 
     async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {

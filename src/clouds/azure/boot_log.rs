@@ -8,7 +8,7 @@ use super::ids::{ArmId, ArmKind};
 use super::scale_set::api::get_model;
 use crate::fleet::{Group, Member};
 use crate::http::{Error, ErrorKind, Result, SignedUrl, Tail};
-use crate::text::decode;
+use crate::text::{decode, quoted};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
@@ -22,22 +22,18 @@ struct BootDiagnostics {
 }
 
 pub async fn read_boot_log(client: &Client, group: &Group, member: &Member) -> Result<String> {
-    // A pool's nodes are the instances of the scale set that it covers.
-    let set = group.covers.first().map_or(&group.id, |set| &set.id);
-    let set = ArmId::parse(set.as_str())
-        .filter(|id| id.kind == ArmKind::ScaleSet)
-        .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{} has no scale set", group.name)))?;
-    let scope = format!("--subscription {} -g {}", set.subscription, set.resource_group);
+    let set = scale_set_of(group)?;
     let (resource, instance_path, how_to_enable) = if get_model(client, &set).await?.is_flexible() {
-        let command = format!("`az vm boot-diagnostics enable {scope} -n {}`", member.id);
-        (set.sibling(ArmKind::Vm, &member.id), String::new(), command)
+        let vm = set.sibling(ArmKind::Vm, &member.id);
+        let command = format!("`az vm boot-diagnostics enable {}`", vm.az_options());
+        (vm, String::new(), command)
     } else {
         let commands = format!(
-            "`az vmss update {scope} -n {name} --set virtualMachineProfile.diagnosticsProfile.bootDiagnostics.enabled=true`, \
+            "`az vmss update {options} --set virtualMachineProfile.diagnosticsProfile.bootDiagnostics.enabled=true`, \
              which updates every instance in Rolling and Automatic mode; in Manual mode, follow it with \
-             `az vmss update-instances {scope} -n {name} --instance-ids {}`",
-            member.id,
-            name = set.name,
+             `az vmss update-instances {options} --instance-ids {}`",
+            quoted(&member.id),
+            options = set.az_options(),
         );
         (set, format!("/virtualMachines/{}", member.id), commands)
     };
@@ -55,6 +51,14 @@ pub async fn read_boot_log(client: &Client, group: &Group, member: &Member) -> R
         link.ok_or_else(|| Error::new(ErrorKind::NotFound, "Azure has no serial log for it").with_fix(fix))?;
     let tail = client.reader.download_tail(&link, MAX_LOG_BYTES).await.map_err(with_storage_advice)?;
     Ok(log_text(&tail))
+}
+
+/// A pool's nodes are the instances of the scale set that it covers.
+pub fn scale_set_of(group: &Group) -> Result<ArmId> {
+    let set = group.covers.first().map_or(&group.id, |set| &set.id);
+    ArmId::parse(set.as_str())
+        .filter(|id| id.kind == ArmKind::ScaleSet)
+        .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{} has no scale set", group.name)))
 }
 
 fn says_logs_are_off(error: &Error) -> bool {

@@ -1,5 +1,6 @@
 //! The client for one Azure source. It parses each id, and dispatches to that kind of resource.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -152,6 +153,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         read_boot_log(self, group, member).await
+    }
+
+    async fn member_address(&self, group: &Group, member: &Member) -> Result<Option<IpAddr>> {
+        super::address::read(self, group, member).await
     }
 
     async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {

@@ -46,7 +46,7 @@ pub static MIXED_BUILDS: FindingKind = FindingKind {
     id: "az-mixed-builds",
     family: Some(Family::Drift),
     meaning: "Each instance got the version that was latest when it was made. Azure still says that all of them match the model.",
-    remediation: "Upgrade them all with `rolltop roll`, or pin a version with `rolltop repoint --to VERSION --roll`.",
+    remediation: "Upgrade them all with `rolltop roll`, or pin a version with `rolltop repoint GROUP --to VERSION --roll`.",
     avoid: "Do not treat latestModelApplied as proof that instances run the same version.",
 };
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::fleet::{Resource, ResourceId};
+use crate::text::quoted;
 
 /// The id of a resource that rolltop works with.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +80,18 @@ impl ArmId {
         Some(self.sibling(ArmKind::Cluster, cluster))
     }
 
+    /// The options with which `az` names this resource.
+    pub fn az_options(&self) -> String {
+        let cluster = self.cluster().map(|cluster| format!(" --cluster-name {}", quoted(&cluster.name)));
+        format!(
+            "--subscription {} -g {}{} -n {}",
+            quoted(&self.subscription),
+            quoted(&self.resource_group),
+            cluster.unwrap_or_default(),
+            quoted(&self.name)
+        )
+    }
+
     pub fn id(&self) -> ResourceId {
         ResourceId::new(&self.to_string())
     }
@@ -128,6 +141,14 @@ mod tests {
         for spelling in spellings {
             assert_eq!(ArmId::parse(&spelling).unwrap().to_string(), SET, "{spelling}");
         }
+    }
+
+    #[test]
+    fn az_is_given_a_pools_cluster_and_quoted_names() {
+        let set = ArmId::parse(&SET.replace("/rg/", "/rg(1)/")).unwrap();
+        assert_eq!(set.az_options(), "--subscription s -g 'rg(1)' -n web");
+        let pool = set.sibling(ArmKind::Pool { cluster: "prod".into() }, "apps");
+        assert_eq!(pool.az_options(), "--subscription s -g 'rg(1)' --cluster-name prod -n apps");
     }
 
     #[test]

@@ -6,11 +6,12 @@
 //! - `auth`, `profile`, `api`, `wire` and `operation` talk to Resource Manager.
 //! - `ids` and `image` parse its references.
 //! - `subscriptions` and `list` find groups, `cache` keeps what they found, and `probe` checks permissions.
-//! - `boot_log`, `event_log`, `load_balancer` and `quota` make the optional reads of the same names.
+//! - `address`, `boot_log`, `event_log`, `load_balancer` and `quota` make the optional reads of the same names.
 //! - `action` has what the steps of all kinds share.
 //! - `pasted`, `investigate` and `finding_kinds` diagnose errors.
 
 mod action;
+mod address;
 mod aks;
 mod api;
 mod auth;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::auth::AuthContext;
-use super::ids::ArmId;
+use super::ids::{ArmId, subscription_of};
 use super::wire::ApiError;
 use crate::fleet::ResourceId;
 use crate::http::{ApiProfile, BucketCost, Error, ErrorKind, Limit, Quota, Reply, Request};
@@ -182,9 +182,10 @@ impl ApiProfile for ArmProfile {
         let mut error = Error::new(kind, redact_text(&api_error.message) + &inner).with_code(&api_error.code);
         error.fix = match kind {
             ErrorKind::Forbidden => Some(permission_advice(request, &api_error.message)),
-            ErrorKind::ApiDisabled => {
-                Some("register the resource provider with `az provider register`".into())
-            }
+            ErrorKind::ApiDisabled => Some(
+                format!("register the resource provider with `{}`", register_command(request.url.path()))
+                    .into(),
+            ),
             _ => None,
         };
         if kind == ErrorKind::Throttled && request.method == Method::GET {
@@ -208,6 +209,16 @@ fn claims_challenge(reply: &Reply) -> Option<&str> {
     let claims = quoted(reply.header("www-authenticate")?, "claims=\"", '"')?;
     let is_base64 = claims.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
     (reply.status == 401 && !claims.is_empty() && is_base64).then_some(claims)
+}
+
+fn register_command(path: &str) -> String {
+    let provider = path.split_once("/providers/").and_then(|(_, rest)| rest.split('/').next());
+    let subscription = subscription_of(path).map(|id| format!(" --subscription {id}"));
+    format!(
+        "az provider register{} --namespace {}",
+        subscription.unwrap_or_default(),
+        provider.unwrap_or("Microsoft.Compute")
+    )
 }
 
 fn permission_advice(request: &Request, message: &str) -> String {

@@ -2,6 +2,7 @@
 //! executor sends it.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -81,6 +82,11 @@ pub trait Cloud: Send + Sync {
     /// If logs are turned off or denied, the error's `fix` says how to turn them on.
     async fn boot_log(&self, _group: &Group, _member: &Member) -> Result<String> {
         Err(Error::new(crate::http::ErrorKind::Rejected, "this cloud has no boot logs"))
+    }
+
+    /// Returns a member's IP address, which no list of members has. It is `None` if the member has none.
+    async fn member_address(&self, _group: &Group, _member: &Member) -> Result<Option<IpAddr>> {
+        Ok(None)
     }
 
     /// Returns each address of the API server of a pool's cluster, as a URL or a host. It is empty where the cloud does

@@ -1,6 +1,7 @@
 //! The client for one source. It parses an id or unpacks an action, and dispatches to that kind of resource.
 
 use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -172,6 +173,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         boot_log::read(self, &group.account, member).await
+    }
+
+    async fn member_address(&self, group: &Group, member: &Member) -> Result<Option<IpAddr>> {
+        super::address::read(self, &group.account, member).await
     }
 
     async fn event_log(&self, groups: &[&Group], _: Timestamp) -> EventLog {

@@ -8,10 +8,11 @@
 //! - [`builder`] collects a plan's steps, and [`action`] is their stored payload.
 //! - [`operation`] follows a write to its end.
 //! - [`pasted`] recognises pasted errors, [`investigate`] looks them up, and [`finding_kinds`] explains them.
-//! - [`boot_log`] reads a VM's serial port.
+//! - [`boot_log`] reads a VM's serial port, and [`address`] its IP address.
 //! - [`probe`] checks a login's permissions.
 
 mod action;
+mod address;
 mod api;
 mod auth;
 mod boot_log;

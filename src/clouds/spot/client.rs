@@ -1,6 +1,7 @@
 //! The client of one Spot source. It implements `Cloud` by dispatching to the `ocean` module.
 
 use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -116,6 +117,10 @@ impl Cloud for Client {
 
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         read::boot_log(self, group, member).await
+    }
+
+    async fn member_address(&self, group: &Group, member: &Member) -> Result<Option<IpAddr>> {
+        read::node_address(self, group, member).await
     }
 
     async fn event_log(&self, groups: &[&Group], since: Timestamp) -> EventLog {

@@ -53,7 +53,7 @@ pub static NODES_NOT_READY: FindingKind = FindingKind {
     id: "spot-nodes-not-ready",
     family: Some(Family::Health),
     meaning: "Nodes registered with the cluster, but Kubernetes does not report them as Ready.",
-    remediation: "Read the conditions in `kubectl describe node`. If it began with a change of the node group, \
+    remediation: "Read the conditions in `kubectl describe node NODE`. If it began with a change of the node group, \
                   undo that. Otherwise run `rolltop roll GROUP --member NODE`.",
     avoid: "Do not roll the whole group for a few bad nodes.",
 };

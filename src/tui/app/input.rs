@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::{App, Dialog, Prompt};
+use super::{App, Dialog};
 use crate::tui::ExitReason;
 use crate::tui::actions::KeyAction;
 use crate::tui::burst::KeyBurst;
@@ -106,15 +106,15 @@ impl App {
                 }
                 Dialog::Pick(picker)
             }
-            (Some(Dialog::Confirm(prompt, mut delay)), _) => {
+            (Some(Dialog::Quit(mut delay)), _) => {
                 match key.typed() {
                     _ if !delay.has_elapsed() || !burst.is_one_key() => delay.ignore_key(now),
-                    Some('y' | 'Y') => return self.confirm_prompt(prompt),
+                    Some('y' | 'Y') => return self.close(ExitReason::Quit),
                     Some('n' | 'N') => return,
                     Some(_) => delay.ignore_key(now),
                     None => {}
                 }
-                Dialog::Confirm(prompt, delay)
+                Dialog::Quit(delay)
             }
             (None, Some(KeyAction::Close)) => {
                 self.pages.pop();
@@ -130,19 +130,12 @@ impl App {
         self.dialog = Some(kept);
     }
 
-    fn confirm_prompt(&mut self, prompt: Prompt) {
-        match prompt {
-            Prompt::Quit => self.close(ExitReason::Quit),
-            Prompt::Ack(rows) => self.effects.push(Effect::Ack(rows)),
-        }
-    }
-
     pub(super) fn paste(&mut self, text: &str) {
         self.is_awaiting_run = false;
         match &mut self.dialog {
             Some(Dialog::Plan(dialog)) => dialog.paste(text, self.now.instant),
             Some(Dialog::Pick(picker)) => picker.edit(TextEdit::Paste(text)),
-            Some(Dialog::Confirm(_, delay)) => delay.ignore_key(self.now.instant),
+            Some(Dialog::Quit(delay)) => delay.ignore_key(self.now.instant),
             Some(Dialog::Search) => self.search(Some(TextEdit::Paste(text))),
             None => {
                 let mut explain = ExplainPage::empty();

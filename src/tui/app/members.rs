@@ -19,10 +19,11 @@ impl App {
         self.group_page().is_some_and(|page| page.selected_member().is_some())
     }
 
-    /// What the open tab has yet to fetch: a member's boot log, and whether the timeline.
+    /// What the open tab has yet to fetch: a member's boot log or address, and whether the timeline.
     pub(super) fn wanted_by_tab(&self) -> Option<(Option<Text>, bool)> {
         let page = self.group_page()?;
-        Some((page.member_to_preview().map(|member| member.id.clone()), page.needs_timeline()))
+        let member = page.member_to_preview().or(page.member_to_look_up());
+        Some((member.map(|member| member.id.clone()), page.needs_timeline()))
     }
 
     /// `2 marked instances`, if a roll would now replace only those. Marks apply only on their group's page.

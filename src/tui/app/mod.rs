@@ -63,16 +63,10 @@ pub struct AppConfig {
 pub enum Dialog {
     Plan(Box<PlanDialog>),
     Pick(Picker),
-    /// A yes-or-no prompt. It has the same confirmation delay as a plan, but sends nothing to a cloud.
-    Confirm(Prompt, ConfirmDelay),
+    /// Asks whether to quit while a plan runs. It has the same confirmation delay as a plan.
+    Quit(ConfirmDelay),
     /// The filter, or the search of the open page, is being typed.
     Search,
-}
-
-/// What a yes-or-no prompt asks.
-pub enum Prompt {
-    Quit,
-    Ack(Vec<Arc<Row>>),
 }
 
 /// A short message that is shown briefly at the bottom of the screen.
@@ -175,6 +169,11 @@ impl App {
                     page.on_diff(ticket, diff);
                 }
             }
+            (AppEvent::Address(ticket, address), _) => {
+                if let Some(Page::Group(page)) = pages.find(|page| matches!(page, Page::Group(_))) {
+                    page.on_address(ticket, address);
+                }
+            }
             (AppEvent::BootLog(ticket, log), _) => {
                 let mut logs = pages.filter_map(|page| match page {
                     Page::Log(page) => Some(&mut **page),
@@ -226,7 +225,7 @@ impl App {
         self.size = size;
         match &mut self.dialog {
             Some(Dialog::Plan(dialog)) if was_hidden => dialog.delay.restart(self.now.instant),
-            Some(Dialog::Confirm(_, delay)) if was_hidden => delay.restart(self.now.instant),
+            Some(Dialog::Quit(delay)) if was_hidden => delay.restart(self.now.instant),
             _ => {}
         }
     }
@@ -236,7 +235,7 @@ impl App {
         self.notice.take_if(|notice| notice.until <= now);
         match &mut self.dialog {
             Some(Dialog::Plan(dialog)) => dialog.tick(now, &mut self.effects),
-            Some(Dialog::Confirm(_, delay)) => delay.tick(now),
+            Some(Dialog::Quit(delay)) => delay.tick(now),
             _ => {}
         }
         if let Some(Page::Explain(explain, _)) = self.pages.last_mut() {
@@ -259,7 +258,7 @@ impl App {
     pub fn next_wake(&self) -> Option<Instant> {
         let dialog = match &self.dialog {
             Some(Dialog::Plan(dialog)) => dialog.next_wake(),
-            Some(Dialog::Confirm(_, delay)) => delay.deadline(),
+            Some(Dialog::Quit(delay)) => delay.deadline(),
             _ => None,
         };
         let page = if let Some(Page::Explain(explain, _)) = self.page() { explain.next_wake() } else { None };
@@ -273,11 +272,11 @@ impl App {
     }
 
     pub fn is_prompting(&self) -> bool {
-        matches!(self.dialog, Some(Dialog::Plan(_) | Dialog::Confirm(..)))
+        matches!(self.dialog, Some(Dialog::Plan(_) | Dialog::Quit(_)))
     }
 
     pub fn is_prompting_to_quit(&self) -> bool {
-        matches!(self.dialog, Some(Dialog::Confirm(Prompt::Quit, _)))
+        matches!(self.dialog, Some(Dialog::Quit(_)))
     }
 
     pub fn is_closing(&self) -> bool {

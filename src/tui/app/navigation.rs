@@ -2,11 +2,12 @@
 
 use std::mem::discriminant;
 use std::sync::Arc;
+use std::time::Duration;
 
 use strum::IntoEnumIterator;
 use tui_input::Input;
 
-use super::{App, Dialog, Prompt};
+use super::{App, Dialog};
 use crate::engine::TimelineRequest;
 use crate::present::Tone;
 use crate::tui::ExitReason;
@@ -18,7 +19,7 @@ use crate::tui::group_page::{GroupPage, Tab};
 use crate::tui::log_page::Direction;
 use crate::tui::page::Page;
 use crate::tui::picker::{Picker, PickerChoice, PickerItem};
-use crate::tui::report_page::{Report, ReportPage, ReportRequest};
+use crate::tui::report_page::{PERIODS, Report, ReportPage, ReportRequest};
 use crate::tui::scroll::{Motion, Scroll};
 use crate::tui::sort::Sort;
 
@@ -33,6 +34,7 @@ impl App {
                 self.why_unsupported(action).is_none()
             }
             KeyAction::Open if matches!(page, Some(Page::Plans(_))) => self.selected_plan().is_some(),
+            KeyAction::Open if self.longer_period().is_some() => true,
             KeyAction::Open if self.row_in_plan().is_some() => true,
             KeyAction::Open => has_row && !matches!(page, Some(Page::Group(_))),
             KeyAction::NextPane | KeyAction::PreviousPane => matches!(page, Some(Page::Group(_))),
@@ -59,6 +61,11 @@ impl App {
         }
     }
 
+    /// How far back the open report could go instead.
+    pub fn longer_period(&self) -> Option<Duration> {
+        if let Some(Page::Report(page)) = self.page() { page.longer_period() } else { None }
+    }
+
     pub(super) fn perform(&mut self, action: KeyAction) {
         if action.section() == KeySection::Change {
             return self.plan(action);
@@ -75,6 +82,11 @@ impl App {
         match action {
             KeyAction::Open if self.has_selected_member() => self.open_boot_log(),
             KeyAction::Open if matches!(self.page(), Some(Page::Plans(_))) => self.open_selected_plan(),
+            KeyAction::Open if self.longer_period().is_some() => {
+                if let Some(Page::Report(page)) = self.pages.last_mut() {
+                    page.lengthen(&mut self.effects);
+                }
+            }
             KeyAction::Open => {
                 if let Some(row) = self.current_row().or(self.row_in_plan()).map(Arc::clone) {
                     let page = GroupPage::open(row, &mut self.effects);
@@ -135,7 +147,7 @@ impl App {
                     since: None,
                 }));
             }
-            KeyAction::Handover => self.open_report(ReportRequest::Handover),
+            KeyAction::Handover => self.open_report(ReportRequest::Handover(PERIODS[0])),
             KeyAction::Doctor => self.open_report(ReportRequest::Doctor),
             KeyAction::Sources => self.toggle(Page::Sources(scroll)),
             KeyAction::Help => self.toggle(Page::Help(Input::default(), scroll)),
@@ -158,7 +170,7 @@ impl App {
             }
             KeyAction::Suspend => self.effects.push(Effect::Suspend),
             KeyAction::Quit if self.runs.is_any_running() => {
-                self.dialog = Some(Dialog::Confirm(Prompt::Quit, ConfirmDelay::start(self.now.instant)));
+                self.dialog = Some(Dialog::Quit(ConfirmDelay::start(self.now.instant)));
             }
             KeyAction::Quit => self.close(ExitReason::Quit),
             _ => {
@@ -244,6 +256,7 @@ impl App {
                     timeline.load(&mut self.effects);
                 }
                 page.log_preview.take_if(|log| !log.is_loading());
+                page.address = None;
                 self.effects.push(Effect::Refresh(page.row.key()));
             }
             Some(Page::Report(page)) => page.load(&mut self.effects),

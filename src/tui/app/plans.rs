@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{App, Dialog, Prompt, applies_to_plan};
+use super::{App, Dialog, applies_to_plan};
 use crate::engine::{self, PlanRequest, Recovery, Selector};
 use crate::fleet::{GuardLevel, Phase, ResourceId, Row, RowKey};
 use crate::journal::PendingRestore;
@@ -11,7 +11,6 @@ use crate::plan::{Confirmed, Intent, Plan, RollOptions, RunOptions};
 use crate::present::Tone;
 use crate::text::{Text, counted};
 use crate::tui::actions::KeyAction;
-use crate::tui::confirm_delay::ConfirmDelay;
 use crate::tui::event::{Effect, PlanInput};
 use crate::tui::form::PlanForm;
 use crate::tui::page::Page;
@@ -160,8 +159,7 @@ impl App {
                     .filter(|row| row.failed_rollout.is_some())
                     .cloned()
                     .collect();
-                self.dialog = Some(Dialog::Confirm(Prompt::Ack(rows), ConfirmDelay::start(self.now.instant)));
-                return;
+                return self.open_plan(PlanInput::Ack(rows, RunOptions::default()), None);
             }
             KeyAction::Cancel => Intent::Cancel,
             KeyAction::Roll => {

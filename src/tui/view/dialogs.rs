@@ -12,7 +12,7 @@ use super::spans::{Focus, field};
 use crate::present::Tone;
 use crate::text::{Text, truncate};
 use crate::tui::actions::KeyAction;
-use crate::tui::app::{App, Prompt};
+use crate::tui::app::App;
 use crate::tui::confirm_delay::ConfirmDelay;
 use crate::tui::picker::{Picker, PickerChoice};
 use crate::tui::theme::ToneStyle;
@@ -57,29 +57,23 @@ pub fn delay_notice(delay: ConfirmDelay) -> Span<'static> {
     }
 }
 
-pub fn draw_prompt(app: &App, prompt: &Prompt, delay: ConfirmDelay, bounds: Rect, buffer: &mut Buffer) {
+pub fn draw_quit_prompt(app: &App, delay: ConfirmDelay, bounds: Rect, buffer: &mut Buffer) {
     let width = dialog_width(bounds, MAX_WIDTH);
     let mut out = PaneText::within(Rect { width, ..bounds });
-    let (title, verb) = match prompt {
-        Prompt::Quit => {
-            out.field("running", Tone::Strong, [Text::list(app.runs.running().map(|run| &run.title), 4)]);
-            out.text(Tone::Plain, "No further step will be sent. A rollout that the cloud drives continues; one that rolltop paces or queues stops. Run `rolltop resume` to finish the plan.");
-            ("Quit while a plan runs?", "quit")
-        }
-        Prompt::Ack(rows) => {
-            out.text(Tone::Strong, Text::list(rows.iter().map(|row| &row.group.name), 12));
-            out.text(Tone::Plain, "The last rollout will no longer show as failed or halted. This is recorded in the journal. It sends nothing to the cloud and fixes nothing.");
-            ("Acknowledge?", "acknowledge")
-        }
-    };
+    out.field("running", Tone::Strong, [Text::list(app.runs.running().map(|run| &run.title), 4)]);
+    out.text(Tone::Plain, "No further step will be sent. A rollout that the cloud drives continues; one that rolltop paces or queues stops. Run `rolltop resume` to finish the plan.");
     out.gap();
     if delay.has_elapsed() {
-        out.parts(confirm_hints(app, verb), " · ")
+        out.parts(confirm_hints(app, "quit"), " · ")
     } else {
         out.line(delay_notice(delay))
     }
     let area = clear_dialog_area(bounds, width, out.height() + 2, buffer);
-    out.draw_top(pane(Tone::Strong.span(title)).border_style(Tone::Warning.style()), area, buffer);
+    out.draw_top(
+        pane(Tone::Strong.span("Quit while a plan runs?")).border_style(Tone::Warning.style()),
+        area,
+        buffer,
+    );
 }
 
 pub fn draw_picker(app: &App, picker: &Picker, bounds: Rect, buffer: &mut Buffer) {

@@ -29,6 +29,9 @@ pub fn line(app: &App, width: usize) -> Line<'static> {
 }
 
 fn label(app: &App, action: KeyAction) -> String {
+    if let Some(period) = app.longer_period().filter(|_| action == KeyAction::Open) {
+        return format!("last {} days", period.as_secs() / (24 * 60 * 60));
+    }
     match (action, app.marked_members()) {
         (KeyAction::Roll, Some(marked)) => format!("roll {marked}"),
         (KeyAction::Cancel, _) if app.is_on_plan_page() => "stop plan".into(),
@@ -47,7 +50,7 @@ fn in_dialog(app: &App) -> Vec<KeyAction> {
         Some(Dialog::Pick(_) | Dialog::Search) => {
             vec![KeyAction::Accept, KeyAction::Next, KeyAction::Previous]
         }
-        Some(Dialog::Confirm(..)) => Vec::new(),
+        Some(Dialog::Quit(_)) => Vec::new(),
         None => vec![KeyAction::Accept],
     }
 }
@@ -78,7 +81,7 @@ fn on_page(app: &App) -> Vec<KeyAction> {
         Some(Page::Wall(..)) => &[Open, Back, Menu],
         Some(Page::Explain(..)) => &[Back, Refresh, Copy, Menu],
         Some(Page::Plans(_) | Page::Deploy(_)) => &[Open, Back, Journal, Copy, Menu],
-        Some(Page::Report(_)) => &[Back, Copy, Refresh],
+        Some(Page::Report(_)) => &[Back, Copy, Refresh, Open],
         Some(Page::Journal(..) | Page::Sources(_)) => &[Back, Refresh],
         Some(Page::Help(..)) => &[Back, Filter, Down, Up],
     };

@@ -106,7 +106,7 @@ fn draw_screen(app: &App, area: Rect, buffer: &mut Buffer) {
     match &app.dialog {
         Some(Dialog::Plan(dialog)) => plan::draw(app, dialog, bounds, buffer),
         Some(Dialog::Pick(picker)) => dialogs::draw_picker(app, picker, bounds, buffer),
-        Some(Dialog::Confirm(query, delay)) => dialogs::draw_prompt(app, query, *delay, bounds, buffer),
+        Some(Dialog::Quit(delay)) => dialogs::draw_quit_prompt(app, *delay, bounds, buffer),
         Some(Dialog::Search) | None => {}
     }
     footer::line(app, footer.width.saturating_sub(2).into()).render(footer.inner(Margin::new(1, 0)), buffer);

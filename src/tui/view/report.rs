@@ -14,7 +14,7 @@ use crate::tui::theme::ToneStyle;
 pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
     let title = match &page.request {
         ReportRequest::Timeline(_) | ReportRequest::GroupTimeline(_) => "Timeline",
-        ReportRequest::Handover => "Handover",
+        ReportRequest::Handover(_) => "Handover",
         ReportRequest::Doctor => "Doctor",
     };
     let (block, mut out) = (pane(Tone::Strong.span(title)), PaneText::within(area));

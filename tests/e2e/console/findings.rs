@@ -175,9 +175,10 @@ fn the_handover_note_the_timeline_and_the_checks_are_in_the_console() {
         "repoint web",
         "new kernel",
     ]);
-    terminal.send("c").wait_for("Copied the note").send(key::ESC).wait_for("Groups");
+    terminal.send("c").wait_for("Copied the note").send(key::ESC).wait_for("╭ Groups");
     terminal.send(":timeline\r").wait_for_row(&["web: ", "new kernel", "(by on-call)"]);
-    terminal.send("c").wait_for("Copied the Markdown: ## Timeline").send(key::ESC).wait_for("Groups");
+    terminal.wait_for("last 7 days").send(key::ENTER).wait_for("last 30 days").wait_for("new kernel");
+    terminal.send("c").wait_for("Copied the Markdown: ## Timeline").send(key::ESC).wait_for("╭ Groups");
     terminal.send("\r\t\t").wait_for("[Timeline]").wait_for_row(&["new kernel", "(by on-call)"]);
     terminal.send(":doctor\r").wait_for("Doctor").wait_for("│ ok ");
 }

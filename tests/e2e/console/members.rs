@@ -24,3 +24,18 @@ fn a_failing_vm_is_read_and_replaced_alone() {
     let written: Vec<_> = members.iter().map(name).filter(|name| bodies.contains(name)).collect();
     assert_eq!(written, [failing]);
 }
+
+#[test]
+fn the_selected_instance_shows_its_address_in_every_cloud() {
+    for (scenario, address) in [
+        ("azure.set = [{ name = 'web', size = 2 }]", "· 10.0.0.4"),
+        ("azure.set = [{ name = 'web', size = 2, orchestration = 'flexible' }]", "· 10.0.0."),
+        ("gcp.group = [{ name = 'web', size = 2 }]", "· 10.128.0."),
+        ("aws.group = [{ name = 'web', size = 2 }]", "· 10."),
+        ("spot.cluster = [{ name = 'prod', flavour = 'aks', groups = [{ name = 'web' }] }]", "· 10.224.0."),
+    ] {
+        let world = World::new(scenario);
+        open_on_web(&world, "", "settled").send(key::ENTER).wait_for(address);
+        world.assert_no_writes();
+    }
+}

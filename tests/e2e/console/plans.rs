@@ -70,7 +70,9 @@ fn a_hang_up_sends_no_further_step_and_the_halt_can_be_acknowledged() {
     assert_eq!((terminal.finish(), world.writes().len()), (130, 1));
 
     let terminal = open_on_web(&world, "", "halted");
-    terminal.send("A").wait_for("y acknowledge").send("y").wait_for_row(&["▸", "pending"]);
+    terminal.send("A").wait_for("y confirm").send("\tthe rest follows at noon").wait_for("at noon");
+    terminal.send(key::ENTER).wait_for("y confirm").send("y").wait_for_row(&["▸", "pending"]);
+    world.run("journal -o json").success().says("the rest follows at noon");
     assert_eq!(world.writes().len(), 1);
 }
 

@@ -1,6 +1,7 @@
 //! Makes the read calls for an Auto Scaling group: to Auto Scaling, the load balancers and EC2.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -257,6 +258,20 @@ struct Reservation {
 struct Ec2Instance {
     instance_id: String,
     image_id: Option<String>,
+    private_ip_address: Option<String>,
+}
+
+/// Returns the private IP address of an instance. One that has been terminated has none.
+pub async fn instance_address(client: &Client, region: &Region, instance_id: &str) -> Result<Option<IpAddr>> {
+    let input = DescribeInstances {
+        filter_name: "instance-id",
+        filter_value: instance_id,
+        max_results: INSTANCES_PAGE_SIZE,
+        next_token: None,
+    };
+    let reservations = call(client, region, &input).await?.reservation_set;
+    let mut instances = reservations.into_iter().flat_map(|reservation| reservation.instances_set);
+    Ok(instances.find_map(|instance| instance.private_ip_address?.parse().ok()))
 }
 
 /// Returns the AMI of each instance in the group, keyed by instance id.

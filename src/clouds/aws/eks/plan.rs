@@ -18,6 +18,7 @@ use crate::plan::{
     Disruption, GroupRequest, GuardId, Hint, Intent, Proposal, RollOptions, Step, TargetChange, TargetSpec,
     TimeoutKind, Undo, Violation,
 };
+use crate::text::quoted;
 
 // These are the keys of a plan's preconditions. They are stored in the journal, and must keep their spelling.
 const TARGET_KEY: &str = "target";
@@ -216,8 +217,15 @@ fn batch(state: &NodeGroupState) -> u32 {
 /// Only a smaller batch is refused, because EKS already stays within a larger one.
 fn batch_too_small(state: &NodeGroupState, options: &RollOptions) -> Option<String> {
     let (name, size, at_once) = (&state.id.name, state.size().unwrap_or(1), batch(state));
-    (options.batch?.of(size) < at_once.min(size)).then(|| {
-        format!("EKS updates {name} {at_once} at a time, which is more than the batch size; lower it with `aws eks update-nodegroup-config`")
+    let wanted = options.batch?.of(size);
+    (wanted < at_once.min(size)).then(|| {
+        format!(
+            "EKS updates {name} {at_once} at a time, which is more than the batch size; lower it with `aws eks \
+             update-nodegroup-config --region {} --cluster-name {} --nodegroup-name {} --update-config maxUnavailable={wanted}`",
+            state.id.arn.region,
+            quoted(&state.id.cluster),
+            quoted(name)
+        )
     })
 }
 

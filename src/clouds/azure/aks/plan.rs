@@ -24,7 +24,6 @@ use crate::text::{Text, counted};
 const NEWEST_IMAGE_KEY: &str = "the newest node image";
 
 const ONLY_NEWEST_IMAGE: &str = "rolltop can upgrade a pool only to AKS's newest node image";
-const UNDO_COMMAND: &str = "az aks nodepool rollback, within seven days";
 
 pub async fn plan(
     client: &Client,
@@ -84,7 +83,7 @@ pub async fn plan(
             step.disrupts.push(pool_disruption(&pool, &group, Affected::OutdatedNodes));
             proposal.steps = vec![step, follow_step(id)];
             proposal.warn("AKS repeats the operation that failed. If the cause remains, it fails again.");
-            proposal.undo = Undo::By(UNDO_COMMAND.into());
+            proposal.undo = undo_upgrade(id);
             Ok(proposal)
         }
         Intent::Recover { .. } | Intent::Restore => {
@@ -120,8 +119,9 @@ fn plan_abort(client: &Client, pool: &PoolSnapshot, mut proposal: Proposal) -> P
         (PoolState::Unknown, _) => Ok(proposal
             .refused(GuardId::Unsupported, format!("{} is {state}, which rolltop does not know", id.name))),
         (PoolState::Busy, _) => Ok(proposal.nothing_to_do(format!(
-            "{} is {state}, which is not a rollout; `az aks nodepool operation-abort` would stop that.",
-            id.name
+            "{} is {state}, which is not a rollout; `az aks nodepool operation-abort {}` would stop that.",
+            id.name,
+            id.az_options()
         ))),
         _ => Ok(proposal.nothing_to_do(format!("No upgrade is running on {}.", id.name))),
     }
@@ -175,8 +175,10 @@ async fn plan_upgrade(
         }
     }
     if pool.cluster.cluster_state == ClusterState::Failed {
-        let warning = "The cluster is Failed, so the pool counts as degraded even after this upgrade. `az aks update` reconciles the cluster.";
-        proposal.warn(warning);
+        proposal.warn(format!(
+            "The cluster is Failed, so the pool counts as degraded even after this upgrade. `az aks update {}` reconciles the cluster.",
+            cluster_options(id)
+        ));
     }
     if pool.agent_pool.is_spot() {
         proposal.warn("AKS upgrades a Spot pool without surge nodes, and its pods are not drained.");
@@ -184,7 +186,7 @@ async fn plan_upgrade(
     check_surge_quota(client, pool, group, &mut proposal).await;
     proposal.steps = vec![step, follow_step(id)];
     proposal.end_state.push("The Kubernetes version stays as it is.".into());
-    proposal.undo = Undo::By(UNDO_COMMAND.into());
+    proposal.undo = undo_upgrade(id);
     Ok(proposal)
 }
 
@@ -202,8 +204,10 @@ async fn check_surge_quota(client: &Client, pool: &PoolSnapshot, group: &Group, 
     let checked = with_check_timeout(check_quota(client, &region, &surge)).await;
     let Some(shortfall) = note_if_unchecked(proposal, "the quota for the surge", checked) else { return };
     let message = format!(
-        "{}: in {}, {shortfall}; raise the quota, or lower the surge with `az aks nodepool update --max-surge`",
-        pool.id.name, region.location
+        "{}: in {}, {shortfall}; raise the quota, or lower the surge with `{}`",
+        pool.id.name,
+        region.location,
+        lower_surge_command(&pool.id, 1)
     );
     if unavailable > 0 {
         // AKS may be able to go on without the surge.
@@ -221,7 +225,10 @@ fn refuse_if_unsupported(pool: &PoolSnapshot, group: &Group, options: &RollOptio
     if pool.cluster.cluster_state == ClusterState::Stopped {
         proposal.refuse(
             GuardId::Unsupported,
-            format!("the cluster of {name} is stopped; start it first with `az aks start`"),
+            format!(
+                "the cluster of {name} is stopped; start it first with `az aks start {}`",
+                cluster_options(&pool.id)
+            ),
         );
     } else if pool.agent_pool.is_stopped() {
         proposal.refuse(GuardId::Unsupported, format!("{name} is stopped; start it first"));
@@ -232,11 +239,24 @@ fn refuse_if_unsupported(pool: &PoolSnapshot, group: &Group, options: &RollOptio
         && batch.of(size) < at_once
     {
         let message = format!(
-            "{name}: AKS upgrades {} at a time, which is more than a batch of {batch}; lower that first with `az aks nodepool update --max-surge`",
-            counted(at_once, "node")
+            "{name}: AKS upgrades {} at a time, which is more than a batch of {batch}; lower that first with `{}`",
+            counted(at_once, "node"),
+            lower_surge_command(&pool.id, batch.of(size))
         );
         proposal.refuse_with_hint(GuardId::Unsupported, message, Hint::Disable(Feature::Batch));
     }
+}
+
+fn undo_upgrade(pool: &ArmId) -> Undo {
+    Undo::By(format!("az aks nodepool rollback {}, within seven days", pool.az_options()).into())
+}
+
+fn cluster_options(pool: &ArmId) -> String {
+    pool.cluster().map(|cluster| cluster.az_options()).unwrap_or_default()
+}
+
+fn lower_surge_command(pool: &ArmId, surge: u32) -> String {
+    format!("az aks nodepool update {} --max-surge {surge}", pool.az_options())
 }
 
 fn follow_step(id: &ArmId) -> Step {

@@ -62,8 +62,9 @@ async fn delete_vm(client: &Client, id: &ArmId, mode: DeleteMode) -> PlanResult 
         Some(vm) if vm.is_marked_for_deletion() => finish_deletion(client, id, &vm, mode),
         Some(_) => {
             let message = format!(
-                "{} is not marked for deletion, and rolltop only finishes one that has begun; use `az vm delete`",
-                id.name
+                "{} is not marked for deletion, and rolltop only finishes one that has begun; use `az vm delete {}`",
+                id.name,
+                id.az_options()
             );
             Ok(empty_proposal(id, &CAPABILITIES).refused(GuardId::Unsupported, message))
         }

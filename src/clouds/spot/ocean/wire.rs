@@ -5,6 +5,8 @@
 //! with a malformed image or target list is invalid, so that it cannot be mistaken for "inherited" or "the
 //! whole cluster".
 
+use std::net::IpAddr;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -297,6 +299,11 @@ pub struct Node {
     pub launch_spec_id: Option<Text>,
     #[serde(deserialize_with = "or_default")]
     pub availability_zone: Option<Text>,
+    /// AKS only.
+    #[serde(deserialize_with = "or_default")]
+    pub ip_address: Option<IpAddr>,
+    #[serde(deserialize_with = "or_default")]
+    pub public_ip: Option<IpAddr>,
     #[serde(deserialize_with = "or_default")]
     pub registration_status: Option<Registration>,
     /// AKS only.

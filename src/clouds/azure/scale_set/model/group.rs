@@ -24,6 +24,9 @@ const AUTOMATIC_UPDATE_ID: &str = "automatic-update";
 /// How long the last batch of a stopped paced roll may keep running.
 const MAX_LOCAL_BATCH_TIME: Duration = Duration::from_secs(1800);
 
+/// A read that began before a paced roll ended can still show its last batch for this long.
+const MAX_READ_TIME: Duration = Duration::from_secs(30);
+
 /// An upgrade that begins this soon after an image change is attributed to that change.
 const MAX_UPGRADE_START_DELAY: Duration = Duration::from_secs(60);
 
@@ -230,7 +233,7 @@ impl SetSnapshot {
         let is_local_batch = || {
             history.get(&group.id).plans.local_rollout.is_some_and(|own| match own.state {
                 LocalRolloutState::Pacing => true,
-                LocalRolloutState::Completed => false,
+                LocalRolloutState::Completed => elapsed(own.at, Timestamp::now()) < MAX_READ_TIME,
                 _ => elapsed(own.at, Timestamp::now()) < MAX_LOCAL_BATCH_TIME,
             })
         };

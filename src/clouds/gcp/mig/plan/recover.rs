@@ -4,6 +4,7 @@ use super::patch::patch_step;
 use crate::clouds::PlanError;
 use crate::clouds::gcp::builder::PlanBuilder;
 use crate::clouds::gcp::finding_kinds;
+use crate::clouds::gcp::ids::Scope;
 use crate::clouds::gcp::mig::findings;
 use crate::clouds::gcp::mig::model::{MigSnapshot, SettingsChange};
 use crate::clouds::gcp::mig::wire::AutoHealingPolicy;
@@ -52,8 +53,14 @@ pub fn plan_recover(
         )
         .into(),
     );
+    let location = match &mig.id.scope {
+        Scope::Zone(zone) => format!(" --zone {zone}"),
+        Scope::Region(region) => format!(" --region {region}"),
+        Scope::Global => String::new(),
+    };
+    let project = &mig.id.project;
     builder.proposal.undo = Undo::By(
-        format!("gcloud compute instance-groups managed update {name} --initial-delay {was}").into(),
+        format!("gcloud compute instance-groups managed update {name}{location} --project {project} --initial-delay {was}").into(),
     );
     builder.add_drift("auto_healing_policies.initial_delay_sec");
     Ok(())

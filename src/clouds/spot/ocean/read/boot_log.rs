@@ -7,6 +7,7 @@ use crate::clouds::spot::flavour::Flavour;
 use crate::clouds::spot::ocean::{api, wire};
 use crate::fleet::{Group, Member};
 use crate::http::{Error, ErrorKind, Result};
+use crate::text::quoted;
 
 /// An AKS node's name is that of its scale set, followed by its instance id as this many digits in base 36.
 const INSTANCE_ID_DIGITS: usize = 6;
@@ -67,11 +68,6 @@ fn scale_set_advice(node: &str, resource_group: &str) -> String {
 fn scale_set_instance(node: &str) -> Option<(&str, u32)> {
     let (scale_set, digits) = node.split_at_checked(node.len().checked_sub(INSTANCE_ID_DIGITS)?)?;
     Some((scale_set, u32::from_str_radix(digits, 36).ok()?))
-}
-
-/// The names come from Spot, and the operator pastes the command into a shell.
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }
 
 #[cfg(test)]

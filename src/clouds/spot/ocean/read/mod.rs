@@ -12,11 +12,13 @@ pub use list::{list, probe};
 pub use locate::locate;
 pub use snapshot::{SnapshotDetail, add_detail, detail_needed, rolls, snapshot, snapshot_for_cancel};
 
-use super::findings;
+use std::net::IpAddr;
+
 use super::model::{self, ClusterSnapshot, Image, NodeGroupView};
+use super::{api, findings};
 use crate::clouds::ReadOptions;
 use crate::clouds::spot::client::Client;
-use crate::fleet::{Group, History, ResourceId, Target};
+use crate::fleet::{Group, History, Member, ResourceId, Target};
 use crate::http::Result;
 use crate::text::Text;
 
@@ -30,6 +32,12 @@ pub async fn read(client: &Client, id: &ResourceId, options: ReadOptions<'_>) ->
     };
     add_detail(client, &mut snapshot, detail).await;
     Ok(groups(&snapshot, options.history))
+}
+
+pub async fn node_address(client: &Client, group: &Group, member: &Member) -> Result<Option<IpAddr>> {
+    let nodes = api::nodes(&client.reader, &locate(client, &group.id).await?).await?;
+    let node = nodes.into_iter().map(model::Node::from_item).find(|node| node.id == member.id);
+    Ok(node.and_then(|node| node.wire.ip_address.or(node.wire.public_ip)))
 }
 
 /// Returns a group for each node group, followed by the cluster's.

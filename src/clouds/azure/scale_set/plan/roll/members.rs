@@ -5,13 +5,14 @@ use super::paced::instances;
 use super::planner::RollPlanner;
 use crate::clouds::PlanError;
 use crate::clouds::azure::action::{PlanResult, write_step};
+use crate::clouds::azure::ids::ArmKind;
 use crate::clouds::azure::scale_set::action::{Action, Batch};
 use crate::clouds::azure::scale_set::wire::Mode;
 use crate::clouds::azure::vm::wire::Vm;
 use crate::clouds::shared::batches::{MemberFilter, Retry, batches};
 use crate::fleet::{Feature, Health, NoHistory, count};
 use crate::plan::{Disruption, DrivenBy, GuardId, Hint, RollOptions, Step, TimeoutKind, Undo};
-use crate::text::{Text, counted};
+use crate::text::{Text, counted, quoted};
 
 impl RollPlanner<'_> {
     pub fn named_members(mut self, options: &RollOptions) -> PlanResult {
@@ -57,7 +58,12 @@ impl RollPlanner<'_> {
                 "instance {id} is marked for deletion; `rolltop recover {set}` repeats the deletion"
             ))
         } else if vm.is_stopped() {
-            Some(format!("instance {id} is stopped; start it first with `az vmss start`"))
+            let command = if self.set.model.is_flexible() {
+                format!("az vm start {}", self.set.id.sibling(ArmKind::Vm, id).az_options())
+            } else {
+                format!("az vmss start {} --instance-ids {}", self.set.id.az_options(), quoted(id))
+            };
+            Some(format!("instance {id} is stopped; start it first with `{command}`"))
         } else if self.set.is_current(vm) && self.set.runs_old_build(vm) {
             Some(format!(
                 "instance {id} runs an older version of `latest`, which a reimage keeps; `rolltop roll {set}` \
