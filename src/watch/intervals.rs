@@ -24,7 +24,7 @@ const MAX_IDLE_INTERVAL: Duration = Duration::from_secs(160);
 /// Processes that share a budget each wait longer for it. A poll may be late by their number, up to this factor.
 const MAX_SHARING_DELAY_FACTOR: u32 = 4;
 /// A large source is listed less often.
-const LIST_INTERVAL_PER_GROUP: Duration = Duration::from_millis(15);
+const LIST_INTERVAL_PER_GROUP: Duration = Duration::from_millis(30);
 const MAX_LIST_INTERVAL: Duration = Duration::from_secs(60);
 /// An unstable unit is polled at least once in this many rolling intervals.
 const UNSTABLE_INTERVAL_FACTOR: u32 = 4;

@@ -2,7 +2,6 @@
 
 use http::Method;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::auth::Caller;
 use super::client::Client;
@@ -15,7 +14,7 @@ pub trait Operation: Serialize {
     const SERVICE: Service;
     const ACTION: &'static str;
     const API_VERSION: &'static str = api_version(Self::SERVICE);
-    type Output: DeserializeOwned;
+    type Output;
 
     fn request(&self, region: &Region) -> Result<Request> {
         let input = serde_json::to_value(self).map_err(|error| {
@@ -27,9 +26,7 @@ pub trait Operation: Serialize {
         Ok(region.request(Self::SERVICE, Method::POST, "")?.form(fields))
     }
 
-    fn decode(reply: &Reply) -> Result<Self::Output> {
-        xml::result(reply, Self::ACTION)
-    }
+    fn decode(reply: &Reply) -> Result<Self::Output>;
 }
 
 const fn api_version(service: Service) -> &'static str {
@@ -49,6 +46,10 @@ macro_rules! operation {
             const SERVICE: $crate::clouds::aws::ids::Service = $crate::clouds::aws::ids::Service::$service;
             const ACTION: &'static str = stringify!($action);
             type Output = $output;
+
+            fn decode(reply: &$crate::http::Reply) -> $crate::http::Result<$output> {
+                $crate::clouds::aws::xml::result(reply, Self::ACTION)
+            }
         }
     };
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
 use url::Url;
 
 use super::ids::Service;
@@ -93,9 +92,10 @@ fn error_kind(code: &str, message: &str, status: u16) -> ErrorKind {
 }
 
 fn xml_error(reply: &Reply) -> Option<(String, String)> {
-    let (_, root) = xml::tree(&reply.body)?;
-    let error = root.get("Error").or(root.pointer("/Errors/Error"))?;
-    let text = |name| error.get(name).and_then(Value::as_str).map(str::to_owned);
+    let document = xml::Document::parse(&reply.body)?;
+    let root = document.root();
+    let error = root.child("Errors").unwrap_or(root).child("Error")?;
+    let text = |name| error.child(name)?.text().map(str::to_owned);
     Some((text("Code")?, without_request(text("Message").unwrap_or_default())))
 }
 

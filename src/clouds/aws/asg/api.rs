@@ -5,7 +5,6 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::wire::{
     Activities, AutoScalingGroup, HealthReply, Instance, LifecycleHook, ListedAsg, Refresh, ScalingActivity,
@@ -13,8 +12,9 @@ use super::wire::{
 use crate::clouds::aws::api::{Operation, call, operation};
 use crate::clouds::aws::client::Client;
 use crate::clouds::aws::ids::{AsgId, Region, Service};
+use crate::clouds::aws::xml;
 use crate::clouds::shared::paging;
-use crate::http::Result;
+use crate::http::{Reply, Result};
 
 /// This is enough to find a plan's own refresh, even if a few others have followed it.
 const MAX_REFRESHES: u32 = 10;
@@ -25,11 +25,10 @@ const GROUPS_PAGE_SIZE: u32 = 25;
 const WARM_POOL_PAGE_SIZE: u32 = 50;
 const INSTANCES_PAGE_SIZE: u32 = 1000;
 
-/// The reply of any Auto Scaling describe call. Each call fills one of the lists.
+/// The reply of the other Auto Scaling describe calls. Each call fills one of the lists.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct DescribeReply {
-    auto_scaling_groups: Vec<Value>,
     instance_refreshes: Vec<Refresh>,
     activities: Vec<ScalingActivity>,
     instances: Vec<Instance>,
@@ -44,7 +43,22 @@ struct DescribeAutoScalingGroups<'a> {
     max_records: u32,
     next_token: Option<String>,
 }
-operation!(AutoScaling, DescribeAutoScalingGroups<'_> => DescribeReply);
+
+impl Operation for DescribeAutoScalingGroups<'_> {
+    const SERVICE: Service = Service::AutoScaling;
+    const ACTION: &'static str = "DescribeAutoScalingGroups";
+    type Output = paging::Page<Result<ListedAsg>>;
+
+    fn decode(reply: &Reply) -> Result<Self::Output> {
+        xml::result_with(reply, Self::ACTION, |result| {
+            let groups = match result.child("AutoScalingGroups") {
+                Some(groups) => groups.items()?.map(ListedAsg::parse).collect(),
+                None => Vec::new(),
+            };
+            Some((groups, DescribeReply::deserialize(result).ok()?.next_token))
+        })
+    }
+}
 
 /// Describes the groups with these names, or all groups. An error is one item, so that it hides no other group.
 pub async fn groups(client: &Client, region: &Region, names: Option<&[&str]>) -> Vec<Result<ListedAsg>> {
@@ -68,9 +82,8 @@ pub async fn groups_as<T>(
             max_records: GROUPS_PAGE_SIZE,
             next_token,
         };
-        let page = call(client, region, &input).await?;
-        let groups = page.auto_scaling_groups.into_iter().map(|group| ListedAsg::parse(group).map(convert));
-        Ok((groups.collect(), page.next_token))
+        let (groups, next_token) = call(client, region, &input).await?;
+        Ok((groups.into_iter().map(|group| group.map(convert)).collect(), next_token))
     })
     .await;
     match outcome {
@@ -210,6 +223,10 @@ impl Operation for DescribeInstanceHealth<'_> {
     // Classic load balancers share a host with the newer kinds, but have their own API version.
     const API_VERSION: &'static str = "2012-06-01";
     type Output = HealthReply;
+
+    fn decode(reply: &Reply) -> Result<HealthReply> {
+        xml::result(reply, Self::ACTION)
+    }
 }
 
 /// Returns one reply for each of the group's target groups and classic load balancers.

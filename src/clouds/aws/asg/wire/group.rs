@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{HealthyRange, Instance, LaunchSettings, LifecycleStage};
 use crate::clouds::aws::ids::AsgId;
-use crate::clouds::aws::xml::parsed;
+use crate::clouds::aws::xml::{Node, parsed};
 use crate::fleet::Tags;
 use crate::http::{Error, ErrorKind, Result};
 
@@ -21,8 +20,8 @@ pub struct ListedAsg {
 
 impl ListedAsg {
     /// Each entry is parsed separately, so that one malformed group does not hide the others.
-    pub fn parse(group: Value) -> Result<Self> {
-        let text = |field| group.get(field).and_then(Value::as_str);
+    pub fn parse(group: Node<'_>) -> Result<Self> {
+        let text = |field| group.child(field)?.text();
         let id = text("AutoScalingGroupARN").and_then(AsgId::parse);
         let id = id.ok_or_else(|| malformed(text("AutoScalingGroupName").unwrap_or("a group")))?;
         // `validated` reports the failure. Serde's own error is dropped, because it quotes the value.
