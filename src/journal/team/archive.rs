@@ -137,7 +137,8 @@ impl Journal {
                 local.filter(|entry| seen.insert(identity(entry))).map(|entry| ((entry.at, 0), entry)),
             );
         }
-        entries.sort_by_key(|(place, _)| *place);
+        // A store's times are whole seconds, and imported entries have finer ones.
+        entries.sort_by_key(|((at, record), _)| (at.as_second(), *record, *at));
         Ok(JournalTail {
             entries: entries.into_iter().map(|(_, entry)| entry).collect(),
             unreadable: segments.unreadable + usize::try_from(skipped).unwrap_or_default(),
