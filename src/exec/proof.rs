@@ -211,9 +211,7 @@ fn check_goal(goal: &Goal, row: &Row) -> Option<UnmetGoal> {
     let shortfall = Shortfall::of(group, expected.coverage);
     let is_degraded = shortfall.is_some_and(|shortfall| shortfall.phase() == Phase::Degraded);
     let (why, is_pending) = match prove(row, expected) {
-        Proof::Proven
-            if goal.named_members.as_ref().is_some_and(|it| it.is_canary) && group.members().is_empty() =>
-        {
+        Proof::Proven if goal.is_canary() && group.members().is_empty() => {
             let why = format!("it has no new {}, so nothing has tried the canary", group.member_noun());
             (Some(why), is_changing)
         }

@@ -160,8 +160,8 @@ impl Row {
             Visibility::WhenAttentionNeeded => self.last_known.needs_attention(),
         };
         let mut findings: Vec<_> = self.group.findings.iter().filter(applies).cloned().collect();
-        // A deploy that is waiting has left members outdated on purpose, and will update them itself.
-        if self.hold.is_some_and(|hold| hold != Hold::Queued) && !self.last_known.needs_attention() {
+        // A plan that has the group will update its members itself. The read may be older than the plan's last step.
+        if (self.hold.is_some() || self.pacing().is_some()) && !self.last_known.needs_attention() {
             findings.retain(|finding| finding.family() != Some(Family::NotRolled));
         }
         if findings.is_empty() && self.last_known.needs_attention() {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, GroupPlanState, OpenPlan, StepOutcome};
 use crate::fleet::elapsed;
-use crate::plan::{GateOutcome, Schedule, TargetChange, Wave};
+use crate::plan::{GateOutcome, Goal, Outcome, Schedule, TargetChange, Wave};
 use crate::text::Text;
 
 /// A bake journals its progress this many times.
@@ -59,6 +59,22 @@ impl OpenPlan {
     /// Whether it waits for `promote`. It then keeps its groups, with or without a process.
     pub fn is_held(&self) -> bool {
         self.deploy.schedule.is_at_hold() && self.stop.is_none() && !self.has_failed
+    }
+
+    /// The goals of the canaries that are done, and whose groups have gone no further.
+    pub(super) fn unwidened_canaries(&self) -> Vec<Goal> {
+        let widened: Vec<_> = self
+            .deploy
+            .started
+            .iter()
+            .filter_map(|index| self.deploy.schedule.canary_before(*index))
+            .collect();
+        let parts = self.group_plans.iter().enumerate().filter(|(index, _)| !widened.contains(index));
+        let goals = parts.flat_map(|(_, (_, state))| match state {
+            GroupPlanState::Ended { outcome: Outcome::Done, goals, .. } => goals.as_slice(),
+            _ => &[],
+        });
+        goals.filter(|goal| goal.is_canary()).cloned().collect()
     }
 
     /// Replays what an entry means for the deploy as a whole.

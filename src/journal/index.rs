@@ -13,7 +13,9 @@ use super::{
     OpenPlan, PlanStatus, StepOutcome, StopCause, salvage,
 };
 use crate::fleet::{Batch, LocalRollout, LocalRolloutState, ResourceId, SourceName};
-use crate::plan::{DrivenBy, Goal, Impact, Intent, Outcome, PlanId, Step, TemporaryChange};
+use crate::plan::{
+    DrivenBy, Gate, GateId, GateOutcome, Goal, Impact, Intent, Outcome, PlanId, Step, TemporaryChange,
+};
 use crate::text::Text;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -215,6 +217,13 @@ impl JournalIndex {
             Event::GroupEnded { group_index, outcome, message, .. } => {
                 self.group_ended(&mut plan, group_index, outcome, message, at);
             }
+            Event::GateEnded {
+                id: GateId { gate: Gate::Verify, .. },
+                outcome: GateOutcome::Failed,
+                message,
+            } => {
+                self.mark_failed(&plan, &plan.unwidened_canaries(), message, at);
+            }
             Event::Planned { .. }
             | Event::WaveStarted { .. }
             | Event::GateStarted { .. }
@@ -346,7 +355,24 @@ impl JournalIndex {
             GroupPlanState::Waiting | GroupPlanState::Ended { .. } => Vec::new(),
         };
         let ended = GroupPlanState::Ended { outcome, message: message.clone(), goals };
-        let GroupPlanState::Started(progress) = std::mem::replace(state, ended) else { return };
+        let progress = match std::mem::replace(state, ended) {
+            GroupPlanState::Started(progress) => progress,
+            // It was done, and has since failed a bake or the check before a wave.
+            GroupPlanState::Ended { outcome: Outcome::Done, goals, .. }
+                if outcome == Outcome::RolloutFailed && plan.deploy.schedule.is_staged() =>
+            {
+                return self.mark_failed(plan, &goals, message, at);
+            }
+            _ => return,
+        };
+        if outcome == Outcome::Done {
+            // A retry may find its canary in place and write nothing. It has proven that canary again.
+            for goal in progress.goals.iter().filter(|goal| goal.is_canary()) {
+                if let Some(record) = self.groups.get_mut(&goal.group) {
+                    record.local_rollout.take_if(|rollout| rollout.state == LocalRolloutState::Failed);
+                }
+            }
+        }
         if outcome == Outcome::Done && group_plan.request.intent.is_deploy() && !plan.options.no_wait {
             // A release that was once rolled back from has now been deployed and proven.
             for goal in
@@ -383,6 +409,16 @@ impl JournalIndex {
                 record.local_rollout =
                     state.map(|state| plan.local_rollout(state, &progress, at, message.clone()));
             }
+        }
+    }
+
+    /// Keeps these groups `failed` until they are rolled back, finished or acknowledged. A bad member can look healthy
+    /// between two repairs, and only the journal knows that a verify command failed.
+    fn mark_failed(&mut self, plan: &OpenPlan, goals: &[Goal], message: Option<Text>, at: Timestamp) {
+        for goal in goals.iter().filter(|goal| goal.moves_members || goal.is_canary()) {
+            let progress = GroupPlanProgress::default();
+            let failed = plan.local_rollout(LocalRolloutState::Failed, &progress, at, message.clone());
+            self.groups.entry(goal.group.clone()).or_default().local_rollout = Some(failed);
         }
     }
 

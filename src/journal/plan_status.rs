@@ -157,7 +157,12 @@ impl OpenPlan {
         };
         let has_group = |resources: &[Resource]| resources.iter().any(|resource| resource.id == *id);
         let mut parts = self.group_plans.iter().filter(|(stored, _)| has_group(&stored.resources));
-        let (stored, state) = parts.next()?;
+        // Once a group's canary is done, the rest of it waits for its turn.
+        let first = parts.next()?;
+        let (stored, state) = match first {
+            (_, GroupPlanState::Ended { outcome: Outcome::Done, .. }) => parts.next().unwrap_or(first),
+            _ => first,
+        };
         let is_waiting = matches!(state, GroupPlanState::Waiting) && stored.request.intent != Intent::Cancel;
         (hold != Hold::Queued || is_waiting).then_some(hold)
     }
@@ -303,9 +308,7 @@ impl Journal {
             GroupPlanState::Ended { outcome: Outcome::Done, goals, .. } => goals.as_slice(),
             _ => &[],
         });
-        goals
-            .find(|goal| goal.group == *id && goal.named_members.as_ref().is_some_and(|it| it.is_canary))
-            .cloned()
+        goals.find(|goal| goal.group == *id && goal.is_canary()).cloned()
     }
 
     /// Returns an open plan, or one that ended recently.

@@ -45,6 +45,10 @@ impl NamedMembers {
 }
 
 impl Goal {
+    pub fn is_canary(&self) -> bool {
+        self.named_members.as_ref().is_some_and(|it| it.is_canary)
+    }
+
     /// Returns a goal for each group of a request that rolls. `groups` is the read from which the steps were planned.
     pub fn all(request: &GroupRequest, steps: &[Step], groups: &[Group]) -> Vec<Self> {
         if request.intent.roll_options().is_none() {

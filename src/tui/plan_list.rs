@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::runs::{Run, Runs};
 use super::scroll::Scroll;
-use crate::fleet::{Phase, ResourceId, Row};
+use crate::fleet::{Phase, ResourceId, Row, UpdateStatus};
 use crate::journal::{GroupState, GroupStatus, PlanState, PlanStatus};
 use crate::plan::PlanId;
 use crate::text::Text;
@@ -64,7 +64,8 @@ impl PlanList {
             })
             .collect();
         parts.sort_by_key(|(plan, part, _)| {
-            (plan.has_process, part.state == GroupState::Started, part.state != GroupState::Done)
+            let is_done = part.state == GroupState::Done;
+            (plan.has_process, part.state == GroupState::Started, !is_done, is_done && !part.is_canary)
         });
         self.by_group
             .extend(parts.into_iter().map(|(_, part, position)| (part.resource.id.clone(), position)));
@@ -89,7 +90,12 @@ impl PlanList {
     /// The failed deploy that left the group part way. The group may look well, but must not simply be rolled on.
     pub fn failed_deploy(&self, row: &Row) -> Option<&PlanStatus> {
         let plan = self.plans.get(*self.failed_by_group.get(&row.group.id)?)?;
-        (row.phase() == Phase::Pending && row.hold.is_none() && is_on_plans_target(plan, row)).then_some(plan)
+        let is_part_way = match row.phase() {
+            Phase::Pending => true,
+            Phase::Failed | Phase::Degraded => row.group.update_status == UpdateStatus::Outdated,
+            _ => false,
+        };
+        (is_part_way && row.hold.is_none() && is_on_plans_target(plan, row)).then_some(plan)
     }
 
     /// Open plans first, and then newest first.

@@ -92,7 +92,9 @@ pub(super) fn check_unhealthy_target(intent: &Intent, group: &Group, steps: &[St
     // Replacing members with what they already run spreads nothing.
     let exposed: HashSet<_> =
         group.members().iter().filter(|m| m.is_serving() && !runs_it(m)).map(|m| &m.id).collect();
-    let failing = || group.members().iter().filter(|m| m.health == Health::Unhealthy && runs_it(m));
+    // A member in a repair loop looks healthy between two repairs.
+    let is_failing = |member: &Member| member.health == Health::Unhealthy || member.in_repair_loop;
+    let failing = || group.members().iter().filter(|m| is_failing(m) && runs_it(m));
     let mut unretried: HashSet<_> = failing().map(|member| &member.id).collect();
     for disruption in steps.iter().flat_map(|step| &step.disrupts).filter(|d| *d.group() == group.id) {
         let (spreads, retried) = match disruption {

@@ -161,6 +161,12 @@ fn no_healthy_member_is_updated_to_a_target_on_which_others_are_unhealthy() {
     }
     assert_eq!(blocking(&Intent::Rollback(RollOptions::default()), &platform("Xooo")), []);
 
+    for (looping, expected) in [(0, &refused[..]), (1, &[])] {
+        let mut between_repairs = platform("Tooo");
+        between_repairs.groups[0].members.loaded_mut().unwrap()[looping].in_repair_loop = true;
+        assert_eq!(blocking(&roll(), &between_repairs), expected);
+    }
+
     let mut fix = platform("Xooo");
     let to = crate::fleet::Target::new("images/3", "3");
     let group = fix.groups[0].id.clone();

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{assert_runs, newest_plan, service, share};
-use crate::support::{When, World};
+use crate::support::{When, World, eventually};
 
 const FLEET: &str = r#"
 speed = 300
@@ -122,6 +122,13 @@ fn the_built_in_canary_passes_its_roll_and_fails_its_bake() {
     let plan = newest_plan(&world);
     assert_eq!((&plan["state"], &plan["wave"]), (&"failed".into(), &1.into()));
     assert_eq!(["web-asia", "web-europe", "web-us"].map(|it| share(&world, it, "web-7").0), [5, 9, 12]);
+    // The bad VM is healthy for most of the time between two repairs.
+    eventually("a healthy moment", || {
+        let group = world.group("web-asia");
+        assert_eq!(group["phase"], "failed");
+        group["members"]["healthy"] == 6
+    });
     world.run("rollback --plan last --yes").success();
     assert_runs(&world, "web-asia", "web-7");
+    assert_eq!(world.group("web-asia")["phase"], "settled");
 }

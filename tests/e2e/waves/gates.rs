@@ -89,3 +89,14 @@ fn a_killed_bake_starts_again_and_can_be_promoted_with_no_process() {
     promoted.finish().success();
     assert_eq!(updated(&world), [2, 2, 2]);
 }
+
+#[test]
+fn a_canary_that_fails_its_command_stays_failed_until_a_retry_proves_it() {
+    let world = fleet();
+    let deploy = |check| format!("{DEPLOY} --canary 1 --waves 1 --hold --detach --verify {check}");
+    world.run(&deploy("false")).exits(3);
+    assert_eq!(holds(&world), ["failed -", "settled -", "settled -"]);
+    world.run("status --check").exits(3);
+    world.run(&deploy("true")).success();
+    assert_eq!((holds(&world)[0].as_str(), updated(&world)), ("pending awaiting-promotion", [1, 0, 0]));
+}

@@ -131,3 +131,20 @@ fn a_held_canary_is_not_reported_as_forgotten() {
     assert_eq!(findings()[0]["id"], "gcp-saved-not-rolling");
     world.run("status web").stderr_has("rolltop restore");
 }
+
+#[test]
+fn a_canary_that_waits_for_its_check_is_queued_and_not_reported_as_forgotten() {
+    let scenario = "speed = 500
+        gcp.group = [{ name = 'web', size = 2, boot = '5s' }]
+        gcp.template = [{ name = 'web-2' }]";
+    let world = World::new(scenario).without_stalls();
+    let (began, gate) = (world.path("began"), world.path("gate"));
+    let check = format!(": > {}; until [ -e {} ]; do /bin/sleep 0.05; done", began.display(), gate.display());
+    let deploy =
+        world.spawn(&format!("repoint web --to web-2 --roll --batch 1 --canary 1 --verify '{check}' --yes"));
+    eventually("the check", || began.exists());
+    let group = world.run("status web -o json").success().group("web");
+    assert_eq!((&group["hold"], &group["findings"]), (&json!("queued"), &json!([])));
+    world.write("gate", "");
+    deploy.finish().success();
+}
