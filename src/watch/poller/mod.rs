@@ -111,6 +111,12 @@ impl SourceTargets {
         self.everything
             || self.ids.contains(&group.id)
             || self.globs.iter().any(|glob| glob.matches(&group.name))
+            || group.covers.iter().any(|covered| self.is_named_exactly(&covered.name))
+    }
+
+    /// A group beneath a node pool has no row, so its pool is watched in its place.
+    fn is_named_exactly(&self, name: &str) -> bool {
+        self.globs.iter().any(|glob| glob.pattern().eq_ignore_ascii_case(name))
     }
 }
 

@@ -144,3 +144,10 @@ fn a_roll_to_an_image_that_aks_does_not_name_says_so() {
         assert_eq!(instance_fields(&pool(&world, "apps"), "version"), [NEWEST; 2]);
     }
 }
+
+#[test]
+fn events_for_a_pools_scale_set_are_those_of_the_pool() {
+    let world = apps_and_web("state = 'failed'");
+    let events = world.spawn(&format!("events {NODES} -o json"));
+    events.wait_for(r#""name":"apps""#);
+}
