@@ -127,7 +127,7 @@ def test_the_command_for_someone_elses_budget_lifts_it(
     group = general.rolltop.show("general")
     assert (group["phase"], finding_ids(group)) == ("pending", ["karpenter-budget-blocks"])
     assert "unsupported" in general.rolltop.run("roll general --yes", exits=5).text
-    for command in group["findings"][0]["commands"]:
+    for command in group["findings"][0]["kubectl"]:
         kubectl(command, tmp_path).check_returncode()
     assert budgets(cluster) == [{"nodes": "20%"}]
 

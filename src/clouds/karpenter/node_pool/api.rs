@@ -3,12 +3,14 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::model::FIELD_MANAGER;
 use super::wire::{Event, Metadata, NodeClaim, NodeClass, NodePool};
 use crate::clouds::karpenter::ids::is_object_name;
 use crate::fleet::ClusterLink;
 use crate::http::{Error, ErrorKind, Request, Result};
 use crate::kube::{Cluster, Selector};
+
+/// The name under which the API server records rolltop's writes in `managedFields`.
+pub const FIELD_MANAGER: &str = "rolltop";
 
 const POOLS: &str = "apis/karpenter.sh/v1/nodepools";
 const CLAIMS: &str = "apis/karpenter.sh/v1/nodeclaims";

@@ -4,13 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::clouds::karpenter::node_pool::api::FIELD_MANAGER;
 use crate::clouds::karpenter::node_pool::wire::{Budget, NodePool};
 use crate::clouds::karpenter::schedule::open_until;
 
 /// The annotation by which any rolltop knows that a budget is a pause of its own. Its value is a [`PauseMark`].
 pub const PAUSE_ANNOTATION: &str = "rolltop/drift-paused";
-/// The name under which the API server records rolltop's writes in `managedFields`.
-pub const FIELD_MANAGER: &str = "rolltop";
 
 /// This is stored in the cluster, so its fields must keep their spelling.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::budgets::{BlockingBudget, FIELD_MANAGER, PAUSE_ANNOTATION};
+pub use self::budgets::{BlockingBudget, PAUSE_ANNOTATION};
 pub use self::group::named_group;
 use super::wire::{ClassRef, Condition, ConditionStatus, Event, NodeClaim, NodeClass, NodePool};
 use crate::clouds::karpenter::ids::PoolId;
