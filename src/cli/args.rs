@@ -26,7 +26,7 @@ Exit codes:
   2  bad usage, config or TARGET   6    something could not be read
   3  the rollout did not succeed   130  interrupted";
 
-/// Watch and control live rollouts across Azure, GCP, Spot Ocean and AWS
+/// Watch and control live rollouts across Azure, GCP, Spot Ocean, AWS and Kubernetes
 #[derive(Parser)]
 #[command(name = "rolltop", bin_name = "rolltop", version, after_help = OVERVIEW, max_term_width = 110)]
 pub struct Cli {

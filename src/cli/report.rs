@@ -44,7 +44,10 @@ pub fn print_summary(report: &Report, session: &Session) {
     }
     for group in report.group_plans.iter().filter(|group| group.outcome != Outcome::Done) {
         if let Some(message) = &group.message {
-            output::eprint(format!("rolltop: {}: {message}", names(group)));
+            let names = names(group);
+            let subject =
+                if message.starts_with(&format!("{names} ")) { String::new() } else { format!("{names}: ") };
+            output::eprint(format!("rolltop: {subject}{message}"));
         }
     }
     let (id, deploy) = (&report.plan, &report.deploy);
@@ -133,5 +136,7 @@ fn totals(report: &Report) -> String {
         *count += group.resources.len();
     }
     let unfinished = if unfinished > 0 { format!(", {unfinished} unfinished") } else { String::new() };
-    format!("{done} done, {failed} failed, {not_started} not started{unfinished}")
+    // The table above has two rows for a group with a canary.
+    let unit = if report.group_plans.iter().any(|group| group.is_canary) { "whole groups: " } else { "" };
+    format!("{unit}{done} done, {failed} failed, {not_started} not started{unfinished}")
 }

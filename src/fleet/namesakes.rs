@@ -6,12 +6,19 @@ use super::{Group, Resource, ResourceId, SourceName};
 use crate::text::Text;
 
 /// The qualifiers of some groups, by id.
+#[derive(Clone, Debug, Default)]
 pub struct Qualifiers(HashMap<ResourceId, Text>);
 
 impl Qualifiers {
     pub fn of(groups: &[(&SourceName, &Group)]) -> Self {
         let qualified = groups.iter().zip(qualifiers(groups));
         Self(qualified.filter_map(|((_, group), qualifier)| Some((group.id.clone(), qualifier?))).collect())
+    }
+
+    /// Adds those of a wider selection, which take precedence.
+    pub fn with(mut self, wider: &Self) -> Self {
+        self.0.extend(wider.0.clone());
+        self
     }
 
     /// `queue`, or `queue (westeurope)` if another of the groups is called that too.

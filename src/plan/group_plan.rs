@@ -45,6 +45,8 @@ pub struct Plan {
     pub earlier: Vec<EndedGroupPlan>,
     /// Selected groups that a rollback leaves alone, because the deploy never reached them.
     pub left_alone: Vec<Resource>,
+    /// What tells those apart from other selected groups of the same name.
+    pub namesakes: Qualifiers,
     pub options: RunOptions,
     pub selection: SelectedBy,
     /// This is set for `rollback --plan`. `earlier` then has the groups that cannot go back.
@@ -271,7 +273,7 @@ impl Plan {
     pub fn qualifiers(&self) -> Qualifiers {
         let whole = self.group_plans.iter().filter(|group_plan| !self.schedule.is_canary(group_plan.index));
         let groups = whole.flat_map(|it| it.proposal.groups.iter().map(move |group| (&it.source, group)));
-        Qualifiers::of(&groups.collect::<Vec<_>>())
+        Qualifiers::of(&groups.collect::<Vec<_>>()).with(&self.namesakes)
     }
 
     /// `roll web, api and 3 more`.

@@ -106,6 +106,7 @@ impl Planner {
             schedule: Schedule::default(),
             earlier: Vec::new(),
             left_alone: Vec::new(),
+            namesakes: Default::default(),
             options: request.options.clone(),
             selection: if is_glob { SelectedBy::Glob } else { SelectedBy::Named },
             undoes: None,
@@ -144,7 +145,7 @@ impl Planner {
             return Err(Error::usage("--member works only with a roll of one group"));
         }
         if matches!(request.intent, Intent::Rollback(_)) {
-            plan.left_alone = self.remove_unreached(&mut matched).await;
+            (plan.left_alone, plan.namesakes) = self.remove_unreached(&mut matched).await;
         }
         self.plan_waves(plan, matched).await
     }

@@ -60,6 +60,7 @@ impl Planner {
             schedule: open.deploy.schedule.clone(),
             earlier: open.earlier(),
             left_alone: Vec::new(),
+            namesakes: Default::default(),
             options,
             selection: SelectedBy::Resumed,
             undoes: None,

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 
 use super::{Error, Matched, PLAN_CONCURRENCY, Planner, Resolved};
 use crate::clouds::PlanError;
-use crate::fleet::{Feature, GroupKind, History, Resource, Row, Support, Target};
+use crate::fleet::{Feature, GroupKind, History, Qualifiers, Resource, Row, Support, Target};
 use crate::journal::Deploy;
 use crate::plan::{
     self, GroupChange, GroupPlan, GroupRequest, GuardId, Intent, RollbackCandidate, TargetSpec, Violation,
@@ -14,11 +14,14 @@ use crate::plan::{
 use crate::source::Source;
 
 impl Planner {
-    /// Removes the groups that the deploy never reached, and returns them. A group for which the operator named an
+    /// Removes the groups that the deploy never reached, and returns them with what tells namesakes apart. A group for which the operator named an
     /// image always stays.
-    pub(super) async fn remove_unreached(&self, matched: &mut Vec<Matched<'_>>) -> Vec<Resource> {
+    pub(super) async fn remove_unreached(
+        &self,
+        matched: &mut Vec<Matched<'_>>,
+    ) -> (Vec<Resource>, Qualifiers) {
         if matched.len() < 2 || matched.iter().all(|it| it.requested.to.is_some()) {
-            return Vec::new();
+            return Default::default();
         }
         let reads: Vec<_> = matched.iter().map(|it| self.read_candidate(&it.group)).collect();
         let read: Vec<_> = stream::iter(reads).buffered(PLAN_CONCURRENCY).collect().await;
@@ -27,7 +30,8 @@ impl Planner {
         let unreached: HashSet<_> = unreached.map(|(it, _)| &it.row.group.id).collect();
         let is_left =
             |it: &mut Matched<'_>| it.requested.to.is_none() && unreached.contains(&it.group.resource.id);
-        matched.extract_if(.., is_left).map(|it| it.group.resource).collect()
+        let groups: Vec<_> = candidates.iter().map(|it| (&it.row.source, &*it.row.group)).collect();
+        (matched.extract_if(.., is_left).map(|it| it.group.resource).collect(), Qualifiers::of(&groups))
     }
 
     /// Returns `None` for a group that cannot be read. It stays in the plan, where a guard reports the error.

@@ -55,6 +55,7 @@ impl Planner {
             group_plans: Vec::new(),
             earlier: Vec::new(),
             left_alone: Vec::new(),
+            namesakes: Default::default(),
             options: options.clone(),
             selection: SelectedBy::Named,
             schedule: Schedule::default(),

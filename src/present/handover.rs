@@ -169,7 +169,7 @@ pub fn past_actions(entries: &[JournalEntry], since: Duration, now: Timestamp) -
             Event::Acknowledged { .. } if is_recent => {
                 actions.push(action(format!("ack {}", event.describe()).into(), "done"));
             }
-            Event::Ended { outcome } => set_outcome(&mut actions, plan, Text::of(outcome)),
+            Event::Ended { outcome } => set_outcome(&mut actions, plan, outcome.describe().into()),
             Event::Discarded { why } => set_outcome(&mut actions, plan, format!("discarded ({why})").into()),
             _ => {}
         }

@@ -72,7 +72,7 @@ impl RunProgress {
         let current = plan.group_plans.iter().map(GroupProgress::planned);
         Self {
             groups: current.chain(plan.earlier.iter().map(GroupProgress::ended_earlier)).collect(),
-            left_alone: plan.left_alone.iter().map(|group| group.name.clone()).collect(),
+            left_alone: plan.left_alone.iter().map(|group| plan.namesakes.name(group)).collect(),
             undoes: plan.undoes.as_ref().map(|undone| undone.id.clone()),
             report: None,
         }

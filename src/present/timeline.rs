@@ -37,7 +37,7 @@ pub fn gaps(timeline: &Timeline) -> impl Iterator<Item = Text> {
 
 /// Uses UTC, since its readers may be in any time zone.
 pub fn markdown(timeline: &Timeline, request: &TimelineRequest, now: Timestamp) -> String {
-    let subject = match (&request.plan, request.targets.as_slice()) {
+    let subject = match (&timeline.plan, request.targets.as_slice()) {
         (Some(plan), _) => format!(" of plan {}", code(plan)),
         (None, []) => String::new(),
         (None, targets) => format!(" of {}", escape(Text::list(targets, MAX_NAMES))),

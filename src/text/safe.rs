@@ -17,7 +17,8 @@ pub struct Text(Arc<str>);
 
 impl Text {
     pub fn new(raw: &str) -> Self {
-        if raw.len() <= MAX_CHARS && !raw.contains(is_unsafe) {
+        let is_printable_ascii = || raw.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        if raw.len() <= MAX_CHARS && (is_printable_ascii() || !raw.contains(is_unsafe)) {
             return Self(raw.into());
         }
         // Line breaks are replaced first, because the stripper drops some of them and that would join words.

@@ -60,6 +60,8 @@ enum Pattern {
 struct TextMatcher {
     matcher: Matcher,
     scratch: Vec<char>,
+    /// Whether the filter has a `/`. Otherwise no name is joined to its cluster's.
+    has_slash: bool,
 }
 
 impl Pattern {
@@ -85,10 +87,13 @@ impl TextMatcher {
         }
     }
 
-    /// A row goes by its own name and by its cluster's.
+    /// A row goes by its own name, by its cluster's, and by `cluster/name`.
     fn matches_name(&mut self, pattern: &Pattern, indexed: &IndexedRow) -> bool {
         let fields = &indexed.fields;
-        std::iter::once(&fields.name).chain(&fields.cluster_name).any(|name| self.matches(pattern, name))
+        let Some(cluster) = &fields.cluster_name else { return self.matches(pattern, &fields.name) };
+        self.matches(pattern, &fields.name)
+            || self.matches(pattern, cluster)
+            || self.has_slash && self.matches(pattern, &format!("{cluster}/{}", fields.name))
     }
 }
 
@@ -96,6 +101,7 @@ impl RowFilter {
     /// A word that is still being typed, such as `phase:`, matches everything.
     pub fn parse(text: &str, entries: &[IndexedRow], views: &Views) -> Result<Self, String> {
         let mut filter = Self::default();
+        filter.matcher.has_slash = text.contains('/');
         for word in text.split_whitespace() {
             let (negated, word) = word.strip_prefix('!').map_or((false, word), |word| (true, word));
             let alternatives = if word.contains([':', ',', '|', '*', '?']) || word.is_empty() || negated {

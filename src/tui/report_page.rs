@@ -13,6 +13,13 @@ use crate::present::Blocks;
 pub const PERIODS: [Duration; 3] =
     [Duration::from_hours(24), Duration::from_hours(7 * 24), Duration::from_hours(30 * 24)];
 
+pub fn describe_period(period: Duration) -> String {
+    match period.as_secs() / PERIODS[0].as_secs() {
+        1 => "last 24 hours".into(),
+        days => format!("last {days} days"),
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum ReportRequest {
     Timeline(TimelineRequest),
@@ -52,13 +59,17 @@ impl ReportPage {
         }
     }
 
-    /// The next longer period. A plan's timeline always begins with the plan.
+    /// How far back it goes, where that can be changed. A plan's timeline always begins with the plan.
+    pub fn period(&self) -> Option<Duration> {
+        match &self.request {
+            ReportRequest::Timeline(request) if request.plan.is_none() => request.since.or(Some(PERIODS[0])),
+            ReportRequest::Handover(period) => Some(*period),
+            _ => None,
+        }
+    }
+
     pub fn longer_period(&self) -> Option<Duration> {
-        let period = match &self.request {
-            ReportRequest::Timeline(request) if request.plan.is_none() => request.since.unwrap_or(PERIODS[0]),
-            ReportRequest::Handover(period) => *period,
-            _ => return None,
-        };
+        let period = self.period()?;
         PERIODS.into_iter().find(|longer| *longer > period)
     }
 

@@ -83,6 +83,10 @@ impl Run {
         }
     }
 
+    fn rows(&self) -> impl Iterator<Item = &RowKey> {
+        self.progress.groups.iter().flat_map(|group| &group.rows)
+    }
+
     pub fn is_working_on(&self, row: &Row) -> bool {
         let groups = self.progress.groups.iter();
         let started = groups.filter(|group| group.report.is_none() && group.current_step().is_some());
@@ -128,6 +132,11 @@ pub struct Runs(Vec<Run>);
 
 impl Runs {
     pub fn add(&mut self, run: Run) {
+        // The new plan's result replaces that of an earlier one for the same groups.
+        for earlier in self.0.iter_mut().filter(|earlier| earlier.ended_at.is_some()) {
+            let is_retried = earlier.rows().all(|key| run.rows().any(|it| it == key));
+            earlier.is_dismissed |= is_retried;
+        }
         let mut finished = 0;
         self.0.retain(|run| {
             if run.ended_at.is_none() {

@@ -14,6 +14,7 @@ use crate::plan::{GuardId, Intent};
 const MAX_ATTEMPTS: u32 = 3;
 
 #[derive(clap::Args)]
+#[command(mut_arg("queue", |it| it.hide(true)), mut_arg("upgrade", |it| it.hide(true)))]
 #[command(after_help = "\
 Running it again finishes the rollback. It never returns to the bad image or template.
 
@@ -23,7 +24,7 @@ Examples:
   rolltop rollback --plan last")]
 pub struct Args {
     /// A group's name, a glob or an id
-    #[arg(value_name = "TARGET", required_unless_present_any = ["plan", "tags", "view"], default_value_ifs = selection::ALL_SELECTED)]
+    #[arg(value_name = "TARGET[=REF]", required_unless_present_any = ["plan", "tags", "view"], default_value_ifs = selection::ALL_SELECTED)]
     targets: Vec<GroupWithRef>,
     /// Stop this plan, and return each group that it repointed to what it had before
     #[arg(long, value_name = "PLAN|last", value_parser = non_blank(), conflicts_with_all = ["targets", "to"])]

@@ -93,7 +93,8 @@ pub(super) fn events(entries: &[JournalEntry], coverage: &Coverage, since: Times
             | Event::Superseded { group_index, .. } => of_plan(Some(*group_index)),
             _ => of_plan(None),
         };
-        let (summary, severity) = (summary(event), severity(event));
+        let severity = severity(event);
+        let summary = summary(event, if let [(_, name)] = groups.as_slice() { Some(name) } else { None });
         events.extend(groups.into_iter().map(|(group, name)| TimelineEvent {
             at: *at,
             group,
@@ -109,14 +110,16 @@ pub(super) fn events(entries: &[JournalEntry], coverage: &Coverage, since: Times
     events
 }
 
-fn summary(event: &Event) -> Text {
+/// `only_group` is shown beside the summary, which therefore need not name it.
+fn summary(event: &Event, only_group: Option<&Text>) -> Text {
     let detail = event.describe();
     match event {
         Event::Planned { .. } => format!("plan confirmed: {detail}").into(),
         Event::Sending { .. } => format!("sent: {detail}").into(),
         Event::GroupEnded { title, outcome, message, .. } => {
             let message = message.as_ref().map(|message| format!("; {message}")).unwrap_or_default();
-            format!("{title}: {}{message}", outcome.describe()).into()
+            let subject = if only_group == Some(title) { "its part of the plan" } else { title };
+            format!("{subject}: {}{message}", outcome.describe()).into()
         }
         Event::Ended { outcome } => format!("plan ended: {}", outcome.describe()).into(),
         Event::PauseRequested { .. }

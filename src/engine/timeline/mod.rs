@@ -39,6 +39,8 @@ pub struct TimelineRequest {
 #[derive(Clone, Debug)]
 pub struct Timeline {
     pub since: Timestamp,
+    /// The plan that it is about, which the request may have called `last`.
+    pub plan: Option<PlanId>,
     /// Oldest first.
     pub events: Vec<TimelineEvent>,
     /// What could not be read. If there is any, events may be missing.
@@ -49,7 +51,7 @@ pub struct Timeline {
 
 impl Timeline {
     fn empty(since: Timestamp) -> Self {
-        Self { since, events: Vec::new(), gaps: Vec::new(), notes: Vec::new() }
+        Self { since, plan: None, events: Vec::new(), gaps: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -110,12 +112,13 @@ impl Engine {
             let coverage = self.cover_targets(&request.targets).await?;
             return Ok(priority.run(self.assemble(coverage, since)).await);
         };
-        let (began_at, planned) = self.planned_groups(id).await?;
+        let (plan, began_at, planned) = self.planned_groups(id).await?;
         let coverage = self.cover_plan(&planned, &request.targets).await?;
         if coverage.names.is_empty() && coverage.gaps.is_empty() {
             return Err(Error::usage(format!("plan {id} has none of the selected groups")));
         }
-        Ok(self.assemble(coverage, request.since.map_or(began_at, |it| before_now(it).max(began_at))).await)
+        let since = request.since.map_or(began_at, |it| before_now(it).max(began_at));
+        Ok(Timeline { plan: Some(plan), ..self.assemble(coverage, since).await })
     }
 
     /// The timeline of a group that has just been read.
@@ -143,7 +146,7 @@ impl Engine {
         Ok(coverage)
     }
 
-    async fn planned_groups(&self, id: &str) -> Result<(Timestamp, PlannedGroups)> {
+    async fn planned_groups(&self, id: &str) -> Result<(PlanId, Timestamp, PlannedGroups)> {
         let wanted = match id {
             "last" => {
                 let last = self.plans().await?.into_iter().find(|plan| plan.can_be_rolled_back());
@@ -157,7 +160,8 @@ impl Engine {
             matches!(entry.event, Event::Planned { .. }) && entry.plan.text().as_str() == wanted
         };
         let found = self.search_journal(1, is_its_start).await?.entries;
-        let planned = found.first().and_then(|entry| Some((entry.at, PlannedGroups::of(entry)?)));
+        let planned =
+            found.first().and_then(|entry| Some((entry.plan.clone(), entry.at, PlannedGroups::of(entry)?)));
         planned.ok_or_else(|| {
             Error::usage(format!("the journal has no plan {id:?}; `rolltop plans` lists them"))
         })

@@ -61,7 +61,9 @@ fn drift(group: &GroupPlan) -> Option<Text> {
 
 /// Explains why this run does not touch some of the selected groups.
 pub fn exclusions(plan: &Plan) -> Vec<Text> {
-    let names = |groups: &[Resource]| Text::list(groups.iter().map(|group| &group.name), usize::MAX);
+    let qualifiers = plan.qualifiers();
+    let names =
+        |groups: &[Resource]| Text::list(groups.iter().map(|group| qualifiers.name(group)), usize::MAX);
     let mut notes = Vec::new();
     if let Some(UndonePlan { id, operator, is_unfinished, .. }) = plan.undoes.as_deref() {
         if *is_unfinished {

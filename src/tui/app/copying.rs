@@ -69,6 +69,11 @@ impl App {
                 }
             }
         }
+        // General advice names no context, so it would ask whichever cluster is current.
+        let is_bare = |command: &String| command.starts_with("kubectl ") && !command.contains(" --context ");
+        if all.iter().any(|command| command.starts_with("kubectl ") && !is_bare(command)) {
+            all.retain(|command| !is_bare(command));
+        }
         all
     }
 

@@ -219,6 +219,7 @@ pub fn plan(plan_input: &PlanInput, fleet: &Snapshot) -> Option<Plan> {
         schedule: Default::default(),
         earlier: Vec::new(),
         left_alone: Vec::new(),
+        namesakes: Default::default(),
         id: plan_id(),
         intent: request.intent.clone(),
         group_plans: request.groups.iter().enumerate().map(group_plan).collect::<Option<_>>()?,

@@ -140,7 +140,9 @@ pub fn write_state(out: &mut PaneText, app: &App, plan: &PlanStatus) {
         }
     };
     let mut line = vec![vec![Tone::from(plan.state).bold(text)]];
-    if let Some(bake) = plan.bake.filter(|_| gate == Some(Gate::Bake)) {
+    if let Some(note) = holder::outdated_note(app, plan) {
+        line.push(vec![Tone::Bad.span(format!("({note})"))]);
+    } else if let Some(bake) = plan.bake.filter(|_| gate == Some(Gate::Bake)) {
         let (left, cells) = (bake.left_at(app.now.wall), (out.width / 5).max(1));
         let [done, empty] = progress::PANE_BAR;
         let remaining = ((left.div_duration_f64(bake.total) * cells as f64).ceil() as usize).min(cells);

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::pane::{PaneText, pane, with_scroll_counts};
 use super::spans::{Focus, field};
 use crate::present::Tone;
-use crate::text::{Text, truncate};
+use crate::text::{Text, truncate, truncate_middle};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::confirm_delay::ConfirmDelay;
@@ -102,7 +102,9 @@ pub fn draw_picker(app: &App, picker: &Picker, bounds: Rect, buffer: &mut Buffer
             }
             _ => String::new(),
         };
-        let name = truncate(&item.name, name_width);
+        // Commands begin alike, and differ at their ends.
+        let shorten = if matches!(item.choice, PickerChoice::Copy(_)) { truncate_middle } else { truncate };
+        let name = shorten(&item.name, name_width);
         let padding = " ".repeat(name_width + 2 - name.width());
         out.line(vec![
             tone.span(format!("{pointer}{name}{padding}")),

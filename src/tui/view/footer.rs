@@ -8,6 +8,7 @@ use crate::tui::actions::{KeyAction, KeySection};
 use crate::tui::app::{App, Dialog};
 use crate::tui::keymap::KeyLayer;
 use crate::tui::page::Page;
+use crate::tui::report_page::describe_period;
 
 const GAP: &str = "  ";
 
@@ -30,7 +31,7 @@ pub fn line(app: &App, width: usize) -> Line<'static> {
 
 fn label(app: &App, action: KeyAction) -> String {
     if let Some(period) = app.longer_period().filter(|_| action == KeyAction::Open) {
-        return format!("last {} days", period.as_secs() / (24 * 60 * 60));
+        return describe_period(period);
     }
     match (action, app.marked_members()) {
         (KeyAction::Roll, Some(marked)) => format!("roll {marked}"),

@@ -169,7 +169,7 @@ fn reminders(app: &App, width: usize) -> Vec<Line<'static>> {
     if !outstanding.pending_restores.is_empty() {
         let settings = outstanding.pending_restores.iter().map(|pending_restores| &pending_restores.change);
         let settings =
-            Text::list(settings.map(|t| format!("{} of {} is {}", t.setting, t.group_name, t.now)), 3);
+            Text::list(settings.map(|t| format!("{} of {}: {}", t.setting, t.group_name, t.now)), 3);
         let hint = if app.is_possible(KeyAction::Restore) {
             app.hint(KeyAction::Restore, "restore")
         } else {

@@ -33,10 +33,18 @@ pub fn position(plan: &PlanStatus) -> Option<String> {
     }
 }
 
+/// Says that an open plan may have moved on, if only the team's bucket could tell and it cannot be read.
+pub fn outdated_note(app: &App, plan: &PlanStatus) -> Option<String> {
+    let is_unreachable = app.fleet.outstanding.team.as_ref().is_some_and(|team| team.error.is_some());
+    let is_elsewhere = !plan.state.has_ended() && app.runs.running().all(|run| run.id != plan.id);
+    (is_unreachable && is_elsewhere).then(|| "as last read; the bucket is unreachable".into())
+}
+
 /// What a plan is waiting for, or why it failed. A group can fail while the others still run.
 pub fn detail(app: &App, plan: &PlanStatus) -> Option<String> {
     let failed = plan.parts.iter().find(|part| part.state == GroupState::Failed);
     let detail = present::deploy::detail(plan, app.now.wall);
+    let detail = outdated_note(app, plan).filter(|_| failed.is_none()).or(detail);
     match (failed, detail) {
         (Some(part), Some(detail)) if !detail.contains(part.resource.name.as_str()) => {
             Some(format!("{}: {detail}", part.resource.name))
@@ -73,6 +81,9 @@ pub fn header_line(app: &App, plan: &PlanStatus, more: usize, width: usize) -> L
 pub fn describe_hold(app: &App, row: &Row) -> Option<String> {
     let hold = row.hold?;
     let Some((plan, part)) = app.plans.of_group(&row.group.id) else { return Some(hold.to_string()) };
+    if let Some(note) = outdated_note(app, plan) {
+        return Some(note);
+    }
     let state = match (hold, plan.bake) {
         (Hold::Queued, _) => None,
         (Hold::Baking, Some(bake)) => Some(format!("{} left", format_duration(bake.left_at(app.now.wall)))),
@@ -106,7 +117,7 @@ pub fn write(out: &mut PaneText, app: &App, row: &Row) {
         Some(format!("Plan {} by {}", plan.id, operator(plan))),
         Some(plan.state.to_string().replace('-', " ")),
         position(plan),
-        detail(app, plan).filter(|_| plan.state == PlanState::Baking),
+        outdated_note(app, plan).or_else(|| detail(app, plan).filter(|_| plan.state == PlanState::Baking)),
         (plan.parts.len() > 1).then(|| format!("this group: {}", describe_part(plan, part))),
     ];
     out.parts(parts.into_iter().flatten().map(|text| vec![Tone::Busy.span(text)]), " · ");

@@ -24,9 +24,10 @@ pub fn write(out: &mut PaneText, app: &App, page: &GroupPage, member: &Member, h
         member.action.as_ref().map(ToString::to_string),
         member.protected.then(|| "protected from rolls".into()),
         member.drained.then(|| "drained from its load balancer".into()),
-        page.address_of(member).and_then(|answer| match answer {
-            Ok(address) => address.map(|address| address.to_string()),
-            Err(why) => Some(format!("address unknown ({why})")),
+        page.address_of(member).map(|answer| match answer {
+            Ok(Some(address)) => address.to_string(),
+            Ok(None) => "no address reported".into(),
+            Err(why) => format!("address unknown ({why})"),
         }),
         member.zone.as_ref().map(|zone| format!("zone {zone}")),
         member.created_at.map(|at| format!("created {}", ago(at, app.now.wall))),

@@ -8,7 +8,7 @@ use super::pane::{PaneText, pane, with_scroll_counts};
 use super::timeline;
 use crate::present::{self, Tone};
 use crate::tui::app::App;
-use crate::tui::report_page::{Report, ReportPage, ReportRequest};
+use crate::tui::report_page::{Report, ReportPage, ReportRequest, describe_period};
 use crate::tui::theme::ToneStyle;
 
 pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
@@ -17,6 +17,7 @@ pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
         ReportRequest::Handover(_) => "Handover",
         ReportRequest::Doctor => "Doctor",
     };
+    let title = page.period().map_or(title.into(), |period| format!("{title}, {}", describe_period(period)));
     let (block, mut out) = (pane(Tone::Strong.span(title)), PaneText::within(area));
     let room = area.height.saturating_sub(2);
     // A long report scrolls by item, so that only the visible ones need wrapping.

@@ -93,7 +93,7 @@ fn draw_pane(app: &App, series: &ProgressSeries, focus: Focus, area: Rect, buffe
     let tone = Tone::from(&**row);
     match (series.ended_at, finding) {
         _ if row.freshness != Freshness::Fresh => progress::write_staleness(&mut out, app, row),
-        (_, Some(finding)) if room >= 7 => out.text(tone, finding),
+        (_, Some(finding)) if room > out.height() + 1 => out.text(tone, finding),
         (_, Some(finding)) => one_line(&mut out, tone, &[Some(finding)]),
         (Some(at), None) => {
             let when = ago(at, app.now.wall);

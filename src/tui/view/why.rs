@@ -39,7 +39,7 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
     if let Some(hold) = holder::describe_hold(app, row).filter(|_| is_held(row)) {
         return (Tone::Plain, hold);
     }
-    if let Some(plan) = app.plans.failed_deploy(row) {
+    if let Some(plan) = app.plans.failed_deploy(row).filter(|_| !row.needs_attention()) {
         return (Tone::Warning, format!("left part way by the failed deploy {}", plan.id));
     }
     // A held drain leaves every member healthy, and still is no good news.
@@ -58,9 +58,16 @@ fn reason(app: &App, row: &Row) -> (Tone, String) {
         (Phase::Rolling, ..) => {
             let ([batch, _], [_, left]) = (progress::batch_and_age(app, row), progress::forecast(app, row));
             let to = row.group.previous.as_ref().and(row.group.target.as_ref());
-            let to = to.map(|target| format!(" to {}", target.label)).unwrap_or_default();
-            let verb = if app.is_rolling_back(row) { "rolled back" } else { "updated" };
-            let rollout = format!("{} {verb}{to}", progress::updated(row));
+            let (to, updated) = (
+                to.map(|target| format!(" to {}", target.label)).unwrap_or_default(),
+                progress::updated(row),
+            );
+            // Most of these never left the old version, so they have not been rolled back.
+            let rollout = if app.is_rolling_back(row) {
+                format!("rolling back{to}, {updated} on it")
+            } else {
+                format!("{updated} updated{to}")
+            };
             (Tone::Plain, vec![Some(rollout), label, batch, left])
         }
         (Phase::Settled, Freshness::Old, Some(at)) => {

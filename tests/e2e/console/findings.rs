@@ -177,7 +177,11 @@ fn the_handover_note_the_timeline_and_the_checks_are_in_the_console() {
     ]);
     terminal.send("c").wait_for("Copied the note").send(key::ESC).wait_for("╭ Groups");
     terminal.send(":timeline\r").wait_for_row(&["web: ", "new kernel", "(by on-call)"]);
-    terminal.wait_for("last 7 days").send(key::ENTER).wait_for("last 30 days").wait_for("new kernel");
+    terminal
+        .wait_for("Timeline, last 24 hours")
+        .send(key::ENTER)
+        .wait_for("Timeline, last 7 days")
+        .wait_for("new kernel");
     terminal.send("c").wait_for("Copied the Markdown: ## Timeline").send(key::ESC).wait_for("╭ Groups");
     terminal.send("\r\t\t").wait_for("[Timeline]").wait_for_row(&["new kernel", "(by on-call)"]);
     terminal.send(":doctor\r").wait_for("Doctor").wait_for("│ ok ");
@@ -209,4 +213,26 @@ fn a_team_finds_its_groups_by_tag_and_a_near_miss_is_called_one() {
     for (filter, text) in [("ledger,refunds", "2 of 3"), ("inst", "fuzzy"), ("region:x", "location")] {
         terminal.send(key::ESC).wait_for_no("Groups  /").send(&format!("/{filter}\r")).wait_for(text);
     }
+}
+
+#[test]
+fn a_rollback_says_which_of_two_groups_of_one_name_it_changes() {
+    let world = World::new(
+        "gcp.group = [
+            { name = 'queue', location = 'us-east1-b', size = 2, to = 'queue-2', updated = 1 },
+            { name = 'queue', location = 'us-west1-a', size = 2 },
+        ]",
+    );
+    let terminal = world.terminal("");
+    terminal.wait_for("1 pending").wait_for("1 settled").send("mU");
+    terminal.wait_for("Plan: rollback queue (us-east1-b)").wait_for("queue (us-west1-a)");
+}
+
+#[test]
+fn a_node_group_is_found_by_its_cluster_and_name() {
+    let cluster = |name| format!("{{ name = '{name}', groups = [{{ name = 'web' }}] }}");
+    let world = World::new(&format!("spot.cluster = [{}, {}]", cluster("blue"), cluster("green")));
+    let terminal = world.terminal("");
+    terminal.wait_for("green").wait_for("blue").send("/green/web\r");
+    terminal.wait_for_no("blue").wait_for_row(&["▸", "web"]);
 }

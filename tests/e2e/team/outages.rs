@@ -184,3 +184,15 @@ fn a_rollback_that_may_not_write_to_the_bucket_names_the_plan_that_it_cannot_sto
     rollback.kill();
     running.kill();
 }
+
+#[test]
+fn a_console_does_not_show_another_machines_plan_as_current_while_the_bucket_is_down() {
+    let (world, _ci, _running) = pacing();
+    let laptop = world.machine("laptop");
+    let terminal = laptop.terminal("");
+    terminal.wait_for("roll web");
+    let down = outage(&world);
+    terminal.wait_for("as last read");
+    down.clear();
+    terminal.wait_for_no("as last read").wait_for("roll web");
+}

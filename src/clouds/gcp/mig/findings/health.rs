@@ -107,7 +107,7 @@ pub fn flapping(snapshot: &MigSnapshot) -> Option<Finding> {
     let repairs: usize = flapping.iter().map(|vm| vm.times_repaired()).sum();
     let check = snapshot.mig.settings.healing.first()?.health_check.as_deref().map(last_segment)?;
     let summary = format!(
-        "Autohealing has recently recreated {} {repairs} times. They pass the health check {check} for a while, and then fail.",
+        "Autohealing has recently recreated {} {repairs} times. Each passes the health check {check} for a while, and then fails.",
         counted(flapping.len(), "VM")
     );
     let evidence = [Text::list(flapping.iter().map(|vm| &vm.name), 5)];
