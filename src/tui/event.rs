@@ -71,7 +71,7 @@ pub enum AppEvent {
 pub enum Effect {
     Plan(Ticket, PlanInput),
     /// The only effect that writes to a cloud.
-    Run(Ticket, Confirmed),
+    Run(Ticket, Box<Confirmed>),
     /// Tells running plans to send no further step.
     Interrupt,
     /// Journals a confirmed decision, with its reason.

@@ -45,7 +45,7 @@ impl EffectRunner {
                     previous.abort();
                 }
             }
-            Effect::Run(ticket, confirmed) => self.start_plan(ticket, confirmed),
+            Effect::Run(ticket, confirmed) => self.start_plan(ticket, *confirmed),
             Effect::Interrupt => self.interrupt.cancel(),
             // It is safe to ignore an error here. The list is a convenience, and the image can still be
             // typed.

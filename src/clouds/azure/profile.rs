@@ -182,10 +182,10 @@ impl ApiProfile for ArmProfile {
         let mut error = Error::new(kind, redact_text(&api_error.message) + &inner).with_code(&api_error.code);
         error.fix = match kind {
             ErrorKind::Forbidden => Some(permission_advice(request, &api_error.message)),
-            ErrorKind::ApiDisabled => Some(
-                format!("register the resource provider with `{}`", register_command(request.url.path()))
-                    .into(),
-            ),
+            ErrorKind::ApiDisabled => Some(format!(
+                "register the resource provider with `{}`",
+                register_command(request.url.path())
+            )),
             _ => None,
         };
         if kind == ErrorKind::Throttled && request.method == Method::GET {

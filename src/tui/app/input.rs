@@ -80,7 +80,7 @@ impl App {
                 Dialog::Plan(dialog)
             }
             (Some(Dialog::Plan(mut dialog)), _) => match dialog.press(key, action, burst, now) {
-                Some(DialogResult::Confirmed(confirmed)) => return self.start(*confirmed, dialog.form),
+                Some(DialogResult::Confirmed(confirmed)) => return self.start(confirmed, dialog.form),
                 Some(DialogResult::Recorded(record)) => {
                     return self.effects.push(Effect::Record(record, dialog.form.reason()));
                 }

@@ -273,7 +273,7 @@ impl App {
         engine::command_line(plan) + &self.config.command_flags
     }
 
-    pub(super) fn start(&mut self, confirmed: Confirmed, form: PlanForm) {
+    pub(super) fn start(&mut self, confirmed: Box<Confirmed>, form: PlanForm) {
         let plan = confirmed.plan().clone();
         let ticket = self.effects.push_with_ticket(|ticket| Effect::Run(ticket, confirmed));
         self.runs.dismiss(Run::is_clean_success);
