@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::group::{self, GroupSlot, plan_group};
 use super::{Error, PLAN_CONCURRENCY, Planner, Result, shared_steps, team, waves};
 use crate::clouds::{Observation, PlanError};
-use crate::fleet::{Group, Health, Member};
+use crate::fleet::{Group, Health, Member, UpdateStatus};
 use crate::journal::{GroupPlanProgress, GroupPlanState, Holder, OpenPlan, StoredGroupPlan};
 use crate::plan::{
     Disruption, GroupPlan, GuardId, Plan, Proposal, RunOptions, Schedule, SelectedBy, Step, Violation,
@@ -168,8 +168,11 @@ fn defer_guards(mut group_plan: GroupPlan, open: &OpenPlan) -> GroupPlan {
     let is_behind_own_wave = open.remaining().any(|(index, stored, _)| {
         index < group_plan.index && stored.locks.iter().any(|lock| locks.contains(lock))
     });
-    let is_unhealthy =
-        group_plan.proposal.groups.iter().flat_map(Group::members).any(Member::is_unhealthy_on_target);
+    let is_harmed = |member: &Member| {
+        member.is_unhealthy_on_target()
+            || member.in_repair_loop && member.update_status == UpdateStatus::OnTarget
+    };
+    let is_unhealthy = group_plan.proposal.groups.iter().flat_map(Group::members).any(is_harmed);
     if open.deploy.schedule.is_revisited(group_plan.index) && (is_behind_own_wave || is_unhealthy) {
         group_plan.violations.retain(|violation| violation.guard == GuardId::ReadOnly);
     }

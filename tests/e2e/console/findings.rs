@@ -159,7 +159,7 @@ fn a_rollback_by_another_process_is_called_that_and_offers_no_fix() {
     let terminal = world.terminal("");
     terminal
         .wait_for("Rolling back to 1.0.0")
-        .wait_for_row(&["▸", "rolling", "rolled back"])
+        .wait_for_row(&["▸", "rolling", "rolling back to 1.0.0"])
         .wait_for_no("F fix");
     world.mutate("azure", json!({ "group": "web", "action": "finish" }));
     rollback.finish().success();
