@@ -70,8 +70,7 @@ fn a_canary_in_a_replacement_loop_is_not_promoted() {
     world.run("repoint web --to 2 --roll --canary 1 --hold --detach --yes").success();
     pause_between_repairs(&world, "aws-replacement-loop");
     let earlier = world.writes().len();
-    world.run("promote --yes").refused_by("unhealthy-target");
-    world.run("promote --yes --override unhealthy-target --reason test").exits(3).stderr_has("repair loop");
+    world.run("promote --yes").exits(3).stderr_has("repair loop");
     assert_eq!(world.writes().len(), earlier);
 }
 

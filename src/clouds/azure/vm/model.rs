@@ -13,6 +13,7 @@ use crate::text::{Text, redact_text};
 
 const HEALTH_STATES: [&str; 4] = ["healthy", "unhealthy", "initializing", "unknown"];
 const POWER_STATES: [&str; 4] = ["running", "starting", "stop", "deallocat"];
+const PROVISIONING_PREFIX: &str = "ProvisioningState/";
 const PROVISIONING_STATES: [&str; 5] = ["succeeded", "creating", "updating", "deleting", "failed"];
 
 const MEMBERSHIP_FIELDS: [&str; 3] =
@@ -38,16 +39,21 @@ impl Vm {
     /// Either the VM's properties or its instance view can be the more recent, so both are checked.
     pub fn state(&self) -> Provisioning {
         let states = [
-            (Provisioning::Deleting, "ProvisioningState/deleting"),
-            (Provisioning::Creating, "ProvisioningState/creating"),
-            (Provisioning::Updating, "ProvisioningState/updating"),
-            (Provisioning::Failed, "ProvisioningState/failed"),
+            (Provisioning::Deleting, "deleting"),
+            (Provisioning::Creating, "creating"),
+            (Provisioning::Updating, "updating"),
+            (Provisioning::Failed, "failed"),
         ];
         let own = self.properties.provisioning_state;
-        states
-            .into_iter()
-            .find(|(state, code)| own == *state || self.has_status(code))
-            .map_or(own, |(state, _)| state)
+        let words = self.properties.instance_view.statuses.iter().filter_map(|status| {
+            status
+                .code
+                .get(PROVISIONING_PREFIX.len()..)
+                .filter(|_| has_prefix(&status.code, PROVISIONING_PREFIX))
+        });
+        let viewed = words.filter_map(|word| states.iter().position(|(_, known)| has_prefix(word, known)));
+        let worst = viewed.chain(states.iter().position(|(state, _)| own == *state)).min();
+        worst.and_then(|position| states.get(position)).map_or(own, |(state, _)| *state)
     }
 
     /// Whether the VM's state or health has an unknown value.
@@ -63,7 +69,7 @@ impl Vm {
             || health.is_some_and(|status| is_unknown(status, "HealthState/", &HEALTH_STATES))
             || view.statuses.iter().any(|status| {
                 is_unknown(status, "PowerState/", &POWER_STATES)
-                    || is_unknown(status, "ProvisioningState/", &PROVISIONING_STATES)
+                    || is_unknown(status, PROVISIONING_PREFIX, &PROVISIONING_STATES)
             })
     }
 
@@ -79,7 +85,7 @@ impl Vm {
     /// When the last operation on the VM ended.
     pub fn provisioned_at(&self) -> Option<Timestamp> {
         let mut statuses = self.properties.instance_view.statuses.iter();
-        statuses.find(|status| status.code.starts_with("ProvisioningState/"))?.time
+        statuses.find(|status| status.code.starts_with(PROVISIONING_PREFIX))?.time
     }
 
     pub fn is_protected(&self) -> bool {
@@ -284,7 +290,8 @@ pub fn failure_in(statuses: &[Status]) -> Option<Text> {
 
 /// Azure varies the case of status codes and extension types.
 pub fn has_prefix(text: &str, prefix: &str) -> bool {
-    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    // The case nearly always matches, and that comparison is much faster.
+    text.get(..prefix.len()).is_some_and(|start| start == prefix || start.eq_ignore_ascii_case(prefix))
 }
 
 impl Nic {
