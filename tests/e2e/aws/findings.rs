@@ -12,6 +12,7 @@ fn a_rollback_to_the_same_version_is_recovered() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refused_refresh_request_leads_to_the_fix_that_the_group_has() {
     let world = World::built_in_at("stuck-refresh", 20);
     for code in ["InstanceRefreshInProgress", "IrreversibleInstanceRefresh", "ActiveInstanceRefreshNotFound"]

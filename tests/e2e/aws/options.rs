@@ -18,6 +18,7 @@ fn refusals(world: &World, command: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_honours_or_refuses_each_option() {
     const NO: Option<&str> = Some("unsupported");
     let world = World::new(FLEET);

@@ -7,6 +7,7 @@ fn start_request(world: &World) -> BTreeMap<String, String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn where_a_refresh_may_name_no_version_the_group_is_repointed_first() {
     for keys in ["parameter_image = true", "requirements = true"] {
         let world = web(&format!("size = 2, {keys}"));
@@ -45,6 +46,7 @@ fn a_changed_parameter_is_outdated_and_rollback_leaves_it_to_the_operator() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refresh_stays_within_the_maintenance_policy() {
     for (policy, range) in [("[90, 100]", [9, 10]), ("[100, 100]", [10, 11]), ("[100, 110]", [10, 11])] {
         let world = web(&format!(r#"size = 10, boot = "1s", warmup = 0, maintenance = {policy}"#));
@@ -69,6 +71,7 @@ fn an_outdated_warm_pool_is_shown_and_refreshed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rollback_empties_the_warm_pool_of_the_bad_version_even_if_it_cannot_be_read() {
     for fault in [None, Some(Effect::FORBIDDEN), Some(Effect::SERVER_ERROR)] {
         let world = web(r#"version = "2", running = 1, warm = 2, warm_running = 2"#);

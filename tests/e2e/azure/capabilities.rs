@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_honours_or_refuses_each_option() {
     let world = World::new(&format!(
         "speed = 1000

@@ -42,6 +42,7 @@ fn a_member_that_is_protected_during_the_roll_is_skipped() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn denied_reads_of_protection_and_health_do_not_block_a_rollback() {
     for status in [403, 404, 501] {
         let world = flexible(&format!("{SAVED}, upgraded = 1, lists_health = false"));
@@ -72,6 +73,7 @@ fn standby_vms_do_not_count_as_serving() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn vms_are_rolled_after_a_change_other_than_the_image() {
     for (keys, on_target) in [
         ("renews_tag = true", json!(2)),

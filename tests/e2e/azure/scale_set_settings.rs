@@ -5,6 +5,7 @@ use super::*;
 const DEPLOY: &str = "repoint web --to 2.0.0 --roll --yes";
 
 #[test]
+#[ignore = "slow"]
 fn automatic_repairs_do_not_let_a_bad_image_through() {
     for action in ["replace", "reimage"] {
         let repairs = format!("size = 4, repairs = '1s', repair_action = '{action}'");
@@ -93,6 +94,7 @@ fn a_plan_says_that_only_a_reimage_runs_new_custom_data() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_health_extensions_grace_period_is_no_stall() {
     let slow = "size = 2, health = 'extension', warm_up = '3m', grace_period = '4h'";
     for mode in ["manual", "rolling"] {

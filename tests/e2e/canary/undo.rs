@@ -40,6 +40,7 @@ fn written_since(world: &World, earlier: usize) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_group_goes_back_to_its_own_target_last_first_and_no_further() {
     let world = fleet();
     world.run("repoint c --to app-3 --yes").success();

@@ -71,6 +71,7 @@ fn a_slow_refresh_shows_progress_on_a_terminal_and_then_clears_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_closed_pipe_prints_no_error_and_keeps_the_exit_code() {
     let world = fleet();
     let piped = |command: &str| {

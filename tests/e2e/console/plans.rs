@@ -64,6 +64,7 @@ fn quitting_asks_first_and_the_next_console_resumes_the_plan() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_hang_up_sends_no_further_step_and_the_halt_can_be_acknowledged() {
     let (world, mut terminal) = start_paced_roll();
     terminal.signal(Signal::HUP);

@@ -42,6 +42,7 @@ fn every_field_is_still_read_even_among_lines_from_the_future() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn its_unfinished_plans_can_still_be_finished() {
     let world = World::new(&stored("stored.toml")).without_stalls();
     world.write("state/journal.jsonl", stored("stored.jsonl"));

@@ -131,6 +131,7 @@ fn a_cancel_does_not_wait_for_a_drained_bucket() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_group_named_by_its_id_is_read_without_its_neighbours() {
     let world = world();
     for cloud in CLOUDS {

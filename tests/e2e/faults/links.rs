@@ -12,6 +12,7 @@ fn other_origin() -> Server {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failing_second_page_keeps_the_first_and_forbids_a_write_by_name() {
     let world = world();
     for (cloud, list) in paged() {

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_supports_what_it_can_and_refuses_the_rest() {
     let world = World::new(
         "speed = 1

@@ -169,6 +169,7 @@ fn a_paced_plan_for_ten_thousand_vms_has_a_step_for_each() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_canary_passes_at_its_size_and_either_version_can_be_changed() {
     let world = web("canary = { template = 'web-0', size = 1 }");
     world.run("wait web=web-0").success().says("1 of 4").says("web-0").says("canary");

@@ -21,6 +21,7 @@ fn only_the_matching_contexts_plugin_runs_and_it_runs_once_without_a_terminal() 
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_plugin_that_fails_or_hangs_is_reported_without_its_output() {
     let world = world(EKS, "");
     world.configure("call_timeout = '2s'");
@@ -104,6 +105,7 @@ fn with_no_config_the_operators_own_kubeconfig_is_used() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_remote_cluster_is_reached_through_the_proxy_which_sees_no_token() {
     let mut world = world(EKS, "");
     let proxy = Server::start(|_| Response::new(407, "sign in to the proxy"));

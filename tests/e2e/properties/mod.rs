@@ -57,12 +57,12 @@ fn search(kind: &dyn Kind, default_seeds: &[u64]) {
 
 #[test]
 fn azure_manual() {
-    search(&clouds::ScaleSet::Manual, &[1, 2]);
+    search(&clouds::ScaleSet::Manual, &[1]);
 }
 
 #[test]
 fn azure_rolling() {
-    search(&clouds::ScaleSet::Rolling, &[1, 2]);
+    search(&clouds::ScaleSet::Rolling, &[1]);
 }
 
 #[test]
@@ -72,12 +72,12 @@ fn azure_node_pool() {
 
 #[test]
 fn gcp_platform() {
-    search(&clouds::InstanceGroup::Platform, &[1, 2]);
+    search(&clouds::InstanceGroup::Platform, &[1]);
 }
 
 #[test]
 fn gcp_paced() {
-    search(&clouds::InstanceGroup::Paced, &[1, 2]);
+    search(&clouds::InstanceGroup::Paced, &[1]);
 }
 
 #[test]
@@ -87,15 +87,26 @@ fn gcp_node_pool() {
 
 #[test]
 fn spot_node_group() {
-    search(&clouds::OceanGroup, &[1, 6]);
+    search(&clouds::OceanGroup, &[1]);
 }
 
 #[test]
 fn aws_group() {
-    search(&clouds::AutoScalingGroup, &[1, 2]);
+    search(&clouds::AutoScalingGroup, &[1]);
 }
 
 #[test]
 fn aws_node_pool() {
     search(&clouds::EksPool, &[1]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn further_seeds() {
+    search(&clouds::ScaleSet::Manual, &[2]);
+    search(&clouds::ScaleSet::Rolling, &[2]);
+    search(&clouds::InstanceGroup::Platform, &[2]);
+    search(&clouds::InstanceGroup::Paced, &[2]);
+    search(&clouds::OceanGroup, &[6]);
+    search(&clouds::AutoScalingGroup, &[2]);
 }

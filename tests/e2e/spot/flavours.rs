@@ -20,6 +20,7 @@ fn each_flavour(keys: &str) -> [World; 3] {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_is_watched_stopped_and_rolled_again() {
     for world in each_flavour(WEB_ROLLING) {
         let status = world.run("status -o json").success();

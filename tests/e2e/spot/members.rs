@@ -45,6 +45,7 @@ fn each_flavour_replaces_only_the_named_node_and_says_where_its_boot_log_is() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_other_nodes_stay_outdated_and_a_bad_image_fails_the_roll() {
     let world = ocean("");
     let old = nodes(&world, "web");

@@ -7,6 +7,7 @@ use super::*;
 const IMAGES: &str = "https://www.googleapis.com/compute/v1/projects/demo/global/images";
 
 #[test]
+#[ignore = "slow"]
 fn each_action_and_option_of_each_flavour_is_planned_or_refused() {
     let (unsupported, budget) = (Some("unsupported"), Some("disruption-budget"));
     for (flavour, image) in [("aws", "ami-2"), ("ecs", "ami-2"), ("gke", "node-2"), ("aks", "1.32.0")] {

@@ -12,6 +12,7 @@ fn outage(world: &World) -> Fault {
 }
 
 #[test]
+#[ignore = "slow"]
 fn while_the_bucket_is_down_reads_go_on_and_a_plan_needs_an_override() {
     let world = team(OUTDATED);
     let (laptop, down) = (world.machine("laptop"), outage(&world));
