@@ -21,6 +21,8 @@ const GROUPS_PER_CLUSTER: u32 = 10;
 /// The simulator reads every node pool again for each request, so more of them would make it the bottleneck.
 const MAX_POOLS_PER_CLOUD: u32 = 50;
 const POOL_PROVIDERS: [&str; 3] = ["aks", "gke", "eks"];
+/// The template to which the simulated day's deploys move instance groups.
+const RELEASE: &str = "release-2";
 const SERVICES: [&str; 8] = ["api", "web", "ingest", "search", "render", "billing", "queue", "cache"];
 
 /// A cloud's name, and a change to make in its simulator while the console watches.
@@ -129,8 +131,13 @@ impl FleetSize {
                 count.div_ceil(GROUPS_PER_ACCOUNT)
             )
         };
+        let projects = 0..self.count(Kind::Gcp).div_ceil(GROUPS_PER_ACCOUNT);
+        let templates =
+            projects.map(|number| format!("{{ name = '{RELEASE}', project = 'fleet-{number:03}' }}"));
+        let templates = templates.collect::<Vec<_>>().join(", ");
         let groups = format!(
             "speed = {speed}
+             gcp.template = [{templates}]
              azure.generate = {{ {} }}
              gcp.generate = {{ {} }}
              aws.generate = {{ {}, size = 50 }}
@@ -186,8 +193,8 @@ impl FleetSize {
         }
         for number in wave(Kind::Gcp) {
             let policy = json!({ "updatePolicy": { "type": "PROACTIVE", "maxSurge": { "fixed": 10 } } });
-            let (group, template) = (Kind::Gcp.name(number), format!("{}-2", service(number)));
-            changes.push(("gcp", json!({ "group": group, "template": template, "patch": policy })));
+            let group = Kind::Gcp.name(number);
+            changes.push(("gcp", json!({ "group": group, "template": RELEASE, "patch": policy })));
         }
         for number in wave(Kind::Aws) {
             changes.push(("aws", json!({ "group": Kind::Aws.name(number), "refresh": { "to": 2 } })));
