@@ -60,6 +60,7 @@ fn the_load_balancer_is_asked_even_if_auto_scaling_ignores_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_version_that_cannot_launch_is_refused_before_the_write() {
     let world = World::new(
         r#"

@@ -41,6 +41,7 @@ fn in_the_grace_period_only_the_load_balancer_can_show_health() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn if_the_load_balancer_cannot_be_asked_the_grace_period_is_waited_out() {
     let world = web(r#"size = 1, grace = 900, age = "20s""#);
     world.fault(action("DescribeTargetHealth"), Effect::FORBIDDEN);

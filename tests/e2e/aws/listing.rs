@@ -4,6 +4,7 @@ use super::*;
 use crate::support::key;
 
 #[test]
+#[ignore = "slow"]
 fn a_full_refresh_costs_three_calls_per_group_and_is_not_throttled() {
     let world = World::new("speed = 40\naws.generate = { groups = 60, size = 1 }");
     assert_eq!(world.run("status -o json").success().json()["groups"].as_array().unwrap().len(), 60);

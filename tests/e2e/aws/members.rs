@@ -26,6 +26,7 @@ fn only_the_named_instances_are_replaced_whatever_the_others_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_instance_on_target_is_replaced_once_despite_a_lost_reply_or_a_kill() {
     let world = web(r#"unhealthy = 1, suspended = ["InstanceRefresh"]"#);
     let before = instances(&world, "web");

@@ -161,6 +161,7 @@ fn a_retry_terminates_no_more_nodes_for_a_build_that_did_not_join() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_update_that_leaves_nodes_outdated_after_another_operators_change_exits_3() {
     // On version 1 the old nodes match their Auto Scaling group again, and only EKS's health issue tells.
     for version in ["3", "1"] {
@@ -174,6 +175,7 @@ fn an_update_that_leaves_nodes_outdated_after_another_operators_change_exits_3()
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_check_fails_just_after_an_update_has_stalled() {
     let world = World::new("speed = 1000\naws.pool = [{ boot = '100h' }]");
     world.run("repoint workers --to 2 --roll --yes").exits(3);

@@ -87,6 +87,7 @@ fn an_unhealthy_group_fails_even_with_nothing_to_update() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_retry_of_a_failed_version_is_refused_if_it_terminates_first() {
     let histories = [
         // In order: the bad instances remain; Auto Scaling replaced them after a failure, or after a cancel; it

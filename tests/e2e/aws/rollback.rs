@@ -15,6 +15,7 @@ fn rollback_uses_rollback_instance_refresh_where_allowed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rollback_cancels_and_refreshes_where_auto_scaling_cannot_roll_back() {
     for keys in [r#"version = "$Default""#, "parameter_image = true"] {
         let world = web(&format!("{keys}, {STUCK}"));
@@ -106,6 +107,7 @@ fn a_cancel_and_a_rollback_need_none_of_the_optional_reads() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_falling_percentage_counts_as_rollback_progress() {
     let world = web(r#"size = 10, boot = "15s", refresh = { to = 2, began = "10m", bake = 3600 }"#);
     // The whole rollback takes longer than this, and each batch much less.

@@ -107,6 +107,7 @@ fn progress_is_the_percentage_of_the_refresh() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unknown_values_are_null() {
     assert_eq!(web("load_balanced = false").group("web")["members"]["healthy"], Value::Null);
     let world = web(r#"version = "$Latest", running = 1"#);

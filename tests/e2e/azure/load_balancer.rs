@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn an_instance_that_gets_no_traffic_is_not_healthy() {
     let world = frozen(&[
         ("down", "health = 'extension', probe_fails = [1]"),

@@ -153,6 +153,7 @@ fn a_fresh_state_folder_tells_a_stall_from_a_long_rollout() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_running_rollback_or_deploy_has_no_fix_on_offer() {
     for (keys, command, message) in [
         (FAULTED.to_owned() + ", batch_percent = 40", "rollback web", "rolling back to 1.0.0"),

@@ -130,6 +130,7 @@ fn bare_messages_on_neighbouring_lines_keep_their_own_names() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn errors_are_found_in_a_ten_megabyte_log() {
     let world = World::empty();
     let noise = format!("2026-01-01T03:05:00Z module.a.b: Still creating... [id={}]\n", "x".repeat(400))

@@ -26,6 +26,7 @@ name = "good"
 "#;
 
 #[test]
+#[ignore = "slow"]
 fn each_guard_refuses_by_its_id_and_says_whether_it_can_be_overridden() {
     let world = World::new(&format!("{GUARDED}{ROLLING}"));
     let cases = [

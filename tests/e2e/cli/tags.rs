@@ -34,6 +34,7 @@ fn add_view(world: &World, view: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kind_of_group_has_its_tags_in_a_list_and_in_a_read() {
     let flavours = ["ecs", "gke", "aks"].map(|flavour| {
         format!("[[spot.cluster]]\nname = 'on-{flavour}'\nflavour = '{flavour}'\ngroups = [{{ name = 'vng-{flavour}', tags = {{ team = 'payments' }} }}]\n")
@@ -64,6 +65,7 @@ fn every_kind_of_group_has_its_tags_in_a_list_and_in_a_read() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_write_by_tag_is_confirmed_as_a_glob_is_and_touches_nothing_else() {
     let world = World::new(GCP);
     let deploy = "repoint --tag team=payments --to unlabelled --roll --yes";

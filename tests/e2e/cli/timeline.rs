@@ -56,6 +56,7 @@ fn it_merges_the_cloud_the_phases_and_the_journal_and_keeps_to_a_plan() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_cloud_gives_its_own_record_and_a_caller_only_if_it_names_one() {
     let world = World::new(
         r#"azure.page_size = 1

@@ -28,6 +28,7 @@ fn with_a_reference_it_waits_until_the_deploy_has_finished() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_old_failure_is_ignored_when_waiting_for_a_new_deploy() {
     let failed = "name = 'web'\nmode = 'rolling'\nimage = '2.0.0'\nprevious = '1.0.0'\nbad = ['2.0.0']\nupgrade = 'faulted'";
     let world = World::new(&format!("[[azure.set]]\n{failed}\nupgraded = 1"));

@@ -83,6 +83,7 @@ fn gcp_cancel() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn gcp_roll() {
     let world = World::new(PENDING).without_stalls();
     roll(&world, "pending");

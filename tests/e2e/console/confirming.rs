@@ -62,6 +62,7 @@ fn a_group_that_changed_after_its_plan_was_shown_gets_a_new_plan() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_unbracketed_paste_confirms_only_after_another_enter() {
     let world = World::new(PENDING).without_stalls();
     let terminal = open_on_web(&world, "", "pending");

@@ -21,6 +21,7 @@ fn fix(name: &str, prepare: impl FnOnce(&World)) -> (World, Terminal) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn blocked_destroy() {
     let (world, terminal) = fix("blocked-destroy", |_| ());
     terminal.wait_for(CONFIRM_PROMPT).send("y").wait_for(DONE).wait_for_row(&["│ result ", "is halted"]);

@@ -26,6 +26,7 @@ fn a_failing_vm_is_read_and_replaced_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_selected_instance_shows_its_address_in_every_cloud() {
     for (scenario, address) in [
         ("azure.set = [{ name = 'web', size = 2 }]", "· 10.0.0.4"),

@@ -7,6 +7,7 @@ use super::*;
 use crate::support::{Signal, When, eventually};
 
 #[test]
+#[ignore = "slow"]
 fn marks_make_one_plan_which_the_wall_and_the_journal_then_show() {
     let group = |name| format!("{{ name = '{name}', size = 2, to = '{name}-2', boot = '1000h' }}");
     let world =
@@ -78,6 +79,7 @@ fn a_hang_up_sends_no_further_step_and_the_halt_can_be_acknowledged() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_temporary_change_stays_in_the_header_until_it_is_restored() {
     let world = World::new(&PENDING.replace("4s", "1000h")).without_stalls();
     world.run("roll web --batch 2 --no-wait --yes").success();

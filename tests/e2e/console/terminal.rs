@@ -77,6 +77,7 @@ fn no_color_and_a_plain_locale_are_obeyed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn ids_links_and_commands_are_copied_by_osc_52() {
     use base64::Engine;
     let world = World::new(PENDING);

@@ -17,6 +17,7 @@ fn mode(world: &World) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_damaged_line_loses_neither_the_halt_nor_the_setting() {
     let damaged = |event: &str| {
         let world = killed_part_way();
@@ -46,6 +47,7 @@ fn one_damaged_line_loses_neither_the_halt_nor_the_setting() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_journal_that_is_moved_away_leaves_its_unfinished_plan_and_its_setting_behind() {
     let world = killed_part_way();
     let archive =

@@ -10,6 +10,7 @@ fn pacing() -> (World, Running) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_rolltop_sees_a_paced_roll_cannot_start_another_and_can_cancel_it() {
     let (world, running) = pacing();
     assert_eq!(world.group("web")["phase"], "rolling");

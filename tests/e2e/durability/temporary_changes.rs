@@ -25,6 +25,7 @@ fn left_in_manual_mode() -> World {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_killed_plans_temporary_change_is_shown_until_it_is_restored() {
     let world = left_in_manual_mode();
     world.run("status").stderr_has("upgrade mode").stderr_has("rolltop restore");

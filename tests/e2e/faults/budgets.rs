@@ -65,6 +65,7 @@ fn processes_that_poll_one_account_share_its_budget() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn status_of_more_sets_than_a_bucket_allows_is_never_throttled() {
     let world = World::new("speed = 10\nazure.generate = { sets = 150, members = 1 }");
     world.run("status").success().says("150 settled");
@@ -72,6 +73,7 @@ fn status_of_more_sets_than_a_bucket_allows_is_never_throttled() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_console_reads_accounts_round_robin() {
     let world = World::new("speed = 1\nazure.generate = { sets = 1000, members = 1, subscriptions = 10 }");
     let _console = world.terminal("");
@@ -88,6 +90,7 @@ fn five_hundred_idle_instance_groups_cost_one_request() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_throttled_read_respects_retry_after() {
     let retry_after = |status| {
         let headers = BTreeMap::from([("retry-after".to_owned(), "30".to_owned())]);

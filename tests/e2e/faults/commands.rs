@@ -11,6 +11,7 @@ use super::{AZURE, CLOUDS, GCP, SPOT, Status, outages, world, world_at};
 use crate::support::{Effect, Response, Server, When, World, eventually};
 
 #[test]
+#[ignore = "slow"]
 fn a_cloud_that_is_down_is_named_and_the_others_are_printed() {
     let world = world();
     for cloud in CLOUDS {

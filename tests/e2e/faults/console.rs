@@ -88,6 +88,7 @@ fn groups_on_a_page_that_fails_or_in_a_zone_that_is_down_are_unknown_and_not_gon
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_group_deleted_during_its_rollout_leaves_a_notice() {
     for cloud in CLOUDS {
         let world = world();

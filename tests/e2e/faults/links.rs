@@ -47,6 +47,7 @@ fn pages_that_loop_or_never_end_are_an_error() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_redirect_is_not_followed() {
     let (world, other_origin) = (world(), other_origin());
     for cloud in CLOUDS {

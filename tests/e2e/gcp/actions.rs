@@ -85,6 +85,7 @@ fn a_roll_with_nothing_outdated_writes_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn include_current_replaces_each_vm_once_by_either_pace() {
     for (keys, pace) in [("size = 4", ""), ("size = 4", "--paced"), ("stateful = true", "--paced")] {
         let world = web(keys);

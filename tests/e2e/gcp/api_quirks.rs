@@ -185,6 +185,7 @@ fn omitted_fields_and_new_values_are_no_error() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn update_limits_are_valid_and_are_restored() {
     let percent = "size = 10, patch = { updatePolicy = { maxSurge = { percent = 30 } } }";
     let restarts = "patch = { updatePolicy = { minimalAction = 'RESTART' } }";

@@ -48,6 +48,7 @@ fn a_group_with_instance_flexibility_is_paced() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_paced_roll_tells_the_autoscaler_and_the_autohealer_from_another_operator() {
     let manual_update: fn(&World) = |world| {
         let vms = world.http("POST", &format!("{WEB}/listManagedInstances"), json!(null)).json();

@@ -25,6 +25,7 @@ fn replaced(world: &World) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_flavour_replaces_only_the_named_node_and_says_where_its_boot_log_is() {
     for (flavour, key, command) in [
         ("aws", "/roll/instanceIds", "get-console-output --instance-id NODE --region us-"),

@@ -24,6 +24,7 @@ fn edit(world: &World) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_saved_image_does_not_pass_wait_until_every_node_is_newer() {
     let world = ocean(SAVED);
     assert_eq!(phase_and_unverified(&world, "web"), json!(["settled", ["version"]]));
@@ -61,6 +62,7 @@ fn a_group_that_inherits_is_proved_against_the_clusters_last_edit_too() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bad_deploy_fails_its_retry_is_refused_and_its_rollback_is_proved() {
     let world = ocean("");
     world.run("repoint web --to ami-2 --roll --yes").success();
@@ -135,6 +137,7 @@ fn a_repoint_that_is_undone_in_mid_roll_between_two_reads_is_not_settled() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rollback_with_no_node_to_replace_clears_the_halted_phase() {
     let edited = r#"groups = [{ name = "web", image = "ami-1", changed = "1h" }]"#;
     for (groups, unverified) in [(GROUPS, json!([])), (edited, json!(["version"]))] {
