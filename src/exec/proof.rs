@@ -72,9 +72,7 @@ pub fn read_health(reader: &GroupReader<'_>, goals: &[Goal], unit: &[Group]) -> 
 fn describe_unhealthy(goal: &Goal, row: &Row) -> Option<Text> {
     let part = covered_part(goal, row);
     let group = &part.as_ref().unwrap_or(row).group;
-    let is_harmed = |it: &&Member| {
-        (it.health == Health::Unhealthy || it.in_repair_loop) && it.update_status != UpdateStatus::Outdated
-    };
+    let is_harmed = |it: &&Member| it.is_unhealthy_or_looping() && it.update_status != UpdateStatus::Outdated;
     let harmed: Vec<_> = group.members().iter().filter(is_harmed).collect();
     let names: Vec<_> = harmed.iter().map(|member| &member.name).collect();
     let members = if harmed.iter().all(|member| member.in_repair_loop) {

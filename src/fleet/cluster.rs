@@ -45,6 +45,8 @@ pub struct ClusterView {
     pub link: ClusterLink,
     /// The context through which the Nodes were read, if they were.
     pub context: Option<Text>,
+    /// The start of a `kubectl` command that reaches that context.
+    pub kubectl: Option<Text>,
     /// Why the Nodes or the pods could not be read.
     pub error: Option<Text>,
     /// The blockers on the nodes whose pods were read, permanent ones first.
@@ -54,7 +56,14 @@ pub struct ClusterView {
 
 impl ClusterView {
     pub fn new(link: ClusterLink) -> Self {
-        Self { link, context: None, error: None, blockers: Vec::new(), pods_read: PodCoverage::NoNode }
+        Self {
+            link,
+            context: None,
+            kubectl: None,
+            error: None,
+            blockers: Vec::new(),
+            pods_read: PodCoverage::NoNode,
+        }
     }
 }
 

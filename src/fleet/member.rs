@@ -68,6 +68,11 @@ impl Member {
         self.health == Health::Unhealthy || self.error.is_some()
     }
 
+    /// A member in a repair loop looks healthy between two repairs.
+    pub fn is_unhealthy_or_looping(&self) -> bool {
+        self.health == Health::Unhealthy || self.in_repair_loop
+    }
+
     /// Whether it suggests that the target itself is bad.
     pub fn is_unhealthy_on_target(&self) -> bool {
         self.update_status == UpdateStatus::OnTarget && self.health == Health::Unhealthy

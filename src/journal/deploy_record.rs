@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, GroupPlanState, OpenPlan, StepOutcome};
 use crate::fleet::elapsed;
-use crate::plan::{GateOutcome, Goal, Outcome, Schedule, TargetChange, Wave};
+use crate::plan::{GateOutcome, Goal, Schedule, TargetChange, Wave};
 use crate::text::Text;
 
 /// A bake journals its progress this many times.
@@ -70,11 +70,7 @@ impl OpenPlan {
             .filter_map(|index| self.deploy.schedule.canary_before(*index))
             .collect();
         let parts = self.group_plans.iter().enumerate().filter(|(index, _)| !widened.contains(index));
-        let goals = parts.flat_map(|(_, (_, state))| match state {
-            GroupPlanState::Ended { outcome: Outcome::Done, goals, .. } => goals.as_slice(),
-            _ => &[],
-        });
-        goals.filter(|goal| goal.is_canary()).cloned().collect()
+        parts.flat_map(|(_, (_, state))| state.canary_goals()).cloned().collect()
     }
 
     /// Replays what an entry means for the deploy as a whole.

@@ -96,6 +96,15 @@ pub enum GroupPlanState {
     Abandoned,
 }
 
+impl GroupPlanState {
+    /// The goals of its canaries, if it is done.
+    pub(super) fn canary_goals(&self) -> impl Iterator<Item = &Goal> {
+        let goals =
+            if let Self::Ended { outcome: Outcome::Done, goals, .. } = self { goals.as_slice() } else { &[] };
+        goals.iter().filter(|goal| goal.is_canary())
+    }
+}
+
 /// The journalled steps of a group that has started, and how far they have got.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GroupPlanProgress {

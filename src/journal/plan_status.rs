@@ -304,11 +304,7 @@ impl Journal {
         let view = self.view.lock();
         let is_at_canary = |plan: &&OpenPlan| plan.is_held() && plan.deploy.schedule.progress.begun == 1;
         let parts = view.index.plans.iter().filter(is_at_canary).flat_map(|plan| &plan.group_plans);
-        let mut goals = parts.flat_map(|(_, state)| match state {
-            GroupPlanState::Ended { outcome: Outcome::Done, goals, .. } => goals.as_slice(),
-            _ => &[],
-        });
-        goals.find(|goal| goal.group == *id && goal.is_canary()).cloned()
+        parts.flat_map(|(_, state)| state.canary_goals()).find(|goal| goal.group == *id).cloned()
     }
 
     /// Returns an open plan, or one that ended recently.

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::kubeconfig::{Context, identity, invalid};
 use crate::config::{Auth, AuthMethod, SourceConfig};
 use crate::http::{Credential, Error, HelperError, Result, Signer, Token, TokenCache, run_helper_with};
+use crate::text::quoted;
 
 /// A plugin that failed is not run again for this long, because some open a browser each time.
 const PLUGIN_RETRY_DELAY: Duration = Duration::from_secs(30);
@@ -208,7 +209,7 @@ impl Signer for Login {
     }
 
     fn fix(&self) -> String {
-        let context = shlex::try_quote(&self.context.name).unwrap_or_default();
+        let context = quoted(&self.context.name);
         format!("run `kubectl --context {context} get nodes`, and sign in if it asks")
     }
 

@@ -13,6 +13,10 @@ impl Kubectl {
         Self(format!("kubectl{} --context {}", file.unwrap_or_default(), quoted(context)))
     }
 
+    pub fn prefix(&self) -> Text {
+        Text::new(&self.0)
+    }
+
     pub fn command(&self, words: &[&str]) -> Text {
         let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
         format!("{} {}", self.0, words.join(" ")).into()

@@ -168,10 +168,7 @@ fn defer_guards(mut group_plan: GroupPlan, open: &OpenPlan) -> GroupPlan {
     let is_behind_own_wave = open.remaining().any(|(index, stored, _)| {
         index < group_plan.index && stored.locks.iter().any(|lock| locks.contains(lock))
     });
-    let is_harmed = |member: &Member| {
-        member.is_unhealthy_on_target()
-            || member.in_repair_loop && member.update_status == UpdateStatus::OnTarget
-    };
+    let is_harmed = |it: &Member| it.is_unhealthy_or_looping() && it.update_status == UpdateStatus::OnTarget;
     let is_unhealthy = group_plan.proposal.groups.iter().flat_map(Group::members).any(is_harmed);
     if open.deploy.schedule.is_revisited(group_plan.index) && (is_behind_own_wave || is_unhealthy) {
         group_plan.violations.retain(|violation| violation.guard == GuardId::ReadOnly);

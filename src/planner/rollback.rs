@@ -14,8 +14,8 @@ use crate::plan::{
 use crate::source::Source;
 
 impl Planner {
-    /// Removes the groups that the deploy never reached, and returns them with what tells namesakes apart. A group for which the operator named an
-    /// image always stays.
+    /// Removes the groups that the deploy never reached, and returns them with their qualifiers. A group for which
+    /// the operator named an image always stays.
     pub(super) async fn remove_unreached(
         &self,
         matched: &mut Vec<Matched<'_>>,

@@ -32,6 +32,8 @@ pub struct GroupProgress {
     pub warnings: Vec<Text>,
     /// What will be true once it is done.
     pub end_state: Vec<Text>,
+    /// It updates only a canary.
+    pub is_canary: bool,
     /// For a roll of named members: what its success does and does not say about the group.
     scope: Option<Text>,
     pub report: Option<GroupReport>,
@@ -128,6 +130,7 @@ impl GroupProgress {
             waiting: None,
             warnings: Vec::new(),
             end_state: Vec::new(),
+            is_canary: false,
             scope: None,
             report: None,
         }
@@ -144,6 +147,7 @@ impl GroupProgress {
         Self {
             steps,
             scope,
+            is_canary: group.request.intent.canary().is_some(),
             end_state: group.proposal.end_state.clone(),
             ..Self::new(&group.source, &group.proposal.resources)
         }

@@ -96,10 +96,11 @@ pub fn result(group: &GroupProgress) -> Blocks {
 fn achievement(group: &GroupProgress) -> Option<String> {
     let done = || group.steps.iter().filter(|step| step.state == Some(StepState::Done));
     let to = done().rev().find_map(|step| step.to.as_ref());
+    let rolled = format!("{}{} was rolled", if group.is_canary { "the canary of " } else { "" }, group.title);
     Some(match (to, done().any(|step| step.replaces)) {
-        (Some(to), true) => format!("{} was rolled to {to}", group.title),
+        (Some(to), true) => format!("{rolled} to {to}"),
         (Some(to), false) => format!("{} now uses {to}", group.title),
-        (None, true) => format!("{} was rolled", group.title),
+        (None, true) => rolled,
         (None, false) => match done().next_back().or(group.steps.last())? {
             StepProgress { summary, note: Some(note), .. } => format!("{summary}: {note}"),
             step => step.summary.to_string(),

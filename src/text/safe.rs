@@ -3,22 +3,22 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
 
+use lean_string::LeanStr;
 use serde::{Deserialize, Serialize};
 
 /// Clouds put whole stack traces in messages, so longer text is truncated.
 const MAX_CHARS: usize = 2000;
 
-/// One line of text with no escape sequence, control character or direction override. It is cheap to clone.
+/// One line of text with no escape sequence, control character or direction override. It is cheap to clone, and
+/// up to 16 bytes need no allocation.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "String")]
-pub struct Text(Arc<str>);
+#[serde(from = "LeanStr")]
+pub struct Text(LeanStr);
 
 impl Text {
     pub fn new(raw: &str) -> Self {
-        let is_printable_ascii = || raw.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-        if raw.len() <= MAX_CHARS && (is_printable_ascii() || !raw.contains(is_unsafe)) {
+        if is_safe(raw) {
             return Self(raw.into());
         }
         // Line breaks are replaced first, because the stripper drops some of them and that would join words.
@@ -70,6 +70,12 @@ pub fn or_unknown(value: Option<impl fmt::Display>) -> String {
     value.map_or("?".into(), |value| value.to_string())
 }
 
+fn is_safe(raw: &str) -> bool {
+    // Nearly all text is printable ASCII, which needs no decoding.
+    raw.len() <= MAX_CHARS
+        && (raw.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !raw.contains(is_unsafe))
+}
+
 fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -83,6 +89,12 @@ impl From<&str> for Text {
 impl From<String> for Text {
     fn from(raw: String) -> Self {
         Self::new(&raw)
+    }
+}
+
+impl From<LeanStr> for Text {
+    fn from(raw: LeanStr) -> Self {
+        if is_safe(&raw) { Self(raw) } else { Self::new(&raw) }
     }
 }
 
@@ -131,7 +143,7 @@ impl fmt::Display for Text {
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.0, f)
+        fmt::Debug::fmt(self.as_str(), f)
     }
 }
 

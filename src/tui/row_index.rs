@@ -1,5 +1,5 @@
 //! A sorted index of every row in the fleet. A snapshot changes few rows of a large fleet, so each row's sort
-//! fields are cached, and recomputed only when that row changes or rows are added or removed.
+//! fields are cached, and only the rows that have changed are sorted again.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -18,7 +18,7 @@ const MAX_CLUSTER_PREFIX_WIDTH: usize = 10;
 /// Every row in sort order, with the totals that the header shows.
 #[derive(Default)]
 pub struct RowIndex {
-    /// The rows, in the snapshot's order.
+    /// The rows, in the order in which they appeared.
     entries: Vec<IndexedRow>,
     order: Vec<RowSlot>,
     slots: HashMap<RowKey, RowSlot>,
@@ -38,7 +38,6 @@ pub struct RowSlot(usize);
 /// A row with its cached sort fields.
 pub struct IndexedRow {
     pub row: Arc<Row>,
-    id: ResourceId,
     pub fields: SortFields,
     /// The slot of the row's cluster. A cluster that has node groups points to itself.
     pub cluster_slot: Option<RowSlot>,
@@ -62,7 +61,7 @@ pub struct SortFields {
 /// The difference between one snapshot and the next.
 #[derive(Default)]
 pub struct RowChanges {
-    /// Every row that is new or may have changed.
+    /// Every row that is new or has been read again.
     pub changed: Vec<Arc<Row>>,
     pub removed: Vec<Arc<Row>>,
     /// If this is false, every row kept its slot, position and phase.
@@ -87,19 +86,27 @@ impl IndexedRow {
             name: row.group.name.clone(),
             cluster_name: row.group.parent.as_ref().map(|cluster| cluster.name.clone()),
         };
-        Self { row: Arc::clone(row), id: row.group.id.clone(), fields, cluster_slot: None, qualifier: None }
+        Self { row: Arc::clone(row), fields, cluster_slot: None, qualifier: None }
     }
 
-    /// Whether `row` describes the same group in the same cluster.
-    fn is_for(&self, row: &Row) -> bool {
-        self.id == row.group.id && self.row.source == row.source && cluster_of(&self.row) == cluster_of(row)
+    /// Whether `row`, a later read of the same group, is named and nested as this one is.
+    fn has_labels_of(&self, row: &Row) -> bool {
+        let [old, new] =
+            [&self.row.group, &row.group].map(|it| (&it.name, &it.parent, &it.location, &it.account));
+        old == new
+    }
+
+    fn name_width(&self) -> usize {
+        let cluster = self.fields.cluster_name.as_ref();
+        let indent = cluster.map_or(0, |name| (name.len() + 1).min(MAX_CLUSTER_PREFIX_WIDTH));
+        indent + self.fields.name.width() + self.qualifier.as_ref().map_or(0, |it| it.width() + 1)
     }
 
     /// Ties are broken by severity and then by name, so that a refresh does not shuffle rows.
     fn compare(&self, other: &Self) -> Ordering {
         let [one, two] =
             [&self.fields, &other.fields].map(|f| (&f.sort_value, f.priority, f.last_known, &f.name));
-        one.cmp(&two).then_with(|| (&self.row.source, &self.id).cmp(&(&other.row.source, &other.id)))
+        one.cmp(&two).then_with(|| self.row.key().cmp(&other.row.key()))
     }
 }
 
@@ -109,55 +116,95 @@ fn cluster_of(row: &Row) -> Option<&ResourceId> {
 
 impl RowIndex {
     pub fn apply(&mut self, rows: &[Arc<Row>]) -> RowChanges {
-        let is_same_group =
-            |(indexed, row): (&IndexedRow, &Arc<Row>)| Arc::ptr_eq(&indexed.row, row) || indexed.is_for(row);
-        let is_same_fleet =
-            self.entries.len() == rows.len() && self.entries.iter().zip(rows).all(is_same_group);
-        let changes = if is_same_fleet { self.update(rows) } else { self.rebuild(rows) };
+        let mut changes = RowChanges::default();
+        // The rows whose position may have changed, and the names that a row has taken or given up.
+        let (mut moved, mut names) = (Vec::new(), HashSet::new());
+        let (mut is_present, mut next) = (vec![false; self.entries.len() + rows.len()], RowSlot(0));
+        for row in rows {
+            // Most rows are unchanged and follow the same row as before, so they need no lookup.
+            let mut slot = next;
+            if !self.get(slot).is_some_and(|indexed| Arc::ptr_eq(&indexed.row, row)) {
+                slot = self.slot_of(&row.key()).unwrap_or(RowSlot(self.entries.len()));
+            }
+            match self.entries.get_mut(slot.0) {
+                Some(indexed) if Arc::ptr_eq(&indexed.row, row) => {}
+                Some(indexed) => {
+                    if !indexed.has_labels_of(row) {
+                        names.extend([indexed.fields.name.clone(), row.group.name.clone()]);
+                    }
+                    let fields = IndexedRow::of(row, self.sort).fields;
+                    moved.extend((fields != indexed.fields).then_some(slot));
+                    (indexed.row, indexed.fields) = (Arc::clone(row), fields);
+                    changes.changed.push(Arc::clone(row));
+                }
+                None => {
+                    self.slots.insert(row.key(), slot);
+                    self.entries.push(IndexedRow::of(row, self.sort));
+                    moved.push(slot);
+                    names.insert(row.group.name.clone());
+                    changes.changed.push(Arc::clone(row));
+                }
+            }
+            if let Some(is_present) = is_present.get_mut(slot.0) {
+                *is_present = true;
+            }
+            next = RowSlot(slot.0 + 1);
+        }
+        // Going backwards, the entry that fills a gap is always one that stays.
+        let absent =
+            is_present.iter().enumerate().take(self.entries.len()).filter(|(_, is_present)| !**is_present);
+        for slot in absent.rev().map(|(position, _)| RowSlot(position)) {
+            let row = self.remove(slot);
+            moved.push(slot);
+            names.insert(row.group.name.clone());
+            changes.removed.push(row);
+        }
+
+        changes.needs_sort = !moved.is_empty() || !names.is_empty();
+        if !names.is_empty() {
+            self.link_clusters();
+            self.qualify(&names);
+        }
         if changes.needs_sort {
-            self.resort();
+            self.reposition(moved);
             self.recount();
         }
         changes
     }
 
-    fn update(&mut self, rows: &[Arc<Row>]) -> RowChanges {
-        let mut changes = RowChanges::default();
-        for (indexed, row) in
-            self.entries.iter_mut().zip(rows).filter(|(indexed, row)| !Arc::ptr_eq(&indexed.row, row))
-        {
-            let (cluster_slot, qualifier) = (indexed.cluster_slot, indexed.qualifier.take());
-            let new = IndexedRow { cluster_slot, qualifier, ..IndexedRow::of(row, self.sort) };
-            changes.needs_sort |= new.fields != indexed.fields;
-            changes.changed.push(Arc::clone(row));
-            *indexed = new;
+    /// The last entry takes over the slot.
+    fn remove(&mut self, slot: RowSlot) -> Arc<Row> {
+        let removed = self.entries.swap_remove(slot.0).row;
+        self.slots.remove(&removed.key());
+        if let Some(indexed) = self.entries.get(slot.0) {
+            self.slots.insert(indexed.row.key(), slot);
         }
-        changes
+        removed
     }
 
-    fn rebuild(&mut self, rows: &[Arc<Row>]) -> RowChanges {
-        self.slots = rows.iter().map(|row| row.key()).zip((0..).map(RowSlot)).collect();
-        let before = std::mem::take(&mut self.entries).into_iter().map(|indexed| indexed.row);
-        let removed = before.filter(|row| !self.slots.contains_key(&row.key())).collect();
-        let cluster_slot = |row: &Row| {
-            self.slots.get(&RowKey { id: cluster_of(row)?.clone(), source: row.source.clone() }).copied()
-        };
-        self.entries = rows
-            .iter()
-            .map(|row| IndexedRow { cluster_slot: cluster_slot(row), ..IndexedRow::of(row, self.sort) })
-            .collect();
-        let clusters: Vec<_> = self.entries.iter().filter_map(|indexed| indexed.cluster_slot).collect();
-        for cluster_slot in clusters {
-            if let Some(cluster) = self.entries.get_mut(cluster_slot.0) {
-                cluster.cluster_slot = Some(cluster_slot);
+    fn link_clusters(&mut self) {
+        let mut clusters = Vec::new();
+        for IndexedRow { row, fields, cluster_slot, .. } in &mut self.entries {
+            let cluster = fields.cluster_name.as_ref().and_then(|_| cluster_of(row));
+            let key = cluster.map(|id| RowKey { id: id.clone(), source: row.source.clone() });
+            *cluster_slot = key.and_then(|key| self.slots.get(&key).copied());
+            clusters.extend(*cluster_slot);
+        }
+        for slot in clusters {
+            if let Some(cluster) = self.entries.get_mut(slot.0) {
+                cluster.cluster_slot = Some(slot);
             }
         }
-        let groups: Vec<_> = rows.iter().map(|row| (&row.source, &*row.group)).collect();
-        for (indexed, qualifier) in self.entries.iter_mut().zip(qualifiers(&groups)) {
+    }
+
+    /// Updates the qualifiers of the rows that have one of these names.
+    fn qualify(&mut self, names: &HashSet<Text>) {
+        let named: Vec<_> = self.entries.iter_mut().filter(|it| names.contains(&it.fields.name)).collect();
+        let qualifiers = qualifiers(&Vec::from_iter(named.iter().map(|it| (&it.row.source, &*it.row.group))));
+        for (indexed, qualifier) in named.into_iter().zip(qualifiers) {
             indexed.qualifier = qualifier;
         }
-        self.order = (0..rows.len()).map(RowSlot).collect();
-        RowChanges { changed: rows.to_vec(), removed, needs_sort: true }
+        self.max_name_width = self.entries.iter().map(IndexedRow::name_width).max().unwrap_or_default();
     }
 
     pub fn sort(&self) -> Sort {
@@ -169,22 +216,36 @@ impl RowIndex {
         for indexed in &mut self.entries {
             indexed.fields.sort_value = sort.key.sort_value(&indexed.row);
         }
-        self.resort();
+        self.reposition((0..self.len()).map(RowSlot).collect());
     }
 
-    /// Sorts the previous order, which is fast because it is nearly sorted already.
-    fn resort(&mut self) {
-        let Self { entries, order, sort, .. } = self;
-        order.sort_by(|one, other| {
-            let entries = entries.get(one.0).zip(entries.get(other.0));
-            let ordering = entries.map_or(Ordering::Equal, |(one, other)| one.compare(other));
-            if sort.reversed { ordering.reverse() } else { ordering }
-        });
+    fn compare(&self, one: RowSlot, other: RowSlot) -> Ordering {
+        let ordering =
+            self.get(one).zip(self.get(other)).map_or(Ordering::Equal, |(one, other)| one.compare(other));
+        if self.sort.reversed { ordering.reverse() } else { ordering }
+    }
+
+    /// Sorts the `moved` rows, and merges them into the order of the others.
+    fn reposition(&mut self, mut moved: Vec<RowSlot>) {
+        let mut is_in_place = vec![true; self.len()];
+        moved.retain(|slot| is_in_place.get_mut(slot.0).is_some_and(std::mem::take));
+        moved.sort_by(|&one, &other| self.compare(one, other));
+        self.order.retain(|slot| is_in_place.get(slot.0) == Some(&true));
+        let (mut order, mut rest) = (Vec::with_capacity(self.len()), self.order.as_slice());
+        for slot in moved {
+            let (before, after) =
+                rest.split_at(rest.partition_point(|&other| self.compare(other, slot).is_lt()));
+            order.extend_from_slice(before);
+            order.push(slot);
+            rest = after;
+        }
+        order.extend_from_slice(rest);
+        self.order = order;
     }
 
     fn recount(&mut self) {
-        (self.phase_counts, self.flag_counts, self.stale_sources, self.max_name_width) = Default::default();
-        for IndexedRow { row, fields, qualifier, .. } in &self.entries {
+        (self.phase_counts, self.flag_counts, self.stale_sources) = Default::default();
+        for IndexedRow { row, fields, .. } in &self.entries {
             *self.phase_counts.entry(fields.phase).or_default() += 1;
             if let Some(flag) = fields.flag {
                 *self.flag_counts.entry((fields.phase, flag)).or_default() += 1;
@@ -192,10 +253,6 @@ impl RowIndex {
             if fields.freshness == Freshness::Stale {
                 self.stale_sources.insert(row.source.clone());
             }
-            let indent =
-                fields.cluster_name.as_ref().map_or(0, |name| (name.len() + 1).min(MAX_CLUSTER_PREFIX_WIDTH));
-            let suffix = qualifier.as_ref().map_or(0, |qualifier| qualifier.width() + 1);
-            self.max_name_width = self.max_name_width.max(indent + fields.name.width() + suffix);
         }
     }
 

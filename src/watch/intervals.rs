@@ -28,6 +28,8 @@ const LIST_INTERVAL_PER_GROUP: Duration = Duration::from_millis(30);
 const MAX_LIST_INTERVAL: Duration = Duration::from_secs(60);
 /// An unstable unit is polled at least once in this many rolling intervals.
 const UNSTABLE_INTERVAL_FACTOR: u32 = 4;
+/// The reads of one scope are enough for this many idle rows, if each read takes under a third of a second.
+const ROWS_PER_BUSY_SCOPE: usize = 3000;
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(4);
 const MAX_RETRY_DOUBLINGS: u32 = 8;
 /// Reads start together on a tick, because waking up costs more CPU than a small read does. With a longer tick, so
@@ -64,18 +66,18 @@ pub enum Tier {
 impl Tier {
     pub const ALL: [Self; 4] = [Self::Focused, Self::Rolling, Self::Unstable, Self::Idle];
 
-    /// How many reads may be in flight in one source.
-    pub fn source_concurrency(self) -> usize {
+    /// How many reads may be in flight in one scope.
+    pub fn scope_concurrency(self) -> usize {
         match self {
-            Self::Focused | Self::Rolling => 24,
-            Self::Unstable => 8,
-            Self::Idle => 12,
+            Self::Focused | Self::Rolling => 12,
+            Self::Unstable => 4,
+            Self::Idle => 6,
         }
     }
 
-    /// One scope gets only half of the source's limit, so a scope that hangs cannot block the others.
-    pub fn scope_concurrency(self) -> usize {
-        self.source_concurrency() / 2
+    /// A source has room for at least two scopes, so one that hangs cannot block the others.
+    pub fn source_concurrency(self, size: SourceSize) -> usize {
+        self.scope_concurrency() * size.rows.div_ceil(ROWS_PER_BUSY_SCOPE).max(2)
     }
 }
 
@@ -245,6 +247,16 @@ mod tests {
             assert_eq!(idle.as_secs_f64().round(), f64::from(seconds), "{rows} {units} {pollers}");
             assert!(intervals.first_interval(Tier::Idle) <= idle);
             assert!(intervals.interval(Some(Tier::Unstable)) <= idle);
+        }
+    }
+
+    #[test]
+    fn a_source_of_any_size_has_enough_reads_in_flight_to_stay_verified() {
+        let read_time = Duration::from_millis(300);
+        for rows in [1, 200, 3000, 10_000, 100_000] {
+            let concurrency = Tier::Idle.source_concurrency(SourceSize { groups: rows, rows });
+            assert!(times(read_time, rows.div_ceil(concurrency)) <= MAX_IDLE_INTERVAL, "{rows}");
+            assert!(concurrency > Tier::Idle.scope_concurrency(), "{rows}");
         }
     }
 

@@ -4,9 +4,8 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 
-use super::boot_log::scale_set_of;
 use super::client::Client;
-use super::ids::{ArmId, ArmKind};
+use super::ids::{ArmId, ArmKind, scale_set_of};
 use super::scale_set::api::get_model;
 use super::vm::wire::{Configuration, Vm};
 use crate::fleet::{Group, Member};

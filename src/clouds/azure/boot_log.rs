@@ -4,7 +4,7 @@ use http::Method;
 use serde::Deserialize;
 
 use super::client::Client;
-use super::ids::{ArmId, ArmKind};
+use super::ids::{ArmKind, scale_set_of};
 use super::scale_set::api::get_model;
 use crate::fleet::{Group, Member};
 use crate::http::{Error, ErrorKind, Result, SignedUrl, Tail};
@@ -51,14 +51,6 @@ pub async fn read_boot_log(client: &Client, group: &Group, member: &Member) -> R
         link.ok_or_else(|| Error::new(ErrorKind::NotFound, "Azure has no serial log for it").with_fix(fix))?;
     let tail = client.reader.download_tail(&link, MAX_LOG_BYTES).await.map_err(with_storage_advice)?;
     Ok(log_text(&tail))
-}
-
-/// A pool's nodes are the instances of the scale set that it covers.
-pub fn scale_set_of(group: &Group) -> Result<ArmId> {
-    let set = group.covers.first().map_or(&group.id, |set| &set.id);
-    ArmId::parse(set.as_str())
-        .filter(|id| id.kind == ArmKind::ScaleSet)
-        .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{} has no scale set", group.name)))
 }
 
 fn says_logs_are_off(error: &Error) -> bool {

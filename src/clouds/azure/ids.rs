@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::fleet::{Resource, ResourceId};
+use crate::fleet::{Group, Resource, ResourceId};
+use crate::http::{Error, ErrorKind, Result};
 use crate::text::quoted;
 
 /// The id of a resource that rolltop works with.
@@ -121,6 +122,14 @@ pub fn collection(subscription: &str, resource_group: Option<&str>, kind: &ArmKi
 pub fn subscription_of(path: &str) -> Option<&str> {
     let mut segments = path.split('/').skip(1);
     segments.next().filter(|first| first.eq_ignore_ascii_case("subscriptions")).and(segments.next())
+}
+
+/// A pool's nodes are the instances of the scale set that it covers.
+pub fn scale_set_of(group: &Group) -> Result<ArmId> {
+    let set = group.covers.first().map_or(&group.id, |set| &set.id);
+    ArmId::parse(set.as_str())
+        .filter(|id| id.kind == ArmKind::ScaleSet)
+        .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{} has no scale set", group.name)))
 }
 
 #[cfg(test)]

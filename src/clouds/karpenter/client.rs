@@ -17,7 +17,7 @@ use crate::fleet::{Group, History, Member, ResourceId, Target, TargetChoice};
 use crate::http::{Error, ErrorKind, Reader, Reply, Result};
 use crate::kube::{Cluster, Clusters, Kubectl};
 use crate::plan::{GroupRequest, Proposal, Step};
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 pub struct Client {
     pub contexts: Vec<String>,
@@ -92,7 +92,7 @@ impl Cloud for Client {
     async fn boot_log(&self, group: &Group, member: &Member) -> Result<String> {
         let instance =
             member.provider_id.as_ref().and_then(|id| id.strip_prefix("aws://")?.rsplit('/').next());
-        let fix = match instance.and_then(|id| shlex::try_quote(id).ok()) {
+        let fix = match instance.map(quoted) {
             Some(id) => format!("run `aws ec2 get-console-output --latest --output text --instance-id {id}`"),
             None => format!(
                 "run `{}`",

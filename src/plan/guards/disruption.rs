@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::violation::Severity;
 use super::{GuardId, GuardPolicy, Hint, Violation};
-use crate::fleet::{Group, Health, HealthSignal, Member, UpdateStatus, count};
+use crate::fleet::{Group, HealthSignal, Member, UpdateStatus, count};
 use crate::plan::{Disruption, Intent, Step};
 use crate::text::{Text, counted};
 
@@ -92,9 +92,7 @@ pub(super) fn check_unhealthy_target(intent: &Intent, group: &Group, steps: &[St
     // Replacing members with what they already run spreads nothing.
     let exposed: HashSet<_> =
         group.members().iter().filter(|m| m.is_serving() && !runs_it(m)).map(|m| &m.id).collect();
-    // A member in a repair loop looks healthy between two repairs.
-    let is_failing = |member: &Member| member.health == Health::Unhealthy || member.in_repair_loop;
-    let failing = || group.members().iter().filter(|m| is_failing(m) && runs_it(m));
+    let failing = || group.members().iter().filter(|m| m.is_unhealthy_or_looping() && runs_it(m));
     let mut unretried: HashSet<_> = failing().map(|member| &member.id).collect();
     for disruption in steps.iter().flat_map(|step| &step.disrupts).filter(|d| *d.group() == group.id) {
         let (spreads, retried) = match disruption {

@@ -105,8 +105,10 @@ fn merge<T: IntoIterator<Item = Text>>(plan: &Plan, lines_of: impl Fn(&GroupPlan
         }
     }
     let qualify = |(line, groups): (Text, Vec<Text>)| {
-        if groups.len() < plan.group_plans.len() {
-            let groups: IndexSet<_> = groups.into_iter().collect();
+        let is_shared = groups.len() >= plan.group_plans.len();
+        let groups: IndexSet<_> = groups.into_iter().collect();
+        let names_its_group = groups.iter().all(|name| line.starts_with(&format!("{name} ")));
+        if !is_shared && !names_its_group {
             format!("{line} ({})", Text::list(groups, MAX_GROUPS_NAMED))
         } else {
             line.to_string()

@@ -108,7 +108,7 @@ pub fn groups(plan: &Plan, detail: Detail, arrow: Arrow) -> Blocks {
 fn group_in_one_line(group: &GroupPlan, name: &Text, arrow: Arrow) -> Block {
     let mut parts = changes::transitions(group, arrow);
     parts.extend(changes::impact(group));
-    parts.extend(group.proposal.notes.iter().map(Text::to_string));
+    parts.extend(group.proposal.notes.iter().map(|note| note.trim_end_matches('.').to_owned()));
     Block::Item {
         marker: Tone::Strong.text(format!("{name}:")),
         body: Tone::from(group.impact()).text(parts.join("; ")),

@@ -44,7 +44,7 @@ impl Source {
             kube::add_node_findings(group, &faults, &kubectl);
             self.remember_faults(&group.id, KnownFaults::of(group, &faults, context));
             if let Some(view) = &mut group.cluster {
-                view.context = Some(context.clone());
+                (view.context, view.kubectl) = (Some(context.clone()), Some(kubectl.prefix()));
             }
             let drain =
                 Drain::of(group, assess(group, &self.state.get(&group.id), self.config.timing, now).phase);

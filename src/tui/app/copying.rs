@@ -58,8 +58,9 @@ impl App {
         let mut all = Vec::new();
         for finding in self.findings(row) {
             let fix = Recovery::of(&row.source, &row.group.resource(), &finding).map(|it| it.command());
-            for mut command in
-                fix.into_iter().chain(commands::in_finding(&finding, |it| self.complete_advice(row, it)))
+            for mut command in fix
+                .into_iter()
+                .chain(commands::in_finding(&finding, &row.group, |it| self.complete_advice(row, it)))
             {
                 if command.starts_with("rolltop ") {
                     command += &self.config.command_flags;
@@ -68,11 +69,6 @@ impl App {
                     all.push(command);
                 }
             }
-        }
-        // General advice names no context, so it would ask whichever cluster is current.
-        let is_bare = |command: &String| command.starts_with("kubectl ") && !command.contains(" --context ");
-        if all.iter().any(|command| command.starts_with("kubectl ") && !is_bare(command)) {
-            all.retain(|command| !is_bare(command));
         }
         all
     }

@@ -100,7 +100,8 @@ fn only_the_last_snapshot_counts_and_every_change_is_reported() {
                 |row: &Arc<Row>, rows: &[Arc<Row>]| rows.iter().any(|other| Arc::ptr_eq(row, other));
             prop_assert!(rows.iter().all(|row| is_among(row, &before) || is_among(row, &changes.changed)));
             let gone = before.iter().filter(|old| rows.iter().all(|row| row.key() != old.key()));
-            prop_assert!(gone.eq(&changes.removed));
+            prop_assert_eq!(gone.clone().count(), changes.removed.len());
+            prop_assert!(gone.into_iter().all(|row| is_among(row, &changes.removed)));
         }
         Ok(())
     };

@@ -1,5 +1,7 @@
 //! The cursor, marks, sorting, filtering, and alerts about rollouts.
 
+use ratatui::style::{Color, Modifier};
+
 use super::*;
 use crate::fleet::{Phase, Row};
 
@@ -51,6 +53,13 @@ fn filters() {
     }
     Console::new(80, 24).press("/").type_in("phse:failed").shows("did you mean phase:");
     Console::new(80, 24).press("/").type_in("phase:faild").shows("did you mean failed?");
+}
+
+#[test]
+fn a_filters_error_is_not_as_faint_as_the_border_that_it_is_on() {
+    let buffer = Console::new(80, 24).press("/").type_in("phase:faild").buffer();
+    let mut red = buffer.content.iter().filter(|cell| cell.fg == Color::Red).peekable();
+    assert!(red.peek().is_some() && red.all(|cell| !cell.modifier.contains(Modifier::DIM)));
 }
 
 #[test]

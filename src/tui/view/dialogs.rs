@@ -106,10 +106,11 @@ pub fn draw_picker(app: &App, picker: &Picker, bounds: Rect, buffer: &mut Buffer
         let shorten = if matches!(item.choice, PickerChoice::Copy(_)) { truncate_middle } else { truncate };
         let name = shorten(&item.name, name_width);
         let padding = " ".repeat(name_width + 2 - name.width());
+        let detail = truncate(&item.detail, out.width.saturating_sub(name_width + 4 + key.width()));
         out.line(vec![
             tone.span(format!("{pointer}{name}{padding}")),
             Tone::Busy.span(key),
-            Tone::Faint.span(&item.detail),
+            Tone::Faint.span(detail),
         ]);
     }
     if items.is_empty() {

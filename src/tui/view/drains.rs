@@ -1,6 +1,6 @@
 //! Shows each draining node with the pods that hold it.
 
-use super::pane::PaneText;
+use super::pane::{LABEL_WIDTH, PaneText};
 use crate::fleet::{Blocker, Group, Member, Node, PodCoverage, Row};
 use crate::present::Tone;
 use crate::present::cluster::{distinct, marker, node_state};
@@ -95,7 +95,7 @@ fn write_node(out: &mut PaneText, group: &Group, node: &Node) {
 fn write_blockers(out: &mut PaneText, blockers: &[&Blocker]) {
     for blocker in blockers {
         let (marker, text) = (marker(blocker), format!("{}: {}", blocker.subject(), blocker.reason));
-        out.prefixed(marker.tone.span(marker.text + " "), Tone::Plain, text);
+        out.prefixed(marker.tone.span(format!("{:<LABEL_WIDTH$}", marker.text)), Tone::Plain, text);
     }
 }
 

@@ -29,7 +29,8 @@ pub fn write_summaries(out: &mut PaneText, app: &App, row: &Row) {
     if app.is_deploying_well(row) {
         out.text(Tone::Plain, describe_rollout(app, row));
     }
-    let mut needs_keys = findings.iter().all(|finding| finding.fix.is_none());
+    // A later finding's fix may be cut off, so a first finding that has none offers other keys.
+    let mut needs_keys = findings.first().is_some_and(|finding| finding.fix.is_none());
     for finding in &findings {
         for block in completed(app, row, present::finding::summary(finding)) {
             out.blocks(app, [block]);

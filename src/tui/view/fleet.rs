@@ -92,7 +92,8 @@ fn table_block(app: &App) -> Block<'static> {
     }
     let problem = table.filter_error.as_ref().map(|problem| Tone::Bad.bold(format!(" {problem} ")));
     let note = table.filter_note.as_ref().map(|note| Tone::Warning.span(format!(" {note} ")));
-    pane(joined(parts, "  ")).title_bottom(Line::from_iter(problem.or(note)))
+    pane(joined(parts, "  "))
+        .title_bottom(Line::from_iter(problem.or(note)).style(Tone::Plain.style().not_dim()))
 }
 
 fn empty_message(app: &App, area: Rect) -> PaneText {

@@ -9,6 +9,7 @@ use super::pane::{PaneText, pane};
 use super::spans::{first_fitting, joined};
 use super::{change, chart, drains, findings, members, progress, summary, timeline};
 use crate::present::Tone;
+use crate::text::Text;
 use crate::tui::app::App;
 use crate::tui::group_page::{GroupPage, Tab};
 use crate::tui::report_page::ReportPage;
@@ -74,7 +75,8 @@ fn write_tab(out: &mut PaneText, app: &App, page: &GroupPage) {
         Tab::Details => {
             findings::write_details(out, app, row);
             let message = row.group.rollout.as_ref().and_then(|rollout| rollout.message.as_ref());
-            out.field("cloud", Tone::Plain, message);
+            let is_evidence = |text: &&Text| app.findings(row).iter().any(|it| it.evidence.contains(text));
+            out.field("cloud", Tone::Plain, message.filter(|text| !is_evidence(text)));
             progress::write_facts(out, row);
             out.field("id", Tone::Plain, [&row.group.id]);
         }

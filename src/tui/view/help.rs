@@ -20,7 +20,6 @@ use crate::tui::scroll::Scroll;
 use crate::tui::theme::{ToneStyle, UNVERIFIED, badge, flag_label, hold_badge};
 use crate::watch::Flag;
 
-const TERM_WIDTH: usize = 20;
 const MIN_TWO_COLUMN_WIDTH: u16 = 150;
 
 /// A heading, and the terms under it with their meanings.
@@ -46,9 +45,10 @@ pub fn draw(app: &App, query: &Input, scroll: &Scroll, area: Rect, buffer: &mut 
             out.gap();
             out.line(heading(title));
         }
+        let term_width = entries.iter().map(|(term, _)| term.width()).max().unwrap_or_default();
         for (term, meaning) in entries {
             out.prefixed(
-                Span::styled(format!("  {:<TERM_WIDTH$} ", term.content), term.style),
+                Span::styled(format!("  {:<term_width$}  ", term.content), term.style),
                 Tone::Plain,
                 meaning,
             );

@@ -94,6 +94,6 @@ fn write_entry(out: &mut PaneText, app: &App, entry: &JournalEntry, group: Optio
     let group = group.map(|title| format!("{title}: ")).unwrap_or_default();
     let plan = if out.width >= MIN_WIDTH_FOR_PLAN_IDS { format!("{}  ", entry.plan) } else { String::new() };
     let prefix =
-        format!("{}  {plan}{}  {:<11} ", app.format_time(entry.at), entry.operator, entry.event.name());
+        format!("{}  {plan}{}  {:<12} ", app.format_time(entry.at), entry.operator, entry.event.name());
     out.prefixed(Tone::Faint.span(prefix), tone, format!("{group}{}", entry.event.describe()));
 }

@@ -13,7 +13,7 @@ use crate::text::wrap;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
 
-const LABEL_WIDTH: usize = 9;
+pub const LABEL_WIDTH: usize = 9;
 /// The columns that a pane's borders and padding take.
 const FRAME_WIDTH: u16 = 4;
 

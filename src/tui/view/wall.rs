@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Widget};
 
@@ -113,7 +114,8 @@ fn draw_pane(app: &App, series: &ProgressSeries, focus: Focus, area: Rect, buffe
         row.source,
         progress::fitted_transition(row, out.width.saturating_sub(row.source.as_str().len() + 3))
     );
-    let mut block = pane(progress::title(row)).title_bottom(Tone::Faint.span(format!(" {subtitle} ")));
+    let mut block =
+        pane(progress::title(row)).title_bottom(Tone::Faint.span(format!(" {subtitle} ")).fg(Color::Reset));
     if focus == Focus::Focused {
         block = focused(block);
     }

@@ -53,6 +53,8 @@ pub struct Poller {
     focused_group: Option<ResourceId>,
     focused_unit: Option<ResourceId>,
     in_flight: EnumMap<Tier, usize>,
+    /// No call can start before this. It is `None` while every call waits for another to finish.
+    next_dispatch: Option<Instant>,
     last_queue_sequence: u64,
     /// Ticks count from this instant.
     epoch: Instant,
@@ -139,6 +141,7 @@ impl Poller {
             focused_group: None,
             focused_unit: None,
             in_flight: EnumMap::default(),
+            next_dispatch: Some(now.instant),
             last_queue_sequence: 0,
             epoch: now.instant,
             last_read: None,
@@ -207,6 +210,7 @@ impl Poller {
 
     /// Makes every list and every read due now. The usual request budgets still apply.
     pub fn refresh_all(&mut self, now: Now) {
+        self.next_dispatch = Some(now.instant);
         let lists = self.scopes.values_mut().filter_map(|scope| scope.list.as_mut());
         for call in lists.chain(&mut self.discovery) {
             call.request(now);

@@ -24,6 +24,7 @@ const MAX_DELETION_NOTICES: usize = 5;
 impl Poller {
     pub fn apply_result(&mut self, result: CallResult, now: Now) {
         self.change_level.raise(ChangeLevel::Routine);
+        self.next_dispatch = Some(now.instant);
         match result {
             CallResult::Discovery(scopes) => self.apply_discovery(scopes, now),
             CallResult::List { scope, began, listing } => self.apply_list(&Some(scope), began, listing, now),
@@ -210,12 +211,16 @@ impl Poller {
         let config = &self.source.config;
         // `collect` would reuse the much larger allocation of `groups` for as long as the rows live.
         let mut rows = Vec::with_capacity(groups.len());
+        let has_node_groups = groups.len() > 1;
         for mut group in groups {
             let previous = unit.rows.iter().map(|row| &row.group).find(|old| old.id == group.id);
             share_strings(&mut group, id, previous.map(Arc::as_ref));
             let mut row =
                 self.source.state.evaluate(config.name.clone(), Arc::new(group), config.timing, read_at.wall);
-            if !keeps_members && matches!(row.last_known, Phase::Settled | Phase::Pending) {
+            let is_idle = matches!(row.last_known, Phase::Settled | Phase::Pending);
+            // The members of a cluster are also those of its node groups, whose rows show the roll.
+            let is_rolling_cluster = has_node_groups && row.group.id == *id && row.group.running().is_some();
+            if !keeps_members && (is_idle || is_rolling_cluster && !row.needs_attention()) {
                 let group = Arc::make_mut(&mut row.group);
                 group.members.drop_loaded();
                 group.facts = Vec::new();

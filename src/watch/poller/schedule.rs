@@ -26,6 +26,13 @@ type Calls = JoinSet<(usize, CallResult)>;
 impl Poller {
     /// Starts every call that is due, within the concurrency limits. Returns when the next one is due.
     pub fn dispatch(&mut self, index: usize, calls: &mut Calls, now: Now) -> Option<Instant> {
+        if self.next_dispatch.is_some_and(|at| at <= now.instant) {
+            self.next_dispatch = self.start_calls(index, calls, now);
+        }
+        self.next_dispatch
+    }
+
+    fn start_calls(&mut self, index: usize, calls: &mut Calls, now: Now) -> Option<Instant> {
         if let Some(discovery) = &mut self.discovery
             && discovery.due().is_some_and(|due| due <= now.instant)
         {
@@ -72,7 +79,7 @@ impl Poller {
     }
 
     fn start_reads(&mut self, tier: Tier, index: usize, calls: &mut Calls, now: Now) -> Option<Instant> {
-        while self.in_flight[tier] < tier.source_concurrency() {
+        while self.in_flight[tier] < tier.source_concurrency(self.size) {
             let candidates = self
                 .scopes
                 .iter()
@@ -133,6 +140,7 @@ impl Poller {
 
     /// Queues a unit's next read. A unit that is being read is left alone, and is queued when that read finishes.
     pub(super) fn enqueue(&mut self, id: &ResourceId, now: Now) {
+        self.next_dispatch = Some(now.instant);
         if self.units.get(id).is_none_or(|unit| matches!(unit.read_state, ReadState::InFlight { .. })) {
             return;
         }

@@ -82,6 +82,7 @@ fn a_deploy_to_four_clouds_runs_every_wave_and_is_rolled_back_whole() {
     let before = targets(&world);
     let terminal = deploy(&world, "2.0.0");
     terminal.wait_for_row(&["Wave 2", "✔ bake 20s", "✔ verify"]).wait_for("Done: 4 groups.");
+    terminal.send("g").wait_for("the canary of az-web was rolled");
     assert_eq!(std::fs::read_to_string(world.path("checked")).unwrap(), "1\n2\n3\n4\n");
     let changed: Vec<_> = targets(&world).iter().zip(&before).map(|(now, before)| now != before).collect();
     assert_eq!(changed, [true, true, true, true, false]);

@@ -11,6 +11,7 @@ use crate::clouds::aws::shared_config::{self, SharedConfig};
 use crate::clouds::shared::auth::variable;
 use crate::config::{Auth, AuthMethod, SourceConfig};
 use crate::http::{Error, Result};
+use crate::text::quoted;
 
 /// Where a source gets its credentials.
 pub enum KeySource {
@@ -134,7 +135,7 @@ impl KeySource {
 }
 
 fn fix_profile(config: Option<&SharedConfig>, name: &str, web_identity_env: WebIdentityEnv) -> String {
-    let flag = |name: &str| format!("--profile {}", shlex::try_quote(name).unwrap_or_default());
+    let flag = |name: &str| format!("--profile {}", quoted(name));
     // The error that this fix goes with already says what is wrong with the profile.
     let Some(Ok(chain)) = config.map(|config| Chain::of(config, name, web_identity_env)) else {
         return format!("run `aws configure {}`, or edit the AWS config file", flag(name));

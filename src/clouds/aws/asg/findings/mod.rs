@@ -13,7 +13,7 @@ use crate::clouds::aws::finding_kinds;
 use crate::fleet::{
     Family, Finding, FixAction, Group, Health, Member, RolloutState, UpdateStatus, Visibility, tally,
 };
-use crate::text::{Text, counted};
+use crate::text::{Text, counted, quoted};
 
 fn names<'a>(members: impl IntoIterator<Item = &'a &'a Member>) -> Text {
     Text::list(members.into_iter().map(|member| &member.name), 6)
@@ -124,10 +124,9 @@ fn protected_instances(state: &AsgState, group: &Group) -> Option<Finding> {
         _ => return None,
     };
     let evidence = [format!("protected from scale-in: {}", names(&protected)), refresh.describe()];
-    let command = protected.first().and_then(|first| {
-        let options =
-            format!("--instance-ids {} --no-protected-from-scale-in", shlex::try_quote(&first.id).ok()?);
-        Some(format!("to unprotect the first: {} {options}", state.cli_command("set-instance-protection")?))
+    let command = protected.first().map(|first| {
+        let options = format!("--instance-ids {} --no-protected-from-scale-in", quoted(&first.id));
+        format!("to unprotect the first: {} {options}", state.cli_command("set-instance-protection"))
     });
     Some(
         Finding::new(&finding_kinds::PROTECTED_INSTANCES, summary)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::AsgState;
 use crate::clouds::aws::asg::wire::{Instance, LifecycleHook};
 use crate::fleet::format_duration;
-use crate::text::{Text, counted};
+use crate::text::{Text, counted, quoted};
 
 const DEFAULT_HEARTBEAT_TIMEOUT: u32 = 3600;
 const MAX_GLOBAL_TIMEOUT: u32 = 172_800;
@@ -47,9 +47,9 @@ impl AsgState {
         let hook = self.hooks.iter().find(|hook| hook.holds(instance))?;
         Some(format!(
             "{} --lifecycle-hook-name {} --instance-id {} --lifecycle-action-result CONTINUE",
-            self.cli_command("complete-lifecycle-action")?,
-            shlex::try_quote(&hook.lifecycle_hook_name).ok()?,
-            shlex::try_quote(&instance.instance_id).ok()?
+            self.cli_command("complete-lifecycle-action"),
+            quoted(&hook.lifecycle_hook_name),
+            quoted(&instance.instance_id)
         ))
     }
 

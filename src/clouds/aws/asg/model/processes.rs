@@ -2,6 +2,7 @@
 
 use super::AsgState;
 use crate::clouds::aws::asg::wire::AutoScalingGroup;
+use crate::text::quoted;
 
 /// A refresh makes no progress while one of these is suspended.
 const REQUIRED_PROCESSES: [&str; 3] = ["Launch", "Terminate", "InstanceRefresh"];
@@ -36,13 +37,13 @@ impl AsgState {
         if processes.is_empty() {
             return None;
         }
-        Some(format!("{} --scaling-processes {}", self.cli_command("resume-processes")?, processes.join(" ")))
+        Some(format!("{} --scaling-processes {}", self.cli_command("resume-processes"), processes.join(" ")))
     }
 
     /// Returns the start of an `aws autoscaling` command for this group.
-    pub fn cli_command(&self, operation: &str) -> Option<String> {
-        let (region, name) = (&self.id.arn.region, shlex::try_quote(&self.id.name).ok()?);
-        Some(format!("aws autoscaling {operation} --region {region} --auto-scaling-group-name {name}"))
+    pub fn cli_command(&self, operation: &str) -> String {
+        let (region, name) = (&self.id.arn.region, quoted(&self.id.name));
+        format!("aws autoscaling {operation} --region {region} --auto-scaling-group-name {name}")
     }
 
     /// Explains why a refresh cannot be started or rolled back now, with the command that fixes it.
