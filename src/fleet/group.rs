@@ -25,7 +25,7 @@ pub struct Group {
     pub account: Text,
     pub location: Text,
     /// The cluster that contains it.
-    pub parent: Option<Resource>,
+    pub parent: Option<Box<Resource>>,
     /// The id of the group's unit: what is read, locked and rolled as one. On Ocean that is the cluster, and
     /// elsewhere the group itself.
     pub unit: ResourceId,
@@ -42,7 +42,7 @@ pub struct Group {
     /// When the configuration that contains the target was last saved, if the cloud says.
     pub saved_at: Option<Timestamp>,
     /// The target that outdated members run. A healthy member's is preferred.
-    pub previous: Option<Target>,
+    pub previous: Option<Box<Target>>,
     /// Some clouds save a new target only once its rollout has succeeded. On those, this is the saved target while
     /// the last rollout was heading for another one and has not succeeded.
     pub fallback: Option<Box<Target>>,

@@ -63,7 +63,7 @@ pub struct PlanHistory {
     /// The targets that a rollback left, oldest first.
     pub rolled_back_from: Vec<Target>,
     /// Where a rollback went, unless a later plan went elsewhere.
-    pub rolled_back_to: Option<Target>,
+    pub rolled_back_to: Option<Box<Target>>,
     pub hold: Option<Hold>,
 }
 

@@ -255,7 +255,7 @@ impl Journal {
                 .max_by_key(|rollout| rollout.at)
                 .map(Box::new),
             rolled_back_from: record.targets.rolled_back_from,
-            rolled_back_to: record.targets.rolled_back_to,
+            rolled_back_to: record.targets.rolled_back_to.map(Box::new),
             hold: view.hold_on(id),
         }
     }

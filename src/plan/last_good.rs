@@ -11,7 +11,7 @@ pub fn last_good(group: &Group, history: &GroupHistory) -> Vec<TargetSpec> {
     };
     let is_current = |target: &Target| group.target.as_ref().is_some_and(|current| current.is_same(target));
     // Going further back than an earlier rollback would turn a repeated command into a second incident.
-    if let Some(target) = history.plans.rolled_back_to.as_ref().filter(|target| is_current(target)) {
+    if let Some(target) = history.plans.rolled_back_to.as_deref().filter(|target| is_current(target)) {
         return vec![remembered(target, "an earlier rollback went there".into())];
     }
     if let Some(target) = reverted_to(history).filter(|target| is_current(target)) {
@@ -39,7 +39,7 @@ pub fn last_good(group: &Group, history: &GroupHistory) -> Vec<TargetSpec> {
         on_it.any(|member| matches!(member.health, Health::Healthy | Health::Unknown))
     };
     let outdated_target =
-        group.previous.as_ref().filter(|target| eligible(target)).filter(has_healthy_member);
+        group.previous.as_deref().filter(|target| eligible(target)).filter(has_healthy_member);
     // In a group with a canary, the members on the stable target are up to date too.
     let beside = group.stable_target.as_deref().filter(|target| eligible(target));
     let beside = beside.map(|target| remembered(target, "the instances outside the canary run it".into()));
@@ -64,7 +64,7 @@ fn reverted_to(history: &GroupHistory) -> Option<&Target> {
 /// Whether the outdated members all run one healthy release that came after `seen`. Another tool can deploy a release
 /// between two of rolltop's reads, and a rollback must not skip it.
 fn is_later_release(group: &Group, seen: Option<&Target>) -> bool {
-    let Some((previous, seen)) = group.previous.as_ref().zip(seen) else { return false };
+    let Some((previous, seen)) = group.previous.as_deref().zip(seen) else { return false };
     let mut outdated_target =
         group.members().iter().filter(|member| member.update_status == UpdateStatus::Outdated);
     !previous.is_same(seen)
@@ -92,7 +92,7 @@ mod tests {
         for version in ["0", "1", "2"] {
             history.note_good(&target(version), at(0));
         }
-        let group = Group { previous: Some(target("old")), ..group("Xo") };
+        let group = Group { previous: Some(Box::new(target("old"))), ..group("Xo") };
         assert_eq!(references(&group, &history), ["images/1", "images/0", "images/old"]);
         history.plans.rolled_back_from.push(target("1"));
         assert_eq!(references(&group, &history), ["images/0", "images/old"]);
@@ -103,7 +103,7 @@ mod tests {
         let mut history = GroupHistory::default();
         history.note_good(&target("0"), at(0));
         for (members, expected) in [("Xoo", "images/1"), ("Xox", "images/0")] {
-            let mut group = Group { previous: Some(target("1")), ..group(members) };
+            let mut group = Group { previous: Some(Box::new(target("1"))), ..group(members) };
             for member in group.members.loaded_mut().into_iter().flatten().skip(1) {
                 member.version = Some("1".into());
             }
@@ -139,15 +139,18 @@ mod tests {
 
     #[test]
     fn an_unhealthy_member_does_not_make_its_target_good() {
-        let group = Group { previous: Some(target("old")), ..group("Xx") };
+        let group = Group { previous: Some(Box::new(target("old"))), ..group("Xx") };
         assert!(references(&group, &GroupHistory::default()).is_empty());
     }
 
     #[test]
     fn members_from_an_unfinished_rollout_do_not_make_their_target_good() {
         let group = group("To");
-        let group =
-            Group { previous: Some(target("new")), fallback: group.target.clone().map(Box::new), ..group };
+        let group = Group {
+            previous: Some(Box::new(target("new"))),
+            fallback: group.target.clone().map(Box::new),
+            ..group
+        };
         let mut history = GroupHistory::default();
         history.note_good(&target("0"), at(0));
         assert_eq!(references(&group, &history), ["images/2"]);
@@ -156,7 +159,7 @@ mod tests {
     #[test]
     fn repeating_a_rollback_finishes_it() {
         let mut history = GroupHistory::default();
-        history.plans.rolled_back_to = Some(target("2"));
+        history.plans.rolled_back_to = Some(Box::new(target("2")));
         history.note_good(&target("1"), at(0));
         assert_eq!(references(&group("Tx"), &history), ["images/2"]);
     }

@@ -126,13 +126,13 @@ impl FleetTable {
         let is_wanted = |fields: &SortFields| {
             !self.problems_only || fields.needs_attention() || fields.phase == Phase::Unknown
         };
-        let is_visible = |&(slot, indexed): &(RowSlot, &IndexedRow)| {
+        let is_visible = |slot, indexed: &IndexedRow| {
             is_wanted(&indexed.fields)
                 && (!self.marked_only || self.is_marked(&indexed.row))
                 && filter.matches(indexed, || self.is_marked(&indexed.row))
                 || Some(slot) == kept
         };
-        self.shown = nest(&self.all.in_order().filter(is_visible).collect::<Vec<_>>());
+        self.shown = nest(&self.all.in_order_where(is_visible));
         self.is_held_in_place = false;
         self.hidden_marks = if self.marks.is_empty() || !self.is_filtered() {
             0

@@ -268,17 +268,25 @@ impl RowIndex {
         self.entries.get(slot.0)
     }
 
-    /// Every row, unsorted.
+    /// Every entry, unsorted.
     pub fn entries(&self) -> &[IndexedRow] {
         &self.entries
     }
 
-    pub fn in_order(&self) -> impl Iterator<Item = (RowSlot, &IndexedRow)> {
-        self.order.iter().filter_map(|&slot| Some((slot, self.get(slot)?)))
+    /// The rows that pass a test, sorted. They are tested unsorted, because that reads memory in sequence.
+    pub fn in_order_where(
+        &self,
+        mut test: impl FnMut(RowSlot, &IndexedRow) -> bool,
+    ) -> Vec<(RowSlot, &IndexedRow)> {
+        let passed: Vec<_> =
+            self.entries.iter().enumerate().map(|(slot, it)| test(RowSlot(slot), it)).collect();
+        let slots = self.order.iter().filter(|slot| passed.get(slot.0) == Some(&true));
+        slots.filter_map(|&slot| Some((slot, self.get(slot)?))).collect()
     }
 
+    /// Every row, unsorted.
     pub fn rows(&self) -> impl Iterator<Item = &Arc<Row>> {
-        self.in_order().map(|(_, indexed)| &indexed.row)
+        self.entries.iter().map(|indexed| &indexed.row)
     }
 
     pub fn slot_of(&self, key: &RowKey) -> Option<RowSlot> {

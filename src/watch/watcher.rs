@@ -240,6 +240,9 @@ impl PollLoop {
     fn publish(&mut self, now: Now) {
         let mut rows = Vec::with_capacity(self.row_count());
         let sources = self.pollers.iter_mut().map(|poller| poller.publish(&mut rows)).collect();
+        for poller in &mut self.pollers {
+            poller.fleet_rows = rows.len();
+        }
         self.sender.send_replace(Arc::new(Snapshot { sources, rows, outstanding: self.state.outstanding() }));
         self.published_at = now.instant;
     }

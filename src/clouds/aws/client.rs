@@ -160,7 +160,7 @@ impl Cloud for Client {
     async fn diff(&self, group: &Group) -> Result<TargetDiff> {
         let region = Region::parse(&group.location)?;
         let lines = |target| launch_template::diff_lines(self, &region, target);
-        let (old, new) = tokio::try_join!(lines(group.previous.as_ref()), lines(group.target.as_ref()))?;
+        let (old, new) = tokio::try_join!(lines(group.previous.as_deref()), lines(group.target.as_ref()))?;
         Ok(TargetDiff { old, new })
     }
 

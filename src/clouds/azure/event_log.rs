@@ -95,7 +95,7 @@ impl Owners {
     fn of(groups: &[&Group]) -> Self {
         let mut owners: HashMap<_, (_, Vec<_>)> = HashMap::new();
         for group in groups {
-            let related = group.covers.iter().chain(&group.parent).map(|resource| &resource.id);
+            let related = group.covers.iter().chain(group.parent.as_deref()).map(|resource| &resource.id);
             for id in related.chain([&group.id]).filter_map(|id| ArmId::parse(id.as_str())) {
                 owners.entry(id.id()).or_insert_with(|| (id, Vec::new())).1.push(group.id.clone());
             }
@@ -188,7 +188,7 @@ mod tests {
             ("Microsoft.Compute/virtualMachineScaleSets/web", "Microsoft.ContainerService/managedClusters/k");
         let set = Group { id: id(web).id(), ..group("") };
         let pool = id(&format!("{cluster}/agentPools/a")).id();
-        let pool = Group { id: pool, parent: Some(id(cluster).resource()), ..group("") };
+        let pool = Group { id: pool, parent: Some(Box::new(id(cluster).resource())), ..group("") };
         let owners = Owners::of(&[&set, &pool]);
         let failure =
             json!({ "status": "Failed", "error": { "code": "Denied", "message": "No." } }).to_string();

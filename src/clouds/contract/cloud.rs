@@ -64,8 +64,8 @@ pub trait Cloud: Send + Sync {
 
     /// Compares the group's previous target with its current one. By default only their references are compared.
     async fn diff(&self, group: &Group) -> Result<TargetDiff> {
-        let lines = |target: &Option<Target>| target.iter().map(|t| t.exact().clone()).collect();
-        Ok(TargetDiff { old: lines(&group.previous), new: lines(&group.target) })
+        let lines = |target: Option<&Target>| target.iter().map(|t| t.exact().clone()).collect();
+        Ok(TargetDiff { old: lines(group.previous.as_deref()), new: lines(group.target.as_ref()) })
     }
 
     /// Looks up what a pasted error names, in this source's accounts alone, and says whether the error still applies.

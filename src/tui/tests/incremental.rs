@@ -47,7 +47,9 @@ fn apply(edit: &FleetEdit, rows: &mut Vec<Arc<Row>>) {
                 name: name.into(),
                 account: "prod".into(),
             });
-            let row = samples::row(&name(number), "ocean", phase, members, |group| group.parent = parent);
+            let row = samples::row(&name(number), "ocean", phase, members, |group| {
+                group.parent = parent.map(Box::new)
+            });
             let row = Arc::new(Row {
                 freshness: if is_stale { Freshness::Stale } else { Freshness::Fresh },
                 ..row

@@ -28,7 +28,8 @@ pub fn row(name: &str, source: &str, phase: Phase, members: &str, edit: impl FnO
     let mut group = group(members);
     (group.id, group.name) = (ResourceId::new(&format!("/sets/{name}")), name.into());
     (group.unit, group.target) = (group.id.clone(), Some(Target::new("images/1.42.0", "1.42.0")));
-    group.previous = members.contains(['o', 'x']).then(|| Target::new("images/1.41.0", "1.41.0"));
+    group.previous =
+        members.contains(['o', 'x']).then(|| Target::new("images/1.41.0", "1.41.0")).map(Box::new);
     group.facts = vec![("mode", "Rolling".into())];
     for (index, member) in group.members.loaded_mut().into_iter().flatten().enumerate() {
         (member.name, member.zone) = (format!("{name}_{index}").into(), Some(Text::of(index % 3 + 1)));
@@ -111,7 +112,7 @@ pub fn fleet(step: u32) -> Snapshot {
     (search.observed_at, search.last_progress_at) =
         (Some(at(60 * i64::from(step))), Some(at(60 * i64::from(step))));
     let cluster = row("prod-eks", "ocean", Phase::Settled, "TTTTTT", |_| ());
-    let in_cluster = |group: &mut Group| group.parent = Some(cluster.group.resource());
+    let in_cluster = |group: &mut Group| group.parent = Some(Box::new(cluster.group.resource()));
     let rows = [
         row("支付-gateway", "prod-az", Phase::Settled, "??", |_| ()),
         row("stateless", "ocean", Phase::Pending, "oooo", in_cluster),

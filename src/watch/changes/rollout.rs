@@ -64,7 +64,7 @@ impl TrackedRollout {
             self.rollout_id = running.map(|it| it.id.clone());
             if self.from.is_none() {
                 let is_other = |old: &Target| self.to.as_ref().is_none_or(|new| !new.is_same(old));
-                self.from = group.previous.clone().filter(is_other);
+                self.from = group.previous.as_deref().cloned().filter(is_other);
             }
         }
         self.was_stopped |= self.is_given_up(row) || matches!(row.last_known, Phase::Failed | Phase::Halted);

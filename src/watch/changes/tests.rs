@@ -10,7 +10,11 @@ fn idle(members: &str) -> Row {
 /// A rollout from version 1 to version 2, which began before the watch.
 fn upgrade(members: &str, state: RolloutState) -> Group {
     let rollout = Rollout { started_at: Some(at(-60)), ..Rollout::new("upgrade", state) };
-    Group { rollout: Some(Box::new(rollout)), previous: Some(Target::new("images/1", "1")), ..group(members) }
+    Group {
+        rollout: Some(Box::new(rollout)),
+        previous: Some(Box::new(Target::new("images/1", "1"))),
+        ..group(members)
+    }
 }
 
 fn rolling(members: &str) -> Row {

@@ -44,6 +44,8 @@ pub struct Poller {
     intervals: PollIntervals,
     /// The size as of the last list.
     size: SourceSize,
+    /// The rows of all sources, as of the last snapshot.
+    pub fleet_rows: usize,
     targets: SourceTargets,
     /// The call that finds the source's scopes. It is `None` if every group was requested by id.
     discovery: Option<PeriodicCall>,
@@ -133,6 +135,7 @@ impl Poller {
         let mut poller = Self {
             intervals: PollIntervals::of(&source, SourceSize::default()),
             size: SourceSize::default(),
+            fleet_rows: 0,
             source,
             discovery: needs_lists.then(|| PeriodicCall::due_at(now)),
             scopes: BTreeMap::from([(None, PolledScope::default())]),

@@ -18,6 +18,8 @@ use crate::watch::unit::{Attention, ReadState, RefreshReason, Unit};
 
 /// To save memory, a source with more groups than this drops the members and details of its idle groups.
 const MAX_GROUPS_WITH_MEMBERS: usize = 200;
+/// In a larger fleet, every source does.
+const MAX_FLEET_WITH_MEMBERS: usize = 2000;
 const DELETION_NOTICE_LIFETIME: Duration = Duration::from_secs(600);
 const MAX_DELETION_NOTICES: usize = 5;
 
@@ -206,7 +208,8 @@ impl Poller {
 
     fn set_rows(&mut self, id: &ResourceId, groups: Vec<Group>, read_at: Now) {
         let is_focused = self.attention(id) == Attention::Focused;
-        let keeps_members = is_focused || self.size.groups.max(self.units.len()) <= MAX_GROUPS_WITH_MEMBERS;
+        let is_small = self.size.groups.max(self.units.len()) <= MAX_GROUPS_WITH_MEMBERS;
+        let keeps_members = is_focused || is_small && self.fleet_rows <= MAX_FLEET_WITH_MEMBERS;
         let Some(unit) = self.units.get_mut(id) else { return };
         let config = &self.source.config;
         // `collect` would reuse the much larger allocation of `groups` for as long as the rows live.

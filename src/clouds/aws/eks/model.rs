@@ -39,7 +39,7 @@ pub fn listed_group(NodeGroupRef { id, tags, .. }: &NodeGroupRef, asgs: &[Group]
 fn base_group(id: &NodeGroupId) -> Group {
     let mut group =
         Group::new(id.resource(), CloudName::Aws, GroupKind::NodePool, &CAPABILITIES, id.arn.region.as_str());
-    group.parent = Some(ids::cluster(&id.arn, &id.cluster));
+    group.parent = Some(Box::new(ids::cluster(&id.arn, &id.cluster)));
     group.owner = Some(Owner::Eks);
     // EKS waits for each node to be Ready.
     group.health_signal = HealthSignal::Present;
@@ -142,16 +142,19 @@ impl NodeGroupState {
             .fallback
             .as_deref()
             .cloned()
-            .filter(|it| group.target.as_ref().is_some_and(|target| !target.is_same(it)));
+            .filter(|it| group.target.as_ref().is_some_and(|target| !target.is_same(it)))
+            .map(Box::new);
         match self.asgs {
             Some(_) => {
                 let label = |node: &Member| {
-                    if node.update_status == UpdateStatus::OnTarget { &group.target } else { &group.previous }
+                    if node.update_status == UpdateStatus::OnTarget {
+                        group.target.as_ref()
+                    } else {
+                        group.previous.as_deref()
+                    }
                 };
-                let labelled = |node: Member| Member {
-                    version: label(&node).as_ref().map(|it| it.label.clone()),
-                    ..node
-                };
+                let labelled =
+                    |node: Member| Member { version: label(&node).map(|it| it.label.clone()), ..node };
                 let nodes = self.nodes().into_iter().map(labelled).collect();
                 group.set_members(nodes);
                 group.update_status = overall_status(group.members());

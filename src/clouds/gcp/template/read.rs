@@ -78,7 +78,7 @@ pub async fn choices(client: &Client, group: &GroupId) -> Result<Vec<TargetChoic
 /// Compares a group's previous template with its current one.
 pub async fn diff(client: &Client, group: &Group) -> Result<TargetDiff> {
     let (old, new) = tokio::try_join!(
-        template_lines(client, group.previous.as_ref()),
+        template_lines(client, group.previous.as_deref()),
         template_lines(client, group.target.as_ref())
     )?;
     Ok(TargetDiff { old, new })

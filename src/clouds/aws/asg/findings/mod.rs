@@ -24,7 +24,7 @@ fn label(group: &Group) -> &str {
 }
 
 fn with_rollback(finding: Finding, group: &Group) -> Finding {
-    match group.fallback.as_deref().or(group.previous.as_ref()) {
+    match group.fallback.as_deref().or(group.previous.as_deref()) {
         Some(_) => finding.with_fix(
             FixAction::Rollback,
             vec![group.id.clone()],

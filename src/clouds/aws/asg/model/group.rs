@@ -47,7 +47,7 @@ fn base_group(id: &AsgId, asg: &AutoScalingGroup) -> Group {
         Group::new(id.resource(), CloudName::Aws, GroupKind::AutoScalingGroup, &CAPABILITIES, region);
     let operator = asg.operator.principal.as_ref().and_then(|principal| principal.split('.').next());
     let service = operator.or(asg.tag("elasticbeanstalk:environment-name").and(Some("elastic-beanstalk")));
-    group.parent = asg.node_group().map(|(cluster, _)| ids::cluster(&id.arn, cluster));
+    group.parent = asg.node_group().map(|(cluster, _)| ids::cluster(&id.arn, cluster)).map(Box::new);
     group.owner = asg.node_group().map(|_| Owner::Eks).or(service.map(|name| Owner::Other(name.into())));
     group.tags = asg.all_tags();
     group.desired = asg.desired_instances();
@@ -82,10 +82,13 @@ impl AsgState {
         if self.read_error.is_some() {
             group.depth = ReadDepth::LikelyActive;
         }
-        group.previous = self.previous(group.members()).filter(|previous| {
-            // With an image parameter, an outdated instance may have the same version as the group.
-            group.target.as_ref().is_none_or(|target| !target.is_same(previous))
-        });
+        group.previous = self
+            .previous(group.members())
+            .filter(|previous| {
+                // With an image parameter, an outdated instance may have the same version as the group.
+                group.target.as_ref().is_none_or(|target| !target.is_same(previous))
+            })
+            .map(Box::new);
         group.fallback = self.fallback().map(Box::new);
         group.health_signal =
             if asg.has_health_check() { HealthSignal::Present } else { HealthSignal::Absent };

@@ -42,7 +42,7 @@ impl Planner<'_> {
             }
         }
         if !self.proposal.steps.is_empty() {
-            let previous = self.group.previous.as_ref().and_then(TemplateSpec::of);
+            let previous = self.group.previous.as_deref().and_then(TemplateSpec::of);
             self.proposal.undo = self.undo("rollback", earlier.filter(|_| self.is_repointed).or(previous));
             if let Some(settings) = self.state.asg.automatic_replacements() {
                 self.proposal.warn(format!(

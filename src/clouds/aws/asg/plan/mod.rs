@@ -98,7 +98,7 @@ pub async fn plan(
         }
         (Intent::Rollback(options), Some((_, resolved))) => {
             let earlier = history.get(&planner.group.id).plans.rolled_back_to;
-            planner.roll_back(resolved, options, earlier.as_ref())?;
+            planner.roll_back(resolved, options, earlier.as_deref())?;
         }
         (Intent::Repoint { .. } | Intent::Rollback(_), None) => {
             return Err(PlanError::usage(format!("no launch template version is given for {}", id.name)));

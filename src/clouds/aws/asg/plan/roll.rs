@@ -32,7 +32,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let Some(ResolvedVersion { numbered, .. }) = resolved else { return Ok(()) };
-        let previous = self.group.previous.as_ref().and_then(TemplateSpec::of);
+        let previous = self.group.previous.as_deref().and_then(TemplateSpec::of);
         if let Some(unfinished) = self.state.unfinished_version()
             && unfinished != numbered
             && previous.as_ref() == Some(&unfinished)
@@ -82,7 +82,7 @@ impl Planner<'_> {
             let earlier = self.state.saved_version().filter(|earlier| *earlier != numbered);
             self.describe_outcome(
                 &numbered,
-                earlier.or(self.group.previous.as_ref().and_then(TemplateSpec::of)),
+                earlier.or(self.group.previous.as_deref().and_then(TemplateSpec::of)),
             );
         }
         Ok(())

@@ -138,8 +138,10 @@ impl PoolSnapshot {
         }
         let older = nodes.updatable().filter_map(Vm::image).find(|image| Some(image) != nodes.image.as_ref());
         let family = properties.node_image_version.as_ref().and_then(|name| name.rsplit_once('-'));
-        group.previous =
-            older.zip(family).map(|(image, (family, _))| node_image(&format!("{family}-{}", image.label())));
+        group.previous = older
+            .zip(family)
+            .map(|(image, (family, _))| node_image(&format!("{family}-{}", image.label())))
+            .map(Box::new);
     }
 
     /// Whether an upgrade is running, or ended part way.

@@ -185,7 +185,7 @@ impl AgentPool {
             &CAPABILITIES,
             &cluster.location,
         );
-        group.parent = id.cluster().as_ref().map(ArmId::resource);
+        group.parent = id.cluster().as_ref().map(ArmId::resource).map(Box::new);
         group.owner = Some(Owner::Aks);
         group.tags =
             cluster.tags.overridden_by(&self.properties.node_labels).overridden_by(&self.properties.tags);

@@ -60,7 +60,7 @@ impl SetSnapshot {
         if let Some(target) = &mut group.target {
             target.pinned = self.pinned();
         }
-        group.previous = self.previous(&group);
+        group.previous = self.previous(&group).map(Box::new);
         group.rollout = self.rollout(&group, history).map(Box::new);
         group.blocked_by = (self.model.state() == Provisioning::Creating).then(|| "its creation".into());
         group.label = match self.model.state() {

@@ -38,7 +38,7 @@ impl PoolRecord {
             &self.id.location,
         );
         group.activity = self.activity();
-        group.parent = Some(self.id.parent());
+        group.parent = Some(Box::new(self.id.parent()));
         group.owner = Some(Owner::Gke);
         group.tags = self.cluster_labels.overridden_by(&self.pool.labels());
         group.covers = self.group_ids().iter().map(GroupId::resource).collect();
@@ -145,8 +145,9 @@ impl PoolRecord {
             }
         }
         group.impaired = self.is_impaired(&group) || parts.iter().any(|part| part.impaired);
-        group.previous =
-            (group.update_status != UpdateStatus::OnTarget).then(|| Target::new(PREVIOUS, PREVIOUS));
+        group.previous = (group.update_status != UpdateStatus::OnTarget)
+            .then(|| Target::new(PREVIOUS, PREVIOUS))
+            .map(Box::new);
         // The last upgrade may then have been a rollback, and repeating the command must not ask for a
         // version.
         if self.unfinished_before_last().is_some() {

@@ -67,7 +67,7 @@ fn earlier_rollback<'r>(
     record: &'r PoolRecord,
 ) -> Option<(&'r Operation, &'r Operation)> {
     let (upgrade, last) = (record.unfinished_before_last()?, record.upgrades().next_back()?);
-    let undone = builder.history.plans.rolled_back_to.as_ref().and_then(rolled_back_upgrade);
+    let undone = builder.history.plans.rolled_back_to.as_deref().and_then(rolled_back_upgrade);
     let is_rollback =
         undone == Some(upgrade.name.as_str()) || record.pool.phase() == Some(BlueGreenPhase::RollbackStarted);
     is_rollback.then_some((upgrade, last))

@@ -219,8 +219,8 @@ impl Mig {
                 Some(count) => format!("canary {count} of {}", self.size).into(),
                 None => format!("canary {size}").into(),
             });
-            group.previous = self.main_version().map(|version| version.release.target());
-            group.stable_target = group.previous.clone().map(Box::new);
+            group.previous = self.main_version().map(|version| version.release.target()).map(Box::new);
+            group.stable_target = group.previous.clone();
         }
         if self.size == 0 && self.standby > 0 {
             group.label = Some("stopped, not serving".into());

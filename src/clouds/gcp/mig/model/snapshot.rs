@@ -185,7 +185,7 @@ impl MigSnapshot {
         if group.counts.on_target.is_some() {
             group.counts.on_target = Some(count(self.vms_with(UpdateStatus::OnTarget).filter(exists)));
         }
-        group.previous = group.previous.or_else(|| self.previous().map(Release::target));
+        group.previous = group.previous.or_else(|| self.previous().map(Release::target).map(Box::new));
         group.rollout = self.rollout(history).map(Box::new);
         group.saved_at = self.last_save().and_then(|save| save.insert_time);
         group.facts = self.mig.facts();

@@ -51,11 +51,11 @@ pub fn named_group(id: &PoolId, pool: &NodePool) -> Group {
         shared_target: class
             .is_ec2()
             .then(|| Box::new(ResourceId::new(&format!("{cluster_id}/class:{}", class.name)))),
-        parent: Some(Resource {
+        parent: Some(Box::new(Resource {
             id: ResourceId::new(&cluster_id),
             name: cluster.into(),
             account: (&id.context).into(),
-        }),
+        })),
         ..Group::new(
             id.resource(),
             CloudName::Kubernetes,
@@ -70,7 +70,7 @@ impl PoolState {
     pub fn group(&self) -> Group {
         let mut group = named_group(&self.id, &self.pool);
         group.target = self.class().and_then(NodeClass::target);
-        group.previous = self.previous();
+        group.previous = self.previous().map(Box::new);
         group.desired = self.pool.spec.replicas;
         group.activity = match self.pool.metadata.deletion_timestamp {
             Some(_) => Activity::Deleting,

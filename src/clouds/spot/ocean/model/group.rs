@@ -32,7 +32,7 @@ pub fn to_group(view: &NodeGroupView) -> Group {
         apply_minimum(view, &mut group, node_group.settings.limits.minimum);
     }
     apply_unfinished_roll(view, &mut group);
-    group.previous = view.previous_image();
+    group.previous = view.previous_image().map(Box::new);
     group.events = events(snapshot, |roll| roll.covers(&node_group.id));
     group.facts = facts(view);
     group

@@ -200,7 +200,7 @@ impl Cluster {
         let (kind, parent) = if self.is_template(node_group) {
             (GroupKind::OceanCluster, None)
         } else {
-            (GroupKind::OceanNodeGroup, Some(resource(&self.template)))
+            (GroupKind::OceanNodeGroup, Some(Box::new(resource(&self.template))))
         };
         let saved_at = if node_group.inherits_image() {
             node_group.updated_at.zip(self.template.updated_at).map(|(own, template)| own.max(template))
