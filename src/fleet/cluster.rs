@@ -45,7 +45,7 @@ pub struct ClusterView {
     pub link: ClusterLink,
     /// The context through which the Nodes were read, if they were.
     pub context: Option<Text>,
-    /// The start of a `kubectl` command that reaches that context.
+    /// The start of a `kubectl` command that reaches the cluster, if its context is known.
     pub kubectl: Option<Text>,
     /// Why the Nodes or the pods could not be read.
     pub error: Option<Text>,

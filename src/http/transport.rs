@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 /// Polls start in bursts. Over HTTP/1, each request of a burst beyond this number costs a TLS handshake, and each
 /// connection that is kept costs a buffer of up to 400 KiB. HTTP/2 needs only one connection.
-const MAX_IDLE_CONNECTIONS: usize = 16;
+const MAX_IDLE_CONNECTIONS: usize = 12;
 /// The limit applies after decompression.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// Only one reply at a time grows past this, so that many endless ones cannot exhaust memory together.

@@ -7,6 +7,7 @@ mod inventory;
 mod periodic_call;
 mod poller;
 mod refresh;
+mod retention;
 mod scope;
 mod snapshot;
 mod unit;

@@ -38,8 +38,8 @@ pub struct Client {
     pub signer: Arc<SigV4>,
     pub profile: Arc<SelectedProfile>,
     pub image_parameters: TtlCache<TemplateSpec, Option<String>>,
-    /// Groups whose activities and load balancers showed nothing notable, each with a hash of its instances.
-    pub uneventful_groups: TtlCache<(ResourceId, u64), ()>,
+    /// The fingerprints of the groups whose activities and load balancers showed nothing notable.
+    pub uneventful_groups: TtlCache<u64, ()>,
     /// Node groups, keyed by the ARN of their Auto Scaling group.
     pub node_group_refs: TtlCache<ResourceId, Option<NodeGroupRef>>,
     /// EKS updates that have ended and so cannot change, keyed by id.

@@ -116,6 +116,9 @@ impl Source {
             known.keep_warming_up(group);
         }
         let kubectl = Kubectl::new(self.config.kubernetes.kubeconfig.as_deref(), known.context());
+        if let Some(view) = &mut group.cluster {
+            view.kubectl = Some(kubectl.prefix());
+        }
         let faults = known.apply(group);
         kube::add_node_findings(group, &faults, &kubectl);
     }

@@ -8,18 +8,15 @@ use indexmap::IndexMap;
 
 use super::{CallResult, ChangeLevel, DeletionNotice, Poller};
 use crate::clouds::Listing;
-use crate::fleet::{Group, History, Phase, ResourceId, Row};
+use crate::fleet::{Group, History, ResourceId, Row};
 use crate::http::{Error, ErrorKind, Result};
 use crate::text::Text;
 use crate::watch::intervals::{Now, PollIntervals, SourceSize, Tier};
 use crate::watch::periodic_call::PeriodicCall;
+use crate::watch::retention::{clusters_with_rolling_child, keeps_all_members, needs_members};
 use crate::watch::scope::PolledScope;
 use crate::watch::unit::{Attention, ReadState, RefreshReason, Unit};
 
-/// To save memory, a source with more groups than this drops the members and details of its idle groups.
-const MAX_GROUPS_WITH_MEMBERS: usize = 200;
-/// In a larger fleet, every source does.
-const MAX_FLEET_WITH_MEMBERS: usize = 2000;
 const DELETION_NOTICE_LIFETIME: Duration = Duration::from_secs(600);
 const MAX_DELETION_NOTICES: usize = 5;
 
@@ -208,22 +205,19 @@ impl Poller {
 
     fn set_rows(&mut self, id: &ResourceId, groups: Vec<Group>, read_at: Now) {
         let is_focused = self.attention(id) == Attention::Focused;
-        let is_small = self.size.groups.max(self.units.len()) <= MAX_GROUPS_WITH_MEMBERS;
-        let keeps_members = is_focused || is_small && self.fleet_rows <= MAX_FLEET_WITH_MEMBERS;
+        let keeps_members =
+            is_focused || keeps_all_members(self.size.groups.max(self.units.len()), self.fleet_rows);
         let Some(unit) = self.units.get_mut(id) else { return };
         let config = &self.source.config;
         // `collect` would reuse the much larger allocation of `groups` for as long as the rows live.
         let mut rows = Vec::with_capacity(groups.len());
-        let has_node_groups = groups.len() > 1;
+        let rolling_clusters = clusters_with_rolling_child(&groups);
         for mut group in groups {
             let previous = unit.rows.iter().map(|row| &row.group).find(|old| old.id == group.id);
             share_strings(&mut group, id, previous.map(Arc::as_ref));
             let mut row =
                 self.source.state.evaluate(config.name.clone(), Arc::new(group), config.timing, read_at.wall);
-            let is_idle = matches!(row.last_known, Phase::Settled | Phase::Pending);
-            // The members of a cluster are also those of its node groups, whose rows show the roll.
-            let is_rolling_cluster = has_node_groups && row.group.id == *id && row.group.running().is_some();
-            if !keeps_members && (is_idle || is_rolling_cluster && !row.needs_attention()) {
+            if !keeps_members && !needs_members(&row, &rolling_clusters) {
                 let group = Arc::make_mut(&mut row.group);
                 group.members.drop_loaded();
                 group.facts = Vec::new();

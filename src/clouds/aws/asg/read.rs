@@ -73,7 +73,7 @@ pub async fn fetch_details(client: &Client, state: &mut AsgState, detail: ReadDe
         return fetch_health(client, state, detail).await;
     }
     // The cache stores only successes, so a group with anything notable is read again next time.
-    let key = (state.id.arn.id(), state.fingerprint());
+    let key = state.fingerprint();
     let check = async {
         fetch_health(client, state, detail).await;
         if state.is_uneventful() { Ok(()) } else { Err(()) }

@@ -72,9 +72,10 @@ impl AsgState {
         }
     }
 
-    /// Returns a hash that changes whenever the activities or the load balancers may have something new to report.
+    /// Returns a hash of the group that changes whenever its activities or load balancers may have something new.
     pub fn fingerprint(&self) -> u64 {
         let (asg, mut hasher) = (&self.asg, DefaultHasher::new());
+        self.id.arn.id().hash(&mut hasher);
         for instance in &asg.instances {
             (&instance.instance_id, &instance.lifecycle_state, &instance.health_status).hash(&mut hasher);
         }
