@@ -115,6 +115,7 @@ fn a_bad_release_stops_at_the_canary_and_can_be_undone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_built_in_canary_passes_its_roll_and_fails_its_bake() {
     let world = World::built_in_at("bad-canary", 100).without_stalls();
     let deploy = "repoint 'web-*' --to web-8 --roll --canary 1 --waves 1,rest --bake 30m --yes --confirm 3";

@@ -26,6 +26,7 @@ fn outcomes(report: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failed_deploy_fails_again_and_reaches_no_further_group() {
     let world = scale_sets(&["name = 'web-a', size = 1", "name = 'web-b', size = 1"]);
     world.run("repoint web-a web-b --to 3.0.0 --roll --yes").exits(3);

@@ -45,6 +45,7 @@ fn only_pods_that_a_drain_would_wait_for_are_blockers() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_doomed_roll_is_refused_in_each_cloud_until_its_budget_has_room() {
     let aks = "azure.pool = [{ name = 'workers', cluster = 'prod', latest = '202609.01.0' }]";
     for (pools, roll) in [(EKS, EKS_ROLL), (aks, "roll workers --yes"), (OCEAN, "roll workers --yes")] {

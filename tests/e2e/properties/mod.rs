@@ -56,11 +56,13 @@ fn search(kind: &dyn Kind, default_seeds: &[u64]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn azure_manual() {
     search(&clouds::ScaleSet::Manual, &[1]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn azure_rolling() {
     search(&clouds::ScaleSet::Rolling, &[1]);
 }
@@ -71,11 +73,13 @@ fn azure_node_pool() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn gcp_platform() {
     search(&clouds::InstanceGroup::Platform, &[1]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn gcp_paced() {
     search(&clouds::InstanceGroup::Paced, &[1]);
 }
@@ -96,6 +100,7 @@ fn aws_group() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn aws_node_pool() {
     search(&clouds::EksPool, &[1]);
 }

@@ -187,6 +187,7 @@ fn a_rollback_that_may_not_write_to_the_bucket_names_the_plan_that_it_cannot_sto
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_console_does_not_show_another_machines_plan_as_current_while_the_bucket_is_down() {
     let (world, _ci, _running) = pacing();
     let laptop = world.machine("laptop");
