@@ -185,6 +185,7 @@ impl RowIndex {
     fn link_clusters(&mut self) {
         let mut clusters = Vec::new();
         for IndexedRow { row, fields, cluster_slot, .. } in &mut self.entries {
+            // Most rows have no cluster, and the cached field says so without reading the row.
             let cluster = fields.cluster_name.as_ref().and_then(|_| cluster_of(row));
             let key = cluster.map(|id| RowKey { id: id.clone(), source: row.source.clone() });
             *cluster_slot = key.and_then(|key| self.slots.get(&key).copied());

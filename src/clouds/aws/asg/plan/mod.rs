@@ -22,7 +22,7 @@ use crate::clouds::aws::preflight::{self, InstanceTypes, Launch};
 use crate::fleet::{Group, History, Target};
 use crate::http::{ErrorKind, Result};
 use crate::plan::{GuardId, Intent, Proposal, Step, TargetChange, TargetSpec, Undo};
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 // These are the keys of a plan's preconditions. They are stored in the journal, and must keep their spelling.
 const REFRESH_KEY: &str = "refresh";
@@ -162,8 +162,7 @@ impl Planner<'_> {
             .flat_map(|step| &step.target_changes)
             .any(|it| !it.to.exact().starts_with(&spec.template));
         let reference = if is_own && !changes_template { spec.version.to_string() } else { spec.to_string() };
-        let words = shlex::try_join([self.group.name.as_str(), "--to", &reference]).unwrap_or_default();
-        format!("rolltop {verb} {words}")
+        format!("rolltop {verb} {} --to {}", quoted(&self.group.name), quoted(&reference))
     }
 
     fn target_changes(&self, to: Target) -> Vec<TargetChange> {
