@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::fleet::{Hold, Phase};
-use crate::journal::PlanStatus;
+use crate::journal::{GroupState, PlanStatus};
 use crate::plan::Intent;
 
 /// `billing` has had its canary. `stateless` and `stateful` are in the last wave.
@@ -66,6 +66,18 @@ fn the_bake_counts_down_and_a_hold_raises_one_alert() {
     let held = || fleet("awaiting-promotion", Some(Hold::AwaitingPromotion));
     console.show(held()).show(held()).shows("W start wave 2").shows("✔ bake 10m");
     assert_eq!(console.alerts(), ["repoint billing, stateless, stateful is awaiting promotion"]);
+}
+
+#[test]
+fn a_canary_shows_its_groups_counts_only_until_the_rest_of_the_group_begins() {
+    let mut console = Console::new(80, 24);
+    console.show(baking()).press("p enter").shows("done      billing    4/4     1/4");
+    let mut later = fleet("running", None);
+    let plan = Arc::make_mut(&mut later.outstanding.plans[0]);
+    (plan.wave, plan.parts[1].state) = (2, GroupState::Started);
+    console.show(later).shows("started   billing    4/4     1/4");
+    let screen = console.screen();
+    assert!(!screen.lines().find(|line| line.contains("✔ done")).unwrap().contains("/4"), "{screen}");
 }
 
 #[test]

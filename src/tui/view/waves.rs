@@ -138,6 +138,11 @@ fn part_line(
         .map_or(part.state.into(), |_| Tone::Warning);
     let state = if is_selected { format!("▸ {state}") } else { format!("{symbol} {state}") };
     let place = row.map_or(part.source.to_string(), |row| format!("{} {}", part.source, row.group.location));
+    // The counts are the whole group's, so once the rest of it has begun they say nothing about its canary.
+    let is_rest_begun = |it: &GroupStatus| {
+        it.resource == part.resource && it.wave > part.wave && it.state != GroupState::Waiting
+    };
+    let row = row.filter(|_| !plan.parts.iter().any(is_rest_begun));
     let healthy = row.map(|row| {
         let tone = if row.group.counts.unhealthy > Some(0) { Tone::Bad } else { Tone::Plain };
         tone.span(fraction(row, row.group.counts.healthy))
