@@ -15,15 +15,15 @@ static REQUEST_ID: Pattern = Pattern::new(concat!(
 
 /// Names and paths in quotes, for text with no white space.
 static QUOTED_NAMES: Pattern = Pattern::new(concat!(
-    r#"(?:ScaleSet|ResourceGroup|VirtualMachine|VM|NIC|Name:|Extension|Cluster|Pool)["']([A-Za-z0-9_.*-]+)["']"#,
+    r#"(?:ScaleSet|ResourceGroup|VirtualMachine|VM|NIC|Name:|Extension|Cluster|Pool)["']([\w.*-]+)["']"#,
     r#"|["'](?:https://[a-z./0-9]+/)?((?:projects|/subscriptions)/[^"']+)["']"#,
 ));
 
 /// Unquoted ids, which end at a space or at punctuation.
 static UNQUOTED_IDS: Pattern = Pattern::new(concat!(
     r"(?-u:\b)((?:o|ols|scr|sig|ami|lt|i)-[0-9a-f*]{5,})",
-    r"|(arn:aws[a-z-]*:[A-Za-z0-9:/_.-]+[A-Za-z0-9])",
-    r"|[ (\[=]((?:projects|/subscriptions)/[A-Za-z0-9/_.*-]+[A-Za-z0-9*])",
+    r"|(arn:aws[a-z-]*:[\w:/.-]+[\w--_])",
+    r"|[ (\[=]((?:projects|/subscriptions)/[\w/.*-]+[*\w--_])",
 ));
 
 /// One error from the text, or a remark about the text as a whole. Secrets are hidden.

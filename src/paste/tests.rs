@@ -28,6 +28,17 @@ fn an_unknown_error_gives_its_innermost_code_its_request_and_its_names() {
 }
 
 #[test]
+fn a_name_is_not_cut_at_an_accent() {
+    for name in ["café-1", "cafe\u{301}-1", "cafe\u{301}"] {
+        let ids = [format!("/subscriptions/1/resourceGroups/{name}"), format!("arn:aws:iam::1:role/{name}")];
+        let text = format!(r#"Error: Code="OnFire" Message="VM '{name}' of {} and {}.""#, ids[0], ids[1]);
+        let [error] = errors(&text).try_into().unwrap();
+        let names: Vec<_> = error.resources.iter().map(|it| it.name.as_str()).collect();
+        assert_eq!(names, [name, &ids[0], &ids[1]]);
+    }
+}
+
+#[test]
 fn codes_are_read_in_every_format() {
     let forms = [
         "ERROR: (OnFire) It burns.\nCode: OnFire\nMessage: It burns.",

@@ -9,7 +9,7 @@ static NAMES: [(ResourceKind, Pattern); 4] = [
         ResourceKind::AutoScalingGroup,
         Pattern::new(concat!(
             r"(?i-u:AutoScalingGroup)\(([^()]+)\)",
-            r"|foundforAutoScalinggroup([A-Za-z0-9_*-]+?)(?:statuscode|[^A-Za-z0-9_*-]|$)",
+            r"|foundforAutoScalinggroup([\w*-]+?)(?:statuscode|[^\w*-]|$)",
             r#"|AutoScalingGroupName"?:"([^"]+)""#,
         )),
     ),

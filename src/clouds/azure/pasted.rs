@@ -3,15 +3,16 @@
 use crate::causes::Pattern;
 use crate::clouds::{PastedError, ResourceKind, ResourceRef};
 
-/// Matches a quoted name after one of the keywords, or the name after a segment of an id.
+/// Matches a quoted name after one of the keywords, or the name after a segment of an id. A name may have letters
+/// and combining accents of any script, and a URL has those percent-encoded.
 macro_rules! name {
     ($keywords:literal, $segment:literal) => {
         Pattern::new(concat!(
             "(?i-u)(?:",
             $keywords,
-            r#")(?:Name)?:?["']([\w*][\w.()*-]*)["']|/"#,
+            r#")(?:Name)?:?["']((?u-i:[\w*][\w.()*-]*))["']|/"#,
             $segment,
-            r"/([\w.*-]+)"
+            r"/((?:(?u-i:[\w.*-])|%[89a-f][0-9a-f])+)"
         ))
     };
 }
@@ -56,9 +57,9 @@ pub fn resources_in(error: &PastedError) -> Vec<ResourceRef> {
                 (None, Some(in_id)) => error.unquoted_name(in_id.range(), WORDS_AFTER_ID),
                 (None, None) => continue,
             };
-            let name = name.trim_end_matches('.');
+            let name = percent_decoded(name.trim_end_matches('.'));
             let is_known =
-                resources.iter().any(|known| known.kind == *kind && known.name.eq_ignore_ascii_case(name));
+                resources.iter().any(|known| known.kind == *kind && known.name.eq_ignore_ascii_case(&name));
             if !name.is_empty() && !is_known {
                 resources.push(ResourceRef { kind: *kind, name: name.into() });
             }
@@ -67,9 +68,27 @@ pub fn resources_in(error: &PastedError) -> Vec<ResourceRef> {
     resources
 }
 
+/// A name has no `&`, `=` or `+`, so it reads as the one key of a query.
+fn percent_decoded(name: &str) -> String {
+    url::form_urlencoded::parse(name.as_bytes()).map(|(key, _)| key).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_keeps_its_letters_of_any_script() {
+        let names = |text: String| -> Vec<_> {
+            resources_in(&PastedError::new(&text)).iter().map(|it| it.name.to_string()).collect()
+        };
+        let in_id = |group| format!("/resourceGroups/{group}/providers/x/virtualMachineScaleSets/web failed");
+        for group in ["rg-café-1", "rg-cafe\u{301}-1", "Évry", "支付"] {
+            assert_eq!(names(format!(r#"Scale Set "web" (Resource Group "{group}")"#)), ["web", group]);
+            assert_eq!(names(in_id(group)), ["web", group]);
+        }
+        assert_eq!(names(in_id("rg-caf%C3%A9-1")), ["web", "rg-café-1"]);
+    }
 
     #[test]
     fn each_tool_names_the_set_its_own_way() {
