@@ -175,7 +175,7 @@ impl<'a> WriteCommand<'a> {
     pub fn dry_run(&self, plan: &Plan) -> CommandResult {
         if self.session.wants_json() {
             output::print_json(&PlanJson::new(plan));
-        } else {
+        } else if !present::plan::is_only_a_refusal(plan) {
             output::print(render(plan, Detail::Requests, Width::of_stdout()));
         }
         check_guards(plan)?;
@@ -264,10 +264,10 @@ fn render(plan: &Plan, detail: Detail, width: Width) -> String {
 
 /// Shows a plan that nobody will be asked about. A plan with no steps shows only its warnings.
 fn print_unattended(plan: &Plan) {
-    if plan.schedule.is_staged()
+    let has_content = plan.schedule.is_staged()
         || plan.undoes.is_some()
-        || plan.group_plans.iter().any(|group| !group.steps().is_empty() || group.is_queued())
-    {
+        || plan.group_plans.iter().any(|group| !group.steps().is_empty() || group.is_queued());
+    if has_content && !present::plan::is_only_a_refusal(plan) {
         output::eprint(format!("{}\n", render(plan, Detail::Summary, Width::of_stderr())));
     } else {
         let warnings: IndexSet<_> = plan.group_plans.iter().flat_map(|group| plan.warnings(group)).collect();

@@ -40,6 +40,16 @@ pub fn violations(plan: &Plan) -> Blocks {
     blocks
 }
 
+/// Whether a deploy was refused before it got any step, so that its waves would only say that they replace nothing.
+pub fn is_only_a_refusal(plan: &Plan) -> bool {
+    // What follows a canary is planned by itself, and has steps even if the canary is refused.
+    let mut groups = plan.group_plans.iter().filter(|it| plan.schedule.canary_before(it.index).is_none());
+    plan.schedule.is_staged()
+        && plan.blocking_violations().next().is_some()
+        && groups.clone().any(|group| !group.proposal.violations.is_empty())
+        && groups.all(|group| group.steps().is_empty() && !group.is_queued())
+}
+
 /// What applies to the whole plan. For several groups, that is the total, every name, and the caveats.
 ///
 /// Show it where it cannot scroll out of sight, so that no group is confirmed unseen: at the top of a dialog,

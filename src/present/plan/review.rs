@@ -1,6 +1,6 @@
 //! Orders a plan for a small screen: what refuses it, what it does and its warnings, and only then the rest.
 
-use super::{Detail, groups, overview, violations};
+use super::{Detail, groups, is_only_a_refusal, overview, violations};
 use crate::plan::Plan;
 use crate::present::{Arrow, Block, Blocks};
 
@@ -8,6 +8,9 @@ use crate::present::{Arrow, Block, Blocks};
 const MAX_GROUPS_BEFORE_ACCOUNTS: usize = 8;
 
 pub fn review(plan: &Plan, detail: Detail, arrow: Arrow) -> Blocks {
+    if is_only_a_refusal(plan) {
+        return violations(plan);
+    }
     let mut body: Vec<_> = overview(plan).into_iter().collect();
     let first_account = body.iter().position(|block| matches!(block, Block::Heading(_)));
     let is_short = plan.group_plans.len() <= MAX_GROUPS_BEFORE_ACCOUNTS && detail == Detail::Compact;

@@ -105,6 +105,15 @@ fn a_roll_that_a_pod_would_hold_for_ever_is_refused_until_its_budget_is_fixed() 
 }
 
 #[test]
+fn a_refused_canary_gives_its_reason_and_no_empty_plan() {
+    let world = paused("");
+    for flag in ["--yes", "--dry-run"] {
+        let refusal = world.run(&format!("roll general --canary 1 {flag}")).refused_by("unsupported");
+        refusal.says("drifts at once").never_says("Plan: ").never_says("replaces no");
+    }
+}
+
+#[test]
 fn options_that_karpenter_cannot_honour_are_refused() {
     let world = paused("");
     for option in ["--canary 1", "--paced", "--include-current", "--ignore-pdb", "--batch 1"] {
