@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::Text;
+use crate::text::{Text, quoted};
 
 /// The start of a command line that reaches the same cluster as rolltop did.
 pub struct Kubectl(String);
@@ -24,16 +24,6 @@ impl Kubectl {
 
     pub(super) fn in_namespace(&self, namespace: &str, words: &[&str]) -> Text {
         self.command(&[&["-n", namespace], words].concat())
-    }
-}
-
-/// Quotes a word for a POSIX shell, unless it is plainly safe.
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 
