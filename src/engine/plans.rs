@@ -224,7 +224,11 @@ impl Engine {
             plan.parts.iter().filter_map(|part| self.sources.named(&part.source).or_else(|| by_id(part)));
         let is_read_only = self.is_read_only || sources.any(|it| it.config.guard == GuardLevel::ReadOnly);
         let refusal = is_read_only
-            .then(|| Violation::new(GuardId::ReadOnly, "this run, or a source of the plan, is read-only"));
+            .then(|| Violation::new(GuardId::ReadOnly, "this run, or a source of the plan, is read-only"))
+            .or_else(|| {
+                let error = self.state.journal.check_can_message(&plan.id).err()?;
+                Some(Violation::new(GuardId::TeamUnreachable, Text::of(error)))
+            });
         PlanMessage { plan, message, reason, refusal }
     }
 }

@@ -86,6 +86,14 @@ impl Journal {
         self.refresh_shared_view(team)
     }
 
+    /// Fails if a message to the plan would fail now, because the team's bucket cannot be reached.
+    pub fn check_can_message(&self, plan: &PlanId) -> Result<(), Error> {
+        match self.team.as_ref().and_then(|team| team.own_run(plan)) {
+            Some(run) if run.policy != OutagePolicy::Wait => Ok(()),
+            _ => self.check_team_is_read(),
+        }
+    }
+
     /// Returns the `--verify` command that this machine last gave the plan, from its own journal.
     pub fn own_verify_command(&self, plan: &PlanId) -> Result<Option<VerifyCommand>, Error> {
         let command = |entry: &JournalEntry| match &entry.event {

@@ -14,7 +14,7 @@ use crate::text::truncate_middle;
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::form_field::{FieldValue, FormField, describe_hint};
-use crate::tui::plan_dialog::PlanDialog;
+use crate::tui::plan_dialog::{PlanContent, PlanDialog};
 use crate::tui::theme::ToneStyle;
 
 pub fn layout(app: &App, dialog: &PlanDialog, area: Rect) -> PaneText {
@@ -130,6 +130,11 @@ fn write_question(out: &mut PaneText, app: &App, dialog: &PlanDialog) {
             out.parts(parts, "  ");
         }
         (None, None, Some(_)) => out.parts([vec![Tone::Strong.span("Nothing to do.")], close], "  "),
+        _ if matches!(&dialog.content, PlanContent::Record(record) if record.refusal().is_some()) => out
+            .parts(
+                [vec![Tone::Bad.bold("A guard refuses this.")], app.hint(KeyAction::Accept, "try again")],
+                "  ",
+            ),
         (None, None, None) => out.parts([vec!["There is no plan.".into()], replan], "  "),
     }
 }

@@ -73,6 +73,18 @@ fn a_running_plan_is_paused_resumed_and_promoted_from_another_machine() {
 
 #[test]
 #[ignore = "slow"]
+fn with_the_bucket_down_a_promotion_is_refused_before_it_asks() {
+    let world = team(THREE_SETS);
+    let (ci, laptop) = (ci(&world), world.machine("laptop"));
+    let running = ci.spawn(DEPLOY);
+    wait_for_state(&laptop, "awaiting-promotion");
+    world.bucket().fault(When::any(), Effect::FORBIDDEN);
+    laptop.run("promote").refused_by("team-unreachable").never_says("needs --yes");
+    running.kill();
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_cancel_from_another_machine_stops_a_hold_that_has_no_process() {
     let world = team(THREE_SETS);
     ci(&world).run(&format!("{DEPLOY} --detach")).success();
