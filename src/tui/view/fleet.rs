@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Padding};
 
-use super::pane::{PaneText, pane};
+use super::pane::{PaneText, pane, with_bottom_title};
 use super::spans::{field, joined};
 use super::{findings, members, progress, summary, table, timeline};
 use crate::fleet::Row;
@@ -92,8 +92,7 @@ fn table_block(app: &App) -> Block<'static> {
     }
     let problem = table.filter_error.as_ref().map(|problem| Tone::Bad.bold(format!(" {problem} ")));
     let note = table.filter_note.as_ref().map(|note| Tone::Warning.span(format!(" {note} ")));
-    pane(joined(parts, "  "))
-        .title_bottom(Line::from_iter(problem.or(note)).style(Tone::Plain.style().not_dim()))
+    with_bottom_title(pane(joined(parts, "  ")), Line::from_iter(problem.or(note)))
 }
 
 fn empty_message(app: &App, area: Rect) -> PaneText {

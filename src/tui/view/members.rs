@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::member_detail;
 use super::member_map::legend;
-use super::pane::{PaneText, pane, with_scroll_counts};
+use super::pane::{PaneText, pane, with_bottom_title, with_scroll_counts};
 use super::spans::{Focus, field, joined};
 use crate::fleet::{Health, Member, Row, elapsed, format_duration};
 use crate::present::Tone;
@@ -48,7 +48,7 @@ fn cells(app: &App, member: &Member) -> [String; 7] {
 
 /// Draws the list, and the selected instance beside or below it.
 pub fn draw(app: &App, page: &GroupPage, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
-    let block = block.title_bottom(hints(app, page));
+    let block = with_bottom_title(block, hints(app, page));
     let Some(member) = page.selected_member() else {
         return draw_table(app, &page.row, Some(page), block, area, buffer);
     };
@@ -170,5 +170,5 @@ fn hints(app: &App, page: &GroupPage) -> Line<'static> {
         line.spans.insert(0, " ".into());
         line.push_span(" ");
     }
-    line.style(Tone::Plain.style().not_dim())
+    line
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Widget};
 
@@ -43,7 +44,12 @@ pub fn with_scroll_counts(block: Block<'static>, window: &Range<usize>, length: 
     let hidden =
         [('↑', window.start), ('↓', length - window.end)].into_iter().filter(|(_, count)| *count > 0);
     let text: String = hidden.map(|(arrow, count)| format!(" {arrow} {count} more ")).collect();
-    block.title_bottom(Line::styled(text, Tone::Plain.style().not_dim()).right_aligned())
+    with_bottom_title(block, Line::from(text).right_aligned())
+}
+
+/// Writes on the bottom border. The text keeps its own style, where it would otherwise take the border's.
+pub fn with_bottom_title(block: Block<'static>, title: impl Into<Line<'static>>) -> Block<'static> {
+    block.title_bottom(title.into().style(Style::new().fg(Color::Reset).not_dim()))
 }
 
 impl PaneText {
@@ -147,5 +153,23 @@ impl PaneText {
     /// Draws as many lines as fit, from the top.
     pub fn draw_top(self, block: Block<'static>, area: Rect, buffer: &mut Buffer) {
         self.draw(block, &Scroll::default(), area, buffer);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::style::Modifier;
+
+    use super::*;
+
+    #[test]
+    fn a_bottom_title_does_not_take_the_style_of_its_border() {
+        for block in [pane(""), focused(pane(""))] {
+            let mut buffer = Buffer::empty(Rect::new(0, 0, 10, 2));
+            let title = Line::from(vec!["a".into(), Tone::Bad.span("b")]);
+            with_bottom_title(block, title).render(buffer.area, &mut buffer);
+            let styles = [1, 2].map(|x| (buffer[(x, 1)].fg, buffer[(x, 1)].modifier));
+            assert_eq!(styles, [(Color::Reset, Modifier::empty()), (Color::Red, Modifier::empty())]);
+        }
     }
 }

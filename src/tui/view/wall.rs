@@ -2,11 +2,10 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Widget};
 
-use super::pane::{PaneText, focused, pane};
+use super::pane::{PaneText, focused, pane, with_bottom_title};
 use super::spans::Focus;
 use super::{chart, findings, member_map, progress};
 use crate::fleet::{Freshness, RowKey, ago};
@@ -114,8 +113,7 @@ fn draw_pane(app: &App, series: &ProgressSeries, focus: Focus, area: Rect, buffe
         row.source,
         progress::fitted_transition(row, out.width.saturating_sub(row.source.as_str().len() + 3))
     );
-    let mut block =
-        pane(progress::title(row)).title_bottom(Tone::Faint.span(format!(" {subtitle} ")).fg(Color::Reset));
+    let mut block = with_bottom_title(pane(progress::title(row)), Tone::Faint.span(format!(" {subtitle} ")));
     if focus == Focus::Focused {
         block = focused(block);
     }
