@@ -11,7 +11,7 @@ pub mod explanation;
 pub mod finding;
 pub mod fleet;
 pub mod handover;
-mod markdown;
+pub mod markdown;
 pub mod plan;
 pub mod progress;
 pub mod row;

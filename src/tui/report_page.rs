@@ -8,6 +8,7 @@ use super::scroll::Scroll;
 use crate::engine::{self, Timeline, TimelineRequest};
 use crate::fleet::Row;
 use crate::present::Blocks;
+use crate::present::markdown::{self, Paragraph};
 
 /// How far back a report can go. It opens on the first.
 pub const PERIODS: [Duration; 3] =
@@ -32,8 +33,18 @@ pub enum ReportRequest {
 #[derive(Debug)]
 pub enum Report {
     Timeline(Timeline),
-    Markdown(String),
+    /// The source is for copying, and the paragraphs are for drawing.
+    Markdown {
+        source: String,
+        paragraphs: Vec<Paragraph>,
+    },
     Blocks(Blocks),
+}
+
+impl Report {
+    pub fn markdown(source: String) -> Self {
+        Self::Markdown { paragraphs: markdown::paragraphs(&source), source }
+    }
 }
 
 pub struct ReportPage {

@@ -156,7 +156,7 @@ async fn report(engine: &Engine, request: ReportRequest, fleet: &Snapshot) -> en
             fleet.rows.sort_by_cached_key(|row| (Urgency::of(row), row.group.name.clone()));
             let tail = engine.journal_tail(handover::MAX_JOURNAL_ENTRIES).await;
             let actions = tail.map(|tail| handover::past_actions(&tail.entries, period, now));
-            Report::Markdown(handover::note(&fleet, &engine.outstanding().await, &actions, period, now))
+            Report::markdown(handover::note(&fleet, &engine.outstanding().await, &actions, period, now))
         }
         ReportRequest::Doctor => {
             let mut blocks = doctor::journal(engine.check_journal().await.err().map(Text::of).as_ref());

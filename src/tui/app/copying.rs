@@ -25,7 +25,7 @@ impl App {
                 )
             }
             Some(Page::Report(page)) => match (&page.report, &page.request) {
-                (Some(Ok(Report::Markdown(note))), _) => Some(("the note", note.clone())),
+                (Some(Ok(Report::Markdown { source, .. })), _) => Some(("the note", source.clone())),
                 (Some(Ok(Report::Timeline(timeline))), ReportRequest::Timeline(request)) => {
                     Some(("the Markdown", timeline::markdown(timeline, request, self.now.wall)))
                 }

@@ -51,7 +51,7 @@ impl App {
             // A report's text is built only when it is copied.
             KeyAction::Copy => match page {
                 Some(Page::Report(page)) => {
-                    matches!(page.report, Some(Ok(Report::Markdown(_) | Report::Timeline(_))))
+                    matches!(page.report, Some(Ok(Report::Markdown { .. } | Report::Timeline(_))))
                 }
                 _ => self.copyable().is_some(),
             },

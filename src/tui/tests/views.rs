@@ -9,6 +9,7 @@ use crate::fleet::{Finding, Phase, Target, TargetChoice, TargetDiff};
 use crate::journal::{JournalEntry, JournalTail};
 use crate::text::Text;
 use crate::tui::DemoScenario;
+use crate::tui::report_page::Report;
 
 type ViewCase = (&'static str, fn(&mut Console) -> &mut Console);
 
@@ -95,6 +96,7 @@ const VIEW_CASES: &[ViewCase] = &[
             Ok(JournalTail { entries: events.map(entry).into(), unreadable: 1, team_error: None }),
         ))
     }),
+    ("handover", handover),
     ("sources", |console| console.show(samples::signed_out()).press("a")),
     ("help", |console| console.press("?")),
     ("menu", |console| console.press(":").type_in("roll")),
@@ -102,6 +104,23 @@ const VIEW_CASES: &[ViewCase] = &[
 
 fn advanced(console: &mut Console) -> &mut Console {
     console.wait(60_000).show(samples::fleet(1)).wait(60_000).show(samples::fleet(2)).wait(10_000)
+}
+
+const NOTE: &str = "# Rollout handover\n\n1 failed.\n\n## Needs attention\n\n\
+    - **web\\_** (prod) is failed: the probe of https\\://web.test gave &lt;none&gt; for longer than **its grace period** allows.\n  \
+    - `probe-failing`: \\[0\\] is unhealthy.\n    - Next: `rolltop rollback web_`\n\n## Rolling\n\nNothing.\n";
+
+fn handover(console: &mut Console) -> &mut Console {
+    let Some(&Effect::Report(ticket, _)) = console.press("h").effects.last() else { panic!("no report") };
+    console.send(AppEvent::Report(ticket, Ok(Report::markdown(NOTE.into()))))
+}
+
+#[test]
+fn the_handover_note_is_drawn_without_markup_and_copied_with_it() {
+    let mut console = Console::new(80, 24);
+    handover(&mut console).shows("- web_ (prod) is failed: the probe of https://web.test gave <none> for");
+    let is_note = |effect: &Effect| matches!(effect, Effect::Copy(text) if text == NOTE);
+    assert!(console.press("c").effects.iter().any(is_note));
 }
 
 fn diffed(console: &mut Console) -> &mut Console {

@@ -9,7 +9,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Widget};
 
-use crate::present::Tone;
+use crate::present::{Styled, Tone};
 use crate::text::wrap;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
@@ -84,6 +84,25 @@ impl PaneText {
         let prefixes = std::iter::once(prefix).chain(std::iter::repeat(indent));
         self.lines
             .extend(prefixes.zip(lines).map(|(prefix, line)| Line::from(vec![prefix, tone.span(line)])));
+    }
+
+    /// Like [`Self::prefixed`], for a paragraph whose parts have tones of their own.
+    pub fn styled(&mut self, mut prefix: Span<'static>, parts: &[Styled]) {
+        let indent = Span::raw(" ".repeat(prefix.width()));
+        let text: String = parts.iter().map(|part| part.text.as_str()).collect();
+        let mut end = 0;
+        for wrapped in wrap(&text, self.width.saturating_sub(indent.width())) {
+            // Wrapping drops the spaces at a break, so each line has to be found in the text again.
+            let start = end + text.get(end..).and_then(|rest| rest.find(&wrapped)).unwrap_or(0);
+            end = start + wrapped.len();
+            let (mut line, mut offset) = (Line::from(std::mem::replace(&mut prefix, indent.clone())), 0);
+            for part in parts {
+                let within = start.saturating_sub(offset)..end.saturating_sub(offset).min(part.text.len());
+                line.extend(part.text.get(within).map(|piece| part.tone.span(piece)));
+                offset += part.text.len();
+            }
+            self.line(line);
+        }
     }
 
     /// Adds one paragraph for each value, with the label beside the first. With no values, it adds nothing.

@@ -6,6 +6,7 @@ use ratatui::widgets::Widget;
 
 use super::pane::{PaneText, pane, with_scroll_counts};
 use super::timeline;
+use crate::present::markdown::Paragraph;
 use crate::present::{self, Tone};
 use crate::tui::app::App;
 use crate::tui::report_page::{Report, ReportPage, ReportRequest, describe_period};
@@ -32,10 +33,11 @@ pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
         with_scroll_counts(block.clone(), &(first..end), total).render(area, buffer);
     };
     match &page.report {
-        Some(Ok(Report::Markdown(note))) => {
-            let lines: Vec<_> = note.lines().collect();
-            write_window(&mut out, lines.len(), &|out, index| {
-                write_markdown(out, lines.get(index).unwrap_or(&""))
+        Some(Ok(Report::Markdown { paragraphs, .. })) => {
+            write_window(&mut out, paragraphs.len(), &|out, index| {
+                if let Some(paragraph) = paragraphs.get(index) {
+                    write_paragraph(out, paragraph);
+                }
             });
         }
         Some(Ok(Report::Timeline(found))) => {
@@ -62,12 +64,7 @@ pub fn draw(app: &App, page: &ReportPage, area: Rect, buffer: &mut Buffer) {
     out.fill(block.inner(area), 0, buffer);
 }
 
-/// Shows the source, which is what gets copied.
-fn write_markdown(out: &mut PaneText, line: &str) {
-    let text = line.trim_start();
-    let indent = " ".repeat(line.len() - text.len());
-    match text.strip_prefix("- ") {
-        Some(item) => out.prefixed(format!("{indent}- ").into(), Tone::Plain, item),
-        None => out.text(if text.starts_with('#') { Tone::Strong } else { Tone::Plain }, text),
-    }
+fn write_paragraph(out: &mut PaneText, paragraph: &Paragraph) {
+    let bullet = paragraph.depth.checked_sub(1).map(|outer| format!("{}- ", "  ".repeat(outer)));
+    out.styled(Tone::Faint.span(bullet.unwrap_or_default()), &paragraph.parts);
 }

@@ -170,7 +170,7 @@ fn the_handover_note_the_timeline_and_the_checks_are_in_the_console() {
     let world = World::new("azure.set = [{ name = 'web', size = 2, batch_time = '1s' }]");
     world.run("repoint web --to 2.0.0 --reason 'new kernel' --yes").success();
     let terminal = open_on_web(&world, "", "pending");
-    terminal.send(":handover\r").wait_for("# Rollout handover").wait_for_row(&[
+    terminal.send(":handover\r").wait_for("│ Rollout handover").wait_for_row(&[
         "on-call",
         "repoint web",
         "new kernel",
