@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Widget};
 
 use crate::present::{Styled, Tone};
-use crate::text::wrap;
+use crate::text::{truncate, wrap};
 use crate::tui::scroll::Scroll;
 use crate::tui::theme::ToneStyle;
 
@@ -75,6 +75,14 @@ impl PaneText {
 
     pub fn text(&mut self, tone: Tone, text: impl Display) {
         self.prefixed(Span::default(), tone, text);
+    }
+
+    /// Adds wrapped text to a pane that cannot scroll. What needs more than `max_lines` ends in `…`.
+    pub fn text_within(&mut self, tone: Tone, text: &str, max_lines: usize) {
+        let mut lines = wrap(text, self.width);
+        let rest = lines.split_off(max_lines.saturating_sub(1).min(lines.len())).join(" ");
+        lines.extend((!rest.is_empty()).then(|| truncate(&rest, self.width)));
+        self.lines.extend(lines.into_iter().map(|line| tone.span(line).into()));
     }
 
     /// Adds wrapped text after `prefix`. Later lines are indented by the prefix's width.
@@ -180,6 +188,17 @@ mod tests {
     use ratatui::style::Modifier;
 
     use super::*;
+
+    #[test]
+    fn text_that_is_cut_short_says_so() {
+        let lines = |max_lines| -> Vec<_> {
+            let mut out = PaneText { width: 10, lines: Vec::new() };
+            out.text_within(Tone::Plain, "evicted within 15 minutes", max_lines);
+            out.lines.iter().map(Line::to_string).collect()
+        };
+        assert_eq!(lines(2), ["evicted", "within 15…"]);
+        assert_eq!(lines(4), ["evicted", "within 15", "minutes"]);
+    }
 
     #[test]
     fn a_bottom_title_does_not_take_the_style_of_its_border() {

@@ -93,8 +93,7 @@ fn draw_pane(app: &App, series: &ProgressSeries, focus: Focus, area: Rect, buffe
     let tone = Tone::from(&**row);
     match (series.ended_at, finding) {
         _ if row.freshness != Freshness::Fresh => progress::write_staleness(&mut out, app, row),
-        (_, Some(finding)) if room > out.height() + 1 => out.text(tone, finding),
-        (_, Some(finding)) => one_line(&mut out, tone, &[Some(finding)]),
+        (_, Some(finding)) => out.text_within(tone, &finding, room.saturating_sub(out.height()).into()),
         (Some(at), None) => {
             let when = ago(at, app.now.wall);
             let (tone, text) = match series.result() {
