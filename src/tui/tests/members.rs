@@ -1,7 +1,7 @@
 //! The cursor and marks on a group's instances, rolls of the marked ones, and the boot log page.
 
 use super::*;
-use crate::fleet::{Group, Health};
+use crate::fleet::{Group, Health, Phase};
 use crate::plan::Intent;
 
 /// The list of `billing`'s four healthy instances.
@@ -74,6 +74,22 @@ fn a_group_that_cannot_roll_single_members_takes_no_marks() {
     let mut console = Console::new(80, 24);
     console.select("stateless").press("enter m space");
     assert!(console.app.notice.is_some() && console.app.marked_members().is_none());
+}
+
+#[test]
+fn the_keys_of_the_list_are_not_offered_while_a_search_is_typed() {
+    let mut console = on_billing();
+    assert!(!console.press("/").type_in("bill").screen().contains("mark to roll"));
+    console.press("enter").shows("space mark to roll");
+}
+
+#[test]
+fn a_map_that_is_scaled_down_is_never_shown_without_its_counts() {
+    let mut fleet = samples::fleet(0);
+    let members = format!("XXX{}", "o".repeat(42));
+    fleet.rows = vec![Arc::new(samples::row("big", "prod-az", Phase::Failed, &members, |_| ()))];
+    let mut console = Console::blank(80, 24);
+    assert!(!console.show(fleet).shows("healthy  ✖ 3 unhealthy").screen().contains("○ ○"));
 }
 
 #[test]

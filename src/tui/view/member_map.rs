@@ -77,11 +77,26 @@ fn spaced(symbols: &[Span<'static>]) -> Line<'static> {
     symbols.iter().flat_map(|symbol| [symbol.clone(), " ".into()]).collect()
 }
 
-/// Writes `lead`, the map and its legend, on one line if they fit.
+/// Writes `lead`, the map and its legend, on one line if they fit. A map that is scaled down would be miscounted
+/// without its legend, so there the legend stays and the map goes.
 pub fn write_inline(out: &mut PaneText, lead: Vec<Span<'static>>, row: &Row) {
-    let map = Some(spaced(&symbols(row, out.width / 6)).spans).filter(|map| !map.is_empty());
-    let parts: Vec<_> = std::iter::once(lead).chain(map).collect();
-    let whole: Vec<_> = parts.iter().cloned().chain(legend(row)).collect();
-    let width: usize = whole.iter().map(|part| 2 + part.iter().map(Span::width).sum::<usize>()).sum();
-    out.parts(if width <= out.width + 2 { whole } else { parts }, "  ");
+    let room = out.width / 6;
+    let fits = |parts: &[Vec<Span<'static>>]| {
+        parts.iter().map(|part| 2 + part.iter().map(Span::width).sum::<usize>()).sum::<usize>()
+            <= out.width + 2
+    };
+    let map = Some(spaced(&symbols(row, room)).spans).filter(|map| !map.is_empty());
+    let mut parts: Vec<_> = std::iter::once(lead.clone()).chain(map.clone()).chain(legend(row)).collect();
+    if !fits(&parts) {
+        parts = vec![lead];
+        if row.group.members().len() <= room {
+            parts.extend(map);
+        } else {
+            parts.extend(legend(row));
+            while parts.len() > 1 && !fits(&parts) {
+                parts.pop();
+            }
+        }
+    }
+    out.parts(parts, "  ");
 }

@@ -163,7 +163,9 @@ fn hints(app: &App, page: &GroupPage) -> Line<'static> {
     if !is_searching && page.selected_member().is_some() {
         keys.extend([(KeyAction::Filter, "search"), (KeyAction::Copy, "copy name")]);
     }
-    let possible = keys.into_iter().filter(|(action, _)| app.is_possible(*action));
+    // While the search has the keyboard, these keys type into it or close it.
+    let is_typing = app.search_focus() == Focus::Focused;
+    let possible = keys.into_iter().filter(|(action, _)| !is_typing && app.is_possible(*action));
     let mut line =
         joined(search.into_iter().chain(possible.map(|(action, text)| app.hint(action, text))), "  ");
     if line.width() > 0 {
