@@ -13,7 +13,7 @@ use crate::fleet::{Phase, Row, ago, elapsed, format_duration};
 use crate::journal::{Event, JournalEntry, Origin, Outstanding, PlanState, PlanSummary, TeamStatus};
 use crate::plan::PlanId;
 use crate::text::Text;
-use crate::watch::Snapshot;
+use crate::watch::{Flag, Snapshot};
 
 /// How much of the journal to give to [`past_actions`].
 pub const MAX_JOURNAL_ENTRIES: usize = 20_000;
@@ -126,11 +126,13 @@ fn describe_plan(plan: &PlanSummary) -> String {
 
 fn group_item(row: &Row, now: Timestamp) -> String {
     let progress = row.last_progress_at.map(|at| format!(", last progress {}", ago(at, now)));
+    let flag = Flag::of(row).filter(|flag| flag.needs_attention()).map(|flag| format!(" and **{flag}**"));
     let mut item = format!(
-        "**{}** ({}) is {}: {}, {}{}.",
+        "**{}** ({}) is {}{}: {}, {}{}.",
         escape(&row.group.name),
         escape(&row.source),
         row.phase(),
+        flag.unwrap_or_default(),
         // An escaped arrow would be hard to read in the Markdown source.
         escape(super::row::transition(row, Arrow::Ascii).replace(" -> ", " to ")),
         super::row::counts(row),

@@ -182,6 +182,38 @@ fn every_view_at_both_sizes() {
 }
 
 #[test]
+fn a_question_that_only_y_answers_does_not_offer_enter() {
+    let mut console = Console::new(80, 24);
+    assert!(!console.press("A").wait(500).shows(CONFIRM_PROMPT).screen().contains("enter accept"));
+    console.press("tab").shows("enter accept");
+}
+
+#[test]
+fn the_handover_note_says_that_a_group_is_down() {
+    let mut fleet = samples::fleet(0);
+    fleet.rows.push(Arc::new(samples::row("dark", "prod-az", Phase::Degraded, "XX", |_| ())));
+    let note =
+        crate::present::handover::note(&fleet, &fleet.outstanding, &Ok(Vec::new()), Duration::ZERO, at(0));
+    assert!(note.contains("**dark** (prod-az) is degraded and **down**: "), "{note}");
+    assert!(note.contains("**checkout-api** (prod-az) is failed: "), "{note}");
+}
+
+#[test]
+fn a_failed_gate_is_red_in_the_journal() {
+    let entry = serde_json::json!({
+        "version": 1, "at": at(0), "plan": "p-1a2b3c4d", "operator": "ci",
+        "event": "gate-ended", "wave": 1, "gate": "bake", "outcome": "failed", "message": "¡",
+    });
+    let tail = JournalTail {
+        entries: vec![serde_json::from_value(entry).unwrap()],
+        unreadable: 0,
+        team_error: None,
+    };
+    let buffer = Console::new(80, 24).press("l").send(AppEvent::Journal(None, Ok(tail))).buffer();
+    assert_eq!(buffer.content.iter().find(|cell| cell.symbol() == "¡").unwrap().fg, Color::Red);
+}
+
+#[test]
 fn a_very_large_terminal_is_filled() {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!("fleet_200x50", Console::new(200, 50).screen());

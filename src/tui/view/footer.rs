@@ -47,6 +47,10 @@ fn in_dialog(app: &App) -> Vec<KeyAction> {
         Some(Dialog::Plan(dialog)) if dialog.plan().is_some() => {
             vec![KeyAction::NextField, KeyAction::Requests, KeyAction::CopyCommand]
         }
+        // Only `y` answers the question, so the footer must not offer another key for it.
+        Some(Dialog::Plan(dialog)) if dialog.focus.is_none() && dialog.question().is_some() => {
+            vec![KeyAction::NextField]
+        }
         Some(Dialog::Plan(_)) => vec![KeyAction::Accept, KeyAction::NextField],
         Some(Dialog::Pick(_) | Dialog::Search) => {
             vec![KeyAction::Accept, KeyAction::Next, KeyAction::Previous]

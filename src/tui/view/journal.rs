@@ -8,7 +8,7 @@ use super::pane::{PaneText, pane, with_scroll_counts};
 use super::spans::joined;
 use crate::engine;
 use crate::journal::{Event, JournalEntry, JournalTail, StepOutcome};
-use crate::plan::PlanId;
+use crate::plan::{GateOutcome, PlanId};
 use crate::present::Tone;
 use crate::text::{Text, counted};
 use crate::tui::actions::KeyAction;
@@ -88,12 +88,13 @@ fn write_entry(out: &mut PaneText, app: &App, entry: &JournalEntry, group: Optio
         Event::Planned { .. } | Event::Resumed { .. } => Tone::Strong,
         Event::Sending { .. } => Tone::Busy,
         Event::StepEnded { outcome: StepOutcome::Failed | StepOutcome::Rejected, .. } => Tone::Bad,
+        Event::GateEnded { outcome: GateOutcome::Failed, .. } => Tone::Bad,
         Event::GroupEnded { outcome, .. } | Event::Ended { outcome } => (*outcome).into(),
         _ => Tone::Plain,
     };
     let group = group.map(|title| format!("{title}: ")).unwrap_or_default();
     let plan = if out.width >= MIN_WIDTH_FOR_PLAN_IDS { format!("{}  ", entry.plan) } else { String::new() };
     let prefix =
-        format!("{}  {plan}{}  {:<12} ", app.format_time(entry.at), entry.operator, entry.event.name());
+        format!("{}  {plan}{}  {:<13} ", app.format_time(entry.at), entry.operator, entry.event.name());
     out.prefixed(Tone::Faint.span(prefix), tone, format!("{group}{}", entry.event.describe()));
 }
