@@ -92,6 +92,8 @@ fn no_fix_stops_a_deploy_or_a_rollback_that_is_going_well() {
         );
         console.show(fleet_of([offering(remedy, Phase::Rolling, "TTw")])).shows("Rolling back to 1.42.0.");
         assert!(console.press("F").app.dialog.is_none());
+        let row = samples::row("web", "prod-az", Phase::Rolling, "TTw", |_| ());
+        console.show(fleet_of([row])).shows("X  stop the rollback");
     }
 }
 

@@ -113,7 +113,8 @@ fn describe_rollout(app: &App, row: &Row) -> String {
 /// Describes a group that has no finding.
 fn write_state(out: &mut PaneText, app: &App, row: &Row) {
     let noun = row.group.member_noun();
-    let cancel = (KeyAction::Cancel, "stop it without rolling back");
+    let stop = if app.is_rolling_back(row) { "stop the rollback" } else { "stop it without rolling back" };
+    let cancel = (KeyAction::Cancel, stop);
     let (text, suggestions) = match (row.phase(), prove(row, Expected::SETTLED), risk(row)) {
         (Phase::Rolling, _, Some(risk)) => (
             format!("{} {risk}", describe_rollout(app, row)),
