@@ -59,7 +59,8 @@ fn repointing_a_proactive_group_replaces_no_vm_and_proactive_stays_off() {
     let world = web(r#"policy = "proactive""#);
     world.run("repoint web --to web-2 --yes").success();
     assert_eq!(world.writes()[0].json()["updatePolicy"], json!({ "type": "OPPORTUNISTIC" }));
-    world.run("restore web --yes").refused_by("starts-rollout");
+    world.run("restore web --yes").refused_by("starts-rollout").stderr_has("`rolltop rollback web` if");
+    world.run("rollback web --dry-run").success();
     assert_eq!(writes(&world), ["PATCH web"]);
     assert_eq!(templates(&world, "web"), ["web-1"; 4]);
     world.run("roll web --paced --batch 2 --yes").success();

@@ -143,15 +143,18 @@ impl Restore {
             Some((GuardId::Unsupported, why))
         } else if self.policy.is_proactive() && snapshot.has_differing_vm() {
             // A plain roll skips VMs whose template was copied exactly.
-            let flags = if snapshot.vms_with(UpdateStatus::Outdated).next().is_none()
+            let first = if snapshot.vms_with(UpdateStatus::Outdated).next().is_none()
                 && !snapshot.mig.has_pending_config
             {
-                " --paced --include-current"
+                format!("`rolltop roll {name} --paced --include-current` first")
             } else {
-                ""
+                // A failed canary leaves the group like this, and a roll would spread its version.
+                format!(
+                    "`rolltop rollback {name}` if the new version is bad, `rolltop roll {name}` if it is good"
+                )
             };
             let why = format!(
-                "{name} has VMs on another version, which PROACTIVE would replace; run `rolltop roll {name}{flags}` first, or `rolltop restore {name} --keep` to leave the policy as it is"
+                "{name} has VMs on another version, which PROACTIVE would replace; run {first}, or `rolltop restore {name} --keep` to leave the policy as it is"
             );
             Some((GuardId::StartsRollout, why))
         } else {
