@@ -326,7 +326,7 @@ impl Event {
                 format!("{outcome}: {summary}{}", with("; ", message))
             }
             Self::GroupEnded { title, outcome, message, .. } => {
-                format!("{title}: {outcome}{}", with("; ", message))
+                format!("{title}: {}{}", outcome.describe(), with("; ", message))
             }
             Self::WaveStarted { wave, title } => format!("wave {wave}: {title}"),
             Self::GateStarted { id: GateId { wave, gate: Gate::Hold } } => {
@@ -346,7 +346,7 @@ impl Event {
                 format!("told to end {id}{}", with("; reason: ", reason))
             }
             Self::Paused { why } | Self::Discarded { why } => why.to_string(),
-            Self::Ended { outcome } => outcome.to_string(),
+            Self::Ended { outcome } => outcome.describe(),
             Self::StopRequested { by_plan, cause } => format!("told to stop by a {cause} (plan {by_plan})"),
             Self::TakenOver { by_plan } => format!("taken over by plan {by_plan} while suspended"),
             Self::Carried { unrestored, .. } => {
