@@ -127,9 +127,11 @@ fn describe_plan(plan: &PlanSummary) -> String {
 fn group_item(row: &Row, now: Timestamp) -> String {
     let progress = row.last_progress_at.map(|at| format!(", last progress {}", ago(at, now)));
     let flag = Flag::of(row).filter(|flag| flag.needs_attention()).map(|flag| format!(" and **{flag}**"));
+    // Many clusters have a pool of the same name.
+    let cluster = row.group.parent.as_ref().map(|cluster| format!("{}/", cluster.name)).unwrap_or_default();
     let mut item = format!(
         "**{}** ({}) is {}{}: {}, {}{}.",
-        escape(&row.group.name),
+        escape(format!("{cluster}{}", row.group.name)),
         escape(&row.source),
         row.phase(),
         flag.unwrap_or_default(),

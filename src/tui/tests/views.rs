@@ -199,6 +199,25 @@ fn the_handover_note_says_that_a_group_is_down() {
 }
 
 #[test]
+fn the_handover_note_names_a_pool_with_its_cluster() {
+    let mut fleet = samples::fleet(0);
+    let cluster = samples::row("shop", "prod-az", Phase::Settled, "T", |_| ()).group.resource();
+    let pool = samples::row("general", "prod-az", Phase::Degraded, "TX", |group| {
+        group.parent = Some(Box::new(cluster));
+    });
+    fleet.rows.push(Arc::new(pool));
+    let note =
+        crate::present::handover::note(&fleet, &fleet.outstanding, &Ok(Vec::new()), Duration::ZERO, at(0));
+    assert!(note.contains("**shop/general** (prod-az)"), "{note}");
+}
+
+#[test]
+fn the_journal_words_an_outcome_as_the_other_pages_do() {
+    let ended = crate::journal::Event::Ended { outcome: crate::plan::Outcome::RolloutFailed };
+    assert_eq!(ended.describe(), "rollout failed");
+}
+
+#[test]
 fn a_failed_gate_is_red_in_the_journal() {
     let entry = serde_json::json!({
         "version": 1, "at": at(0), "plan": "p-1a2b3c4d", "operator": "ci",
