@@ -45,6 +45,11 @@ impl PartialEq for Image {
 }
 
 impl Image {
+    fn new(kind: Kind, family: String, version: &str) -> Self {
+        let pins = kind != Kind::Managed && !version.eq_ignore_ascii_case(LATEST);
+        Self { kind, family, version: pins.then(|| version.to_owned()) }
+    }
+
     pub fn from_wire(reference: &ImageReference) -> Option<Self> {
         let ids = [&reference.id, &reference.shared_gallery_image_id, &reference.community_gallery_image_id];
         if let Some(id) = ids.into_iter().flatten().find(|id| !id.is_empty()) {
@@ -52,7 +57,7 @@ impl Image {
         }
         let ImageReference { publisher, offer, sku, version, .. } = reference;
         let family = format!("{}:{}:{}", publisher.as_ref()?, offer.as_ref()?, sku.as_ref()?);
-        Some(Self { kind: Kind::Marketplace, family, version: None }.at(version.as_deref().unwrap_or(LATEST)))
+        Some(Self::new(Kind::Marketplace, family, version.as_deref().unwrap_or(LATEST)))
     }
 
     fn from_id(id: &str) -> Option<Self> {
@@ -79,7 +84,7 @@ impl Image {
             }
             _ => return None,
         };
-        Some(Self { kind, family: family.join("/"), version: None }.at(version))
+        Some(Self::new(kind, family.join("/"), version))
     }
 
     /// Parses an id, a URN, or a bare version of `current`.
@@ -98,14 +103,7 @@ impl Image {
             [publisher, offer, sku, version]
                 if is_version(version) && ![publisher, offer, sku].contains(&"") =>
             {
-                Some(
-                    Self {
-                        kind: Kind::Marketplace,
-                        family: format!("{publisher}:{offer}:{sku}"),
-                        version: None,
-                    }
-                    .at(version),
-                )
+                Some(Self::new(Kind::Marketplace, format!("{publisher}:{offer}:{sku}"), version))
             }
             _ if is_version(text) => {
                 let versioned = current.filter(|image| image.kind != Kind::Managed);
@@ -124,8 +122,7 @@ impl Image {
     }
 
     pub fn at(&self, version: &str) -> Self {
-        let pins = self.kind != Kind::Managed && !version.eq_ignore_ascii_case(LATEST);
-        Self { version: pins.then(|| version.to_owned()), ..self.clone() }
+        Self::new(self.kind, self.family.clone(), version)
     }
 
     pub fn version(&self) -> Option<&str> {
