@@ -64,9 +64,12 @@ impl Clouds {
         std::iter::once(&self.main).chain(&self.others).map(|simulator| simulator.count(counter)).sum()
     }
 
-    /// Kubernetes is in the last simulator, and every other change is for the first.
+    /// A change to Kubernetes is for whichever simulator has its cluster, and every other change is for the first.
     pub fn apply(&self, (cloud, change): &Change) -> Result<()> {
-        let simulator = self.others.last().filter(|_| *cloud == "kubernetes").unwrap_or(&self.main);
-        simulator.mutate(cloud, change)
+        if *cloud != "kubernetes" {
+            return self.main.mutate(cloud, change);
+        }
+        let is_applied = self.others.iter().any(|simulator| simulator.mutate(cloud, change).is_ok());
+        if is_applied { Ok(()) } else { Err(format!("no simulator accepts {change}").into()) }
     }
 }

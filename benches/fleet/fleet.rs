@@ -1,8 +1,6 @@
 //! The generated fleet: 30% Azure, 30% GCP, 20% AWS and 20% Ocean, with 50 members a group, 200 groups an account,
 //! and one group in 50 rolling. A few groups of the first three clouds are node pools.
 
-use std::fmt::Write;
-
 use serde_json::{Value, json};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
@@ -122,8 +120,9 @@ impl FleetSize {
         self.share(kind).div_ceil(50)
     }
 
-    /// The scenarios of two simulators. The node pools have their own, so that they do not slow the other's replies.
-    pub fn scenarios(self, speed: u64) -> [String; 2] {
+    /// One scenario for each simulator. Each provider's node pools have their own, because a simulator reads all of
+    /// its pools again for each request.
+    pub fn scenarios(self, speed: u64) -> Vec<String> {
         let keys = |kind, groups, accounts| {
             let (count, rolling) = (self.count(kind), self.rolling(kind));
             format!(
@@ -150,31 +149,31 @@ impl FleetSize {
             // Ocean's limit is for the whole organisation and is not published. It is taken to grow with the fleet.
             (self.groups / 10).max(600),
         );
-        [groups, format!("speed = {speed}\n{}", self.pools_scenario())]
+        let pools = self.pool_scenarios().map(|pools| format!("speed = {speed}\n{pools}"));
+        std::iter::once(groups).chain(pools).collect()
     }
 
-    fn pools_scenario(self) -> String {
-        let numbers = 0..self.count(Kind::Pool);
+    fn pool_scenarios(self) -> impl Iterator<Item = String> {
         let tables = [
             ("azure", "subscription = 999"),
             ("gcp", "project = 'clusters'"),
             ("aws", "region = 'eu-west-1'"),
         ];
-        let mut scenario = String::new();
-        for (position, (provider, (cloud, account))) in POOL_PROVIDERS.into_iter().zip(tables).enumerate() {
-            let pools = numbers.clone().skip(position).step_by(POOL_PROVIDERS.len()).map(|number| {
+        (0..).zip(POOL_PROVIDERS).zip(tables).map(move |((first, provider), (cloud, account))| {
+            let numbers = (first..self.count(Kind::Pool)).step_by(POOL_PROVIDERS.len());
+            let pools = numbers.clone().map(|number| {
                 let (name, cluster) = (Kind::Pool.name(number), pool_cluster(number));
                 format!("{{ name = '{name}', cluster = '{cluster}', size = 50, {account} }}")
             });
-            let pools = pools.collect::<Vec<_>>().join(", ");
-            // Writing to a string cannot fail.
-            writeln!(scenario, "{cloud} = {{ source = '{provider}', pool = [{pools}] }}").ok();
-        }
-        let mut clusters: Vec<_> =
-            numbers.map(|number| format!("{{ name = '{}' }}", pool_cluster(number))).collect();
-        clusters.sort();
-        clusters.dedup();
-        format!("{scenario}kubernetes.cluster = [{}]", clusters.join(", "))
+            let mut clusters: Vec<_> =
+                numbers.map(|number| format!("{{ name = '{}' }}", pool_cluster(number))).collect();
+            clusters.dedup();
+            format!(
+                "{cloud} = {{ source = '{provider}', pool = [{}] }}\nkubernetes.cluster = [{}]",
+                pools.collect::<Vec<_>>().join(", "),
+                clusters.join(", ")
+            )
+        })
     }
 
     /// The changes that finish every rollout.
