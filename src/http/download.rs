@@ -72,6 +72,8 @@ pub(super) async fn download_tail(
         }
         bytes.extend_from_slice(&chunk);
         bytes.advance(bytes.len().saturating_sub(max_bytes));
+        // A compressed file can expand without waiting for the network, and must not stall other calls.
+        tokio::task::coop::consume_budget().await;
     }
     Ok(Tail { is_partial: response.status() == 206 || received > max_bytes, bytes: bytes.freeze() })
 }

@@ -145,6 +145,8 @@ pub async fn exchange(client: &Client, request: reqwest::Request) -> Result<Repl
             permit = Some(LARGE_REPLY_PERMIT.acquire().await);
         }
         body.extend_from_slice(&chunk);
+        // A compressed reply can expand for seconds without waiting for the network, and must not stall other calls.
+        tokio::task::coop::consume_budget().await;
     }
     let headers = std::mem::take(response.headers_mut());
     Ok(Reply { status: response.status().as_u16(), headers, body: body.freeze(), request_id: None })
